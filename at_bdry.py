@@ -1,0 +1,157 @@
+"""AT-Bdry (Li, Ye and Shang), sections 3.4 and 3.5. Equation numbers are this paper's.
+
+A discriminator learns to tell source sentences from target ones by the encoder's
+states. The encoder learns to make that impossible, while it goes on serving the pointer.
+"""
+
+import math
+import random
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from bdry import BdryBot
+from data import Batch, Found, Sentence, pad
+from support.tags import spans_to_tags
+
+MOST_MENTIONS = 4  # when balancing, sentences with more count as having this many
+
+
+class ReverseGradient(torch.autograd.Function):
+    """The identity on the way forward, and times -lambda on the way back.
+
+    Negating the loss would not do: the discriminator must still lower it.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, h: Tensor, weight: float) -> Tensor:
+        ctx.weight = weight
+        return h.view_as(h)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return -ctx.weight * gradient, None
+
+
+def ramp(progress: float) -> float:
+    """From 0 to nearly 1 over training, since an untrained discriminator misleads.
+
+    Paper: gives no lambda. This schedule is Ganin and Lempitsky's (2015).
+    """
+    return 2 / (1 + math.exp(-10 * progress)) - 1
+
+
+class Discriminator(nn.Module):
+    """Section 3.4: which domain a sentence is from, by attention over its states."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.P = nn.Linear(width, 1)  # its bias is p
+        self.mlp = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
+        )
+
+    def forward(self, h: Tensor, visible: Tensor) -> Tensor:
+        """h (B, N, 2H) and the words to attend to (B, N): log-odds of "target", (B,)."""
+        h = F.pad(h, (0, 0, 0, 1))  # the sentinel row, (B, N+1, 2H)
+        # Paper: silent on padding, which would give away the sentence's length.
+        hidden = ~F.pad(visible, (0, 1), value=True)
+        scores = torch.tanh(self.P(h)).squeeze(-1).masked_fill(hidden, -torch.inf)
+        omega = scores.softmax(-1)  # eq. (9), (B, N+1)
+        c = (omega[:, None] @ h).squeeze(1)  # eq. (10), (B, 2H)
+        log_odds: Tensor = self.mlp(c).squeeze(-1)  # eq. (11), before its sigmoid
+        return log_odds
+
+
+def mention_count(mentions: Sequence[object]) -> int:
+    return min(len(mentions), MOST_MENTIONS)
+
+
+class Adversary(nn.Module):
+    """The discriminator with the target's text: AT-Bdry's objective for a BdryBot.
+
+    Paper: `alignment="literal"`. News has more mentions than tweets, so states that
+    hide the domain must invent mentions in tweets. Two departures avoid that:
+    "balanced" weights source sentences to have as many mentions as the target seems to,
+    and "outside" hides the source's mentions from the discriminator.
+    """
+
+    def __init__(
+        self, width: int, target: Sequence[Sentence], weight: float, alignment: str
+    ) -> None:
+        super().__init__()
+        if not target:
+            raise ValueError("the target is empty; it needs text to adapt to")
+        self.discriminator = Discriminator(width)
+        self.target = sorted(target, key=lambda sentence: len(sentence.tokens))
+        self.weight, self.alignment = weight, alignment
+        self.shares = [1.0] * (MOST_MENTIONS + 1)
+        self.log: list[Tensor] = []
+        self.current_weight = 0.0
+
+    def balance(self, source: Sequence[Sentence], found: list[list[Found]]) -> None:
+        """Weight k-mention source sentences by how common they seem in the target."""
+        confident = [[m for m in mentions if m[2] > 0.9] for mentions in found]
+        there = Counter(mention_count(mentions) for mentions in confident)
+        here = Counter(mention_count(sentence.spans) for sentence in source)
+        self.shares = [
+            (there[k] + 1) / (here[k] + 1) * len(source) / len(found)
+            for k in range(MOST_MENTIONS + 1)
+        ]
+
+    def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
+        """Target sentences as like in length as there are, and no more words in all."""
+        B, N = source.words.shape
+        middle = bisect_left(self.target, N, key=lambda sentence: len(sentence.tokens))
+        reach = max(B, len(self.target) // 8)
+        near = self.target[max(middle - reach, 0) : middle + reach]
+        drawn = rng.sample(near, min(B, len(near)))
+        return drawn[: max(B * N // max(len(s.tokens) for s in drawn), 1)]
+
+    def domain_loss(
+        self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
+    ) -> Tensor:
+        """Eq. (13), with each domain counting for half."""
+        visible, shares = source.mask, h_source.new_ones(len(h_source))
+        if self.alignment in ("outside", "both"):
+            tags = [spans_to_tags(len(s.tokens), s.spans) for s in source.sentences]
+            visible = pad([[t == "O" for t in row] for row in tags], visible.device) > 0
+        if self.alignment in ("balanced", "both"):
+            counts = [mention_count(sentence.spans) for sentence in source.sentences]
+            shares = h_source.new_tensor([self.shares[k] for k in counts])
+        s = self.discriminator(h_source, visible)
+        t = self.discriminator(h_target, target.mask)
+        loss = -((shares * F.logsigmoid(-s)).mean() + F.logsigmoid(t).mean()) / 2
+        accuracy = ((s < 0).float().mean() + (t > 0).float().mean()) / 2
+        self.log.append(torch.stack([loss.detach(), accuracy]))
+        return loss
+
+    def loss(
+        self, model: BdryBot, source: Batch, target: Batch, progress: float
+    ) -> Tensor:
+        """One loss whose gradient moves towards the saddle point of eq. (14), (15).
+
+        With E = tag loss - lambda * domain loss, the shared layers and the decoder
+        lower E, and the discriminator raises it. Paper: section 3.5 mixes up the three.
+        """
+        weight = self.current_weight = self.weight * ramp(progress)
+        x, h = model.encode(source)
+        tag_loss = model.tag_loss(source, x, h)  # eq. (12)
+        h_source: Tensor = ReverseGradient.apply(h, weight)
+        h_target: Tensor = ReverseGradient.apply(model.encode(target)[1], weight)
+        return tag_loss + self.domain_loss(source, h_source, target, h_target)
+
+    def report(self) -> dict[str, float]:
+        """Means over the steps since the last report."""
+        loss, accuracy = torch.stack(self.log).mean(0).tolist()
+        self.log.clear()
+        return {
+            "lambda": self.current_weight,
+            "domain_loss": loss,
+            "discriminator_accuracy": accuracy,
+        }

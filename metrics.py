@@ -1,0 +1,88 @@
+"""Exact-match precision, recall and F1 (BdryBot, section 4.1), and how sure they are.
+
+As a command it scores any system's predictions: python metrics.py GOLD PREDICTED
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from data import Sentence
+
+Counts = NDArray[np.int64]  # (sentences, 3): correct, found and gold mentions in each
+
+
+@dataclass(frozen=True)
+class Score:
+    """Counts summed over a whole corpus, not averaged over its sentences."""
+
+    correct: int
+    found: int
+    gold: int
+
+    @classmethod
+    def of(cls, counts: Counts) -> "Score":
+        return cls(*counts.sum(0).tolist())
+
+    # Paper: silent on 0/0. We give 0, since an empty corpus should not look perfect.
+    @property
+    def precision(self) -> float:
+        return self.correct / max(self.found, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / max(self.gold, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / max(self.found + self.gold, 1)
+
+    def as_dict(self) -> dict[str, float]:
+        rates = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+        return asdict(self) | rates
+
+    def __str__(self) -> str:
+        P, R, F1 = 100 * self.precision, 100 * self.recall, 100 * self.f1
+        return f"P {P:.2f}  R {R:.2f}  F1 {F1:.2f}"
+
+
+def count(
+    gold: Sequence[Sentence], predicted: Iterable[Iterable[Sequence[float]]]
+) -> Counts:
+    """A mention, (first, last, ...), is correct only if both of its ends are right."""
+    rows = []
+    for sentence, mentions in zip(gold, predicted, strict=True):
+        found = {(mention[0], mention[1]) for mention in mentions}
+        rows.append((len(found & set(sentence.spans)), len(found), len(sentence.spans)))
+    return np.array(rows, dtype=np.int64).reshape(-1, 3)
+
+
+def bootstrap_interval(
+    counts: Counts, level: float = 0.95, samples: int = 2000, seed: int = 0
+) -> tuple[float, float]:
+    """Where F1 would fall on other test sets like this one, by resampling sentences."""
+    rng, n = np.random.default_rng(seed), len(counts)
+    f1s = [Score.of(counts[rng.integers(n, size=n)]).f1 for _ in range(samples)]
+    low, high = np.quantile(f1s, [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
+
+
+def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> float:
+    """The two-sided p-value of two systems' gap in F1, by approximate randomisation.
+
+    Were the systems alike, swapping their answers on random sentences would often
+    give a gap as wide as the one observed. Paper: does not name its test.
+    """
+    if a.shape != b.shape or (a[:, 2] != b[:, 2]).any():
+        raise ValueError("a paired test needs both systems' counts on the same corpus")
+
+    def gap(x: Counts, y: Counts) -> float:
+        return abs(Score.of(x).f1 - Score.of(y).f1)
+
+    rng, observed, as_wide = np.random.default_rng(seed), gap(a, b), 0
+    for _ in range(samples):
+        swap = rng.random((len(a), 1)) < 0.5
+        as_wide += gap(np.where(swap, b, a), np.where(swap, a, b)) >= observed
+    return (as_wide + 1) / (samples + 1)

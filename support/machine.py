@@ -1,0 +1,57 @@
+"""The machine that a model runs on: its device, its allocator and its description."""
+
+import ctypes
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+import torch
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, or else CUDA when there is a GPU, or else the CPU."""
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(
+            f"device {name!r} is not available; try --device cpu"
+        ) from error
+    return device
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each freed tensor back to the system.
+
+    Every step would otherwise pay again for the same pages. This changes the whole
+    process, so only commands call it.
+    """
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        trim_threshold, mmap_max = -1, -4
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_max, 0)
+
+
+def peak_memory_mb() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak >> (20 if sys.platform == "darwin" else 10)
+
+
+def describe_hardware(device: torch.device) -> dict[str, object]:
+    cpuinfo = Path("/proc/cpuinfo")
+    name = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    return {
+        "cpu": name[1] if name else platform.processor(),
+        "cores": os.cpu_count(),
+        "threads": torch.get_num_threads(),
+        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+    }

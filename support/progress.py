@@ -1,0 +1,47 @@
+"""A progress line on standard error: redrawn on a terminal, now and then in a log."""
+
+import logging
+import sys
+import time
+
+log = logging.getLogger("bdrybot")
+
+
+class Progress:
+    def __init__(self, label: str, total: float, unit: str) -> None:
+        self.label, self.total, self.unit = label, total, unit
+        self.done = 0.0
+        self.began = self.shown = time.monotonic()
+        self.redraw = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
+
+    @property
+    def seconds(self) -> float:
+        return max(time.monotonic() - self.began, 1e-9)
+
+    @property
+    def share(self) -> float:
+        return min(self.done / self.total, 1.0) if self.total else 0.0
+
+    def advance(self, amount: float) -> None:
+        self.done += amount
+        if time.monotonic() - self.shown < (0.2 if self.redraw else 20):
+            return
+        self.shown = time.monotonic()
+        rate = self.done / self.seconds
+        line = (
+            f"{self.label} [{'#' * int(20 * self.share):<20}] {rate:,.0f} {self.unit}/s"
+        )
+        if self.total and rate:
+            minutes, seconds = divmod(round(max(self.total - self.done, 0) / rate), 60)
+            line += f", {minutes}:{seconds:02} left"
+        if self.redraw:
+            print(f"\r{line}\033[K", end="", file=sys.stderr, flush=True)
+        else:
+            log.info(line)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.redraw:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)

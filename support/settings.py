@@ -1,0 +1,120 @@
+"""Everything that decides a training run, and the recipes that fill it in."""
+
+import math
+import os
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from bdry import Config
+
+RECIPES: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "compact": {
+        "hidden": 128,
+        "encoder_layers": 2,
+        "decoder_layers": 1,
+        "decoder_reads_states": True,
+        "freeze_vectors": True,
+        "average": 0.998,
+        "batch_size": 32,
+        "learning_rate": 0.002,
+    },
+}
+ALIGNMENTS = ("literal", "balanced", "outside", "both")
+
+
+def about(default: Any, text: str, least: float = 0, below: float = math.inf) -> Any:
+    """A field with its flag's help and, for a number, its range."""
+    return field(default=default, metadata={"help": text, "range": (least, below)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Defaults are the paper's where it gives one. Each field is a flag of train.py."""
+
+    data: tuple[str, ...] = about(
+        ("conll03",), "corpus names, folders or files, joined"
+    )
+    vectors: str = about(
+        "glove.6B", "a file, glove.6B, glove.840B or none ($BDRY_VECTORS)"
+    )
+    recipe: str = about("paper", "the values to start from (with --adapt: compact)")
+    init: str | None = about(None, "a saved model to go on from, or 'bundled'")
+    bert: str | None = about(None, "add a transformer's vectors: a name or a folder")
+    seed: int = about(1, "repeats a CPU run exactly", below=2**32)
+    epochs: int = about(20, "the most passes over the data (--adversarial: 6)", 1)
+    patience: int = about(5, "stop after this many epochs without a better dev F1", 1)
+
+    adversarial: bool = about(False, "AT-Bdry: hide the domain from a discriminator")
+    adapt: bool = about(False, "our best adaptation: case noise and self-training")
+    target: str | None = about(None, "text to adapt to: a corpus name, folder or file")
+    alignment: str = about(
+        "outside", "what the discriminator sees; literal is the paper's"
+    )
+    domain_weight: float = about(0.1, "lambda of AT-Bdry's objective, after its ramp")
+    rounds: int = about(5, "passes of --adapt, after training on the source", 2)
+
+    hidden: int = about(Config.hidden, "H, the GRU's width (--adversarial: 128)", 1)
+    encoder_layers: int = about(Config.encoder_layers, "BiGRU layers", 1)
+    decoder_layers: int = about(Config.decoder_layers, "GRU layers of the decoder", 1)
+    decoder_reads_states: bool = about(False, "feed the decoder h instead of x")
+    dropout: float = about(Config.dropout, "after each layer", below=1)
+    freeze_vectors: bool = about(False, "do not fine-tune pretrained word vectors")
+    pretrained_words: int = about(200_000, "frequent words kept even if never seen")
+
+    batch_size: int = about(64, "sentences a step", 1)
+    learning_rate: float = about(0.001, "Adam's, in the first epoch")
+    bert_learning_rate: float = about(3e-5, "the transformer's, after its warm-up")
+    decay: float = about(0.09, "the rate is divided by 1 + decay * epoch")
+    clip: float = about(5.0, "the gradient's largest norm", 1e-6)
+    l2: float = about(1e-6, "lambda of eq. (10), for each sentence")
+    average: float = about(0.0, "keep a moving average of the weights", below=1)
+
+    # How to read the files: see read_corpus.
+    encoding: str | None = None
+    columns: tuple[int, int] | None = None
+    tag_names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value = getattr(self, spec.name)
+            least, below = spec.metadata.get("range", (0, math.inf))
+            if isinstance(value, int | float) and not least <= value < below:
+                limit = f" and below {below}" if below < math.inf else ""
+                raise ValueError(f"{flag(spec.name)} must be at least {least}{limit}")
+        if self.alignment not in ALIGNMENTS:
+            raise ValueError(f"--alignment must be one of {', '.join(ALIGNMENTS)}")
+        if self.adversarial and self.adapt:
+            raise ValueError("--adversarial and --adapt are two methods: choose one")
+        if (self.adversarial or self.adapt) != bool(self.target):
+            raise ValueError("--target and one of --adversarial or --adapt go together")
+
+    @classmethod
+    def of(cls, **given: Any) -> "Settings":
+        """What is given, over the recipe's values, over the defaults."""
+        recipe = given.get("recipe", "compact" if given.get("adapt") else "paper")
+        if recipe not in RECIPES:
+            raise ValueError(f"--recipe must be one of {', '.join(RECIPES)}")
+        values = {
+            "recipe": recipe,
+            "vectors": os.environ.get("BDRY_VECTORS") or "glove.6B",
+        }
+        if given.get("adversarial"):  # AT-Bdry's paper has a narrower model
+            values |= {"hidden": 128, "epochs": 6}
+        values |= RECIPES[recipe] | given
+        return cls(
+            **{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+        )
+
+    @property
+    def config(self) -> Config:
+        return Config(**{k: v for k, v in vars(self).items() if hasattr(Config, k)})
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """The arguments for read_corpus."""
+        return {key: getattr(self, key) for key in ("encoding", "columns", "tag_names")}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

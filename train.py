@@ -1,0 +1,178 @@
+"""The training loop (BdryBot, sections 3.5 and 4.1), and the command that runs it.
+
+One loop serves BdryBot, AT-Bdry, self-training and the neural baselines.
+"""
+
+import logging
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from at_bdry import Adversary
+from bdry import BdryBot, Config, InputLayer
+from data import Sentence, group_by_length
+from metrics import Score, bootstrap_interval, count
+from support.command import command
+from support.inputs import build_inputs
+from support.machine import choose_device
+from support.optimiser import Optimiser
+from support.progress import Progress
+from support.run import Run
+from support.saved import load_model
+from support.settings import Settings
+from support.splits import Splits, load_splits, load_target
+from support.tagger import Tagger, predict
+from support.train_flags import parse_flags
+
+log = logging.getLogger("bdrybot")
+
+# Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
+Lessons = Callable[[Tagger, int, random.Random], Sequence[Sentence]]
+WORDS_A_SENTENCE = 64  # a batch of longer sentences than this has fewer of them
+
+
+def train_epoch(
+    optimiser: Optimiser[Any],
+    sentences: Sequence[Sentence],
+    adversary: Adversary | None,
+    epoch: int,
+    rng: random.Random,
+) -> dict[str, float]:
+    """One pass over the sentences, in batches of similar length."""
+    model, settings = optimiser.model, optimiser.settings
+    lengths = [len(sentence.tokens) for sentence in sentences]
+    size = settings.batch_size
+    groups = group_by_length(lengths, size, size * WORDS_A_SENTENCE, rng)
+    model.train()
+    total = torch.zeros((), device=model.inputs.vectors.device)
+    with Progress(f"epoch {epoch + 1}", sum(lengths), "words") as progress:
+        for step, group in enumerate(groups):
+            done = epoch + step / len(groups)
+            batch = model.inputs.batch([sentences[i] for i in group])
+            if adversary:
+                target = model.inputs.batch(adversary.draw(batch, rng))
+                loss = adversary.loss(model, batch, target, done / settings.epochs)
+            else:
+                loss = model.loss(batch)
+            optimiser.step(loss, done)
+            total += loss.detach()  # reading it at each step would make a GPU wait
+            progress.advance(sum(lengths[i] for i in group))
+    if not math.isfinite(mean := total.item() / len(groups)):
+        raise FloatingPointError(
+            f"the loss is {mean} in epoch {epoch + 1}; the best model so far is kept. "
+            "Try a lower --learning-rate"
+        )
+    report = {"loss": mean, "words_a_second": round(sum(lengths) / progress.seconds)}
+    return report | (adversary.report() if adversary else {})
+
+
+def fit(
+    model: Tagger,
+    lessons: Lessons,
+    dev: Sequence[Sentence],
+    run: Run,
+    adversary: Adversary | None = None,
+    target: Sequence[Sentence] = (),
+) -> None:
+    """Train until dev F1 stops improving. The run's folder keeps the best model."""
+    settings = run.settings
+    optimiser = Optimiser(model, settings, adversary)
+    run.restore(optimiser)
+    epochs = settings.rounds if settings.adapt else settings.epochs
+    for epoch in range(len(run.history), epochs):
+        if epoch - run.best_epoch >= settings.patience:
+            log.info("no better dev F1 for %d epochs: stopping", settings.patience)
+            break
+        # Seeding each epoch afresh lets a resumed run repeat an unbroken one exactly.
+        rng = random.Random(f"{settings.seed}/{epoch}")
+        torch.manual_seed(rng.getrandbits(63))
+        clock = Progress("", 0, "")
+        sentences = lessons(optimiser.average, epoch, rng)
+        if adversary and epoch and adversary.alignment in ("balanced", "both"):
+            adversary.balance(sentences, predict(optimiser.average, target))
+        report = train_epoch(optimiser, sentences, adversary, epoch, rng)
+        score = Score.of(count(dev, predict(optimiser.average, dev)))
+        if target:
+            mentions = sum(map(len, predict(optimiser.average, target)))
+            tokens = sum(len(sentence.tokens) for sentence in target)
+            report["mentions_per_100_target_tokens"] = 100 * mentions / tokens
+        report["seconds"] = round(clock.seconds, 1)
+        run.end_epoch(optimiser, report | {"dev": score.as_dict()})
+        shown = (
+            f"{key.replace('_', ' ')} {value:.4g}" for key, value in report.items()
+        )
+        log.info("epoch %d: dev %s (%s)", epoch + 1, score, ", ".join(shown))
+
+
+def train(
+    settings: Settings,
+    out: Path,
+    resume: bool = False,
+    device: str | None = None,
+    make: Callable[[Config, InputLayer], Tagger] = BdryBot,
+    lessons: Lessons | None = None,
+) -> dict[str, Any]:
+    """Read the data, train a model into `out`, and return the run's record."""
+    run, where = Run(out, settings, resume), choose_device(device)
+    data = load_splits(settings.data, **settings.layout)
+    target = (
+        load_target(settings.target, **settings.layout) if settings.target else Splits()
+    )
+
+    torch.manual_seed(settings.seed)
+    if run.checkpoint.exists():
+        model = load_model(out, make)
+    elif settings.init:
+        model = load_model(Path(settings.init), make)
+    else:
+        model = make(settings.config, build_inputs(settings, data.train + target.train))
+    model.to(where)
+    run.begin(data.train + data.dev + target.train, where)
+
+    adversary = None
+    if settings.adversarial:
+        width, weight = 2 * model.config.hidden, settings.domain_weight
+        adversary = Adversary(width, target.train, weight, settings.alignment).to(where)
+    fit(
+        model,
+        lessons or (lambda *_: data.train),
+        data.dev,
+        run,
+        adversary,
+        target.train,
+    )
+
+    # Only now, with the model chosen, is any test set looked at.
+    model = load_model(out, make)
+    model.to(where)
+    scores = {}
+    for name, gold in {
+        "dev": data.dev,
+        "test": data.test,
+        "target": target.test,
+    }.items():
+        if gold:
+            counts = count(gold, predict(model, gold))
+            scores[name] = Score.of(counts).as_dict() | {
+                "f1_95": bootstrap_interval(counts)
+            }
+    run.write(history=run.history, best_epoch=run.best_epoch, scores=scores)
+    return run.record
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    with command("interrupted; add --resume to go on from the last finished epoch"):
+        settings, out, resume, device = parse_flags(argv)
+        record = train(settings, out, resume, device)
+        print(f"model of epoch {record['best_epoch']}, saved in {out}")
+        for name, score in record["scores"].items():
+            print(f"{name:6} {Score(score['correct'], score['found'], score['gold'])}")
+
+
+if __name__ == "__main__":
+    main()
