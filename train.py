@@ -23,7 +23,8 @@ from support.machine import choose_device
 from support.optimiser import Optimiser
 from support.progress import Progress
 from support.run import Run
-from support.saved import load_model
+from support.saved import BUNDLED, load_model
+from support.self_training import SelfTraining
 from support.settings import Settings
 from support.splits import Splits, load_splits, load_target
 from support.tagger import Tagger, predict
@@ -124,28 +125,31 @@ def train(
         load_target(settings.target, **settings.layout) if settings.target else Splits()
     )
 
+    run.begin(data.train + data.dev + target.train, where)
+    start = (
+        BUNDLED if settings.init == "bundled" else Path(settings.init or out / "source")
+    )
+    if settings.adapt and not settings.init:
+        log.info("first, training on the source alone")
+        train(replace(settings, adapt=False, target=None), start, True, device, make)
+
     torch.manual_seed(settings.seed)
-    if run.checkpoint.exists():
+    if settings.init or settings.adapt:
+        model = load_model(start, make)
+    elif run.checkpoint.exists():
         model = load_model(out, make)
-    elif settings.init:
-        model = load_model(Path(settings.init), make)
     else:
         model = make(settings.config, build_inputs(settings, data.train + target.train))
     model.to(where)
-    run.begin(data.train + data.dev + target.train, where)
 
     adversary = None
     if settings.adversarial:
         width, weight = 2 * model.config.hidden, settings.domain_weight
         adversary = Adversary(width, target.train, weight, settings.alignment).to(where)
-    fit(
-        model,
-        lessons or (lambda *_: data.train),
-        data.dev,
-        run,
-        adversary,
-        target.train,
-    )
+    if settings.adapt:
+        lessons = SelfTraining(model, data.train, target.train)
+    lessons = lessons or (lambda *_: data.train)
+    fit(model, lessons, data.dev, run, adversary, target.train)
 
     # Only now, with the model chosen, is any test set looked at.
     model = load_model(out, make)

@@ -48,10 +48,21 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         return None
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
-        Settings.of(**record["settings"])
+        Settings.of(**record["settings"]), len(record["history"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path}: not a training run's record ({error})") from error
     return record
+
+
+def holds_something(folder: Path) -> bool:
+    """False for what a run leaves if it fails before its first epoch."""
+    for path in folder.iterdir():
+        if path.name == "metrics.json":
+            if (read_record(folder) or {})["history"]:
+                return True
+        elif holds_something(path) if path.is_dir() else path.suffix != PARTIAL:
+            return True
+    return False
 
 
 class Run:
@@ -61,7 +72,8 @@ class Run:
         self.folder, self.settings = folder, settings
         self.checkpoint = folder / "checkpoint.pt"
         self.history: list[dict[str, Any]] = []
-        self.record = (read_record(folder) if resume else None) or {}
+        used = folder.exists() and holds_something(folder)
+        self.record = (read_record(folder) if resume and used else None) or {}
         if self.record:
             earlier = Settings.of(**self.record["settings"])
             for name, value in vars(earlier).items():
@@ -74,7 +86,7 @@ class Run:
                 raise ValueError(
                     f"{self.checkpoint} is gone; go on with --init instead"
                 )
-        elif folder.exists() and any(p.suffix != PARTIAL for p in folder.iterdir()):
+        elif used:
             raise ValueError(
                 f"{folder} is not empty; choose another --out, "
                 "or pass --resume if it holds a run to go on with"

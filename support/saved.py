@@ -17,6 +17,7 @@ from support.files import atomic, write_json
 from support.tagger import Tagger
 
 FORMAT = 1
+BUNDLED = Path(__file__).parent / "model"
 VECTORS, SCALES = "inputs.vectors", "inputs.vectors.scales"
 Model = TypeVar("Model", bound=Tagger)
 

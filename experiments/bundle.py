@@ -1,0 +1,105 @@
+"""Rebuilds the bundled model: python -m experiments.bundle (docs/model-card.md)."""
+
+import argparse
+import logging
+import random
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from bdry import BdryBot, InputLayer
+from data import Sentence, Vocabulary, common_characters
+from support.bert import import_transformers
+from support.command import command
+from support.noise import rename, shout, whisper
+from support.saved import BUNDLED, load_model, save_model
+from support.settings import Settings
+from support.splits import load_splits
+from support.tagger import Tagger
+from train import train
+
+log = logging.getLogger("bdrybot")
+
+TABLE = "google-bert/bert-base-uncased"
+WIDTH = 192
+CROSSNER_COPIES = 3  # it has only 400 sentences, and the longest names
+
+
+def reduced_table() -> tuple[list[str], Tensor]:
+    """BERT's ASCII word pieces and their embeddings' first principal components."""
+    library = import_transformers()
+    ids = library.AutoTokenizer.from_pretrained(TABLE).get_vocab()
+    table = library.AutoModel.from_pretrained(TABLE).get_input_embeddings().weight
+    pieces = sorted(p for p in ids if p.isascii() and not (p[0] == "[" and p[1:]))
+    rows = table.detach()[[ids[piece] for piece in pieces]]
+    rows = rows - rows.mean(0)
+    rows = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -WIDTH:]
+    return pieces, torch.cat([torch.zeros(1, WIDTH), 0.4 * rows / rows.std()])
+
+
+def names_in(sentence: Sentence) -> list[list[str]]:
+    return [sentence.tokens[first : last + 1] for first, last in sentence.spans]
+
+
+def without_concepts(sentence: Sentence) -> Sentence:
+    """CrossNER also labels common nouns, such as "text mining"; the others do not."""
+    pairs = zip(sentence.spans, names_in(sentence), strict=True)
+    spans = [span for span, name in pairs if not " ".join(name).islower()]
+    return Sentence(sentence.tokens, spans)
+
+
+class Mixture:
+    """The three training sets, with other names and other capitals in each epoch."""
+
+    def __init__(self) -> None:
+        wiki = [without_concepts(s) for s in load_splits(["crossner"]).train]
+        self.sentences = load_splits(["conll03", "wnut17"]).train
+        self.sentences += CROSSNER_COPIES * wiki
+        names = {tuple(name) for s in self.sentences for name in names_in(s)}
+        self.names = sorted(
+            n for n in names if n[0][0].isupper() and not n[0].isupper()
+        )
+
+    def vary(self, sentence: Sentence, rng: random.Random) -> Sentence:
+        if sentence.spans and rng.random() < 0.25:
+            sentence = rename(sentence, list(rng.choice(self.names)), rng)
+        if (chance := rng.random()) < 0.05:
+            return whisper(sentence)
+        return shout(sentence, rng) if chance < 0.1 else sentence
+
+    def __call__(self, model: Tagger, epoch: int, rng: random.Random) -> list[Sentence]:
+        return [self.vary(sentence, rng) for sentence in self.sentences]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=Path, default=Path("runs"))
+    runs = parser.parse_args().runs
+    with command():
+        start, out = runs / "bundled-start", runs / "bundled"
+        settings = Settings.of(
+            data=("conll03", "wnut17", "crossner"),
+            recipe="compact",
+            init=str(start),
+            vectors=TABLE,
+            hidden=96,
+            dropout=0.375,
+            average=0.999,
+            epochs=20,
+        )
+        mixture = Mixture()
+        if not (start / "model.pt").exists():
+            pieces, table = reduced_table()
+            chars = common_characters(mixture.sentences)
+            torch.manual_seed(settings.seed)
+            vocabulary = Vocabulary(pieces, chars, tuned=0, pieces=True)
+            inputs = InputLayer(settings.config, vocabulary, table)
+            save_model(BdryBot(settings.config, inputs), start)
+        train(settings, out, resume=True, lessons=mixture)
+        save_model(load_model(out, BdryBot), BUNDLED, small=True)
+        print(f"wrote {BUNDLED}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Changes to a labelled sentence that keep its labels true."""
+
+import random
+
+from data import Sentence
+
+
+def shout(sentence: Sentence, rng: random.Random) -> Sentence:
+    """Capitals on a few words or on all, as in posts and headlines."""
+    share = rng.choice([0.15, 0.3, 1.0])
+    change = rng.choice([str.upper, capitalise, capitalise])
+    tokens = [change(t) if rng.random() < share else t for t in sentence.tokens]
+    return Sentence(tokens, sentence.spans)
+
+
+def capitalise(token: str) -> str:
+    return token[:1].upper() + token[1:]
+
+
+def whisper(sentence: Sentence) -> Sentence:
+    return Sentence([token.lower() for token in sentence.tokens], sentence.spans)
+
+
+def splice(sentence: Sentence, start: int, stop: int, tokens: list[str]) -> Sentence:
+    """Put `tokens` in place of [start:stop], a whole mention or an empty gap."""
+    shift = len(tokens) - (stop - start)
+    spans = [
+        (first + shift * (first >= stop), last + shift * (last >= start))
+        for first, last in sentence.spans
+    ]
+    return Sentence([*sentence.tokens[:start], *tokens, *sentence.tokens[stop:]], spans)
+
+
+def insert(sentence: Sentence, token: str, rng: random.Random) -> Sentence:
+    """Add a token that is no mention, at either end or between any two mentions' words."""
+    inside = {i for first, last in sentence.spans for i in range(first + 1, last + 1)}
+    gaps = [i for i in range(len(sentence.tokens) + 1) if i not in inside]
+    gap = rng.choice([0, len(sentence.tokens), rng.choice(gaps)])
+    return splice(sentence, gap, gap, [token])
+
+
+def rename(sentence: Sentence, name: list[str], rng: random.Random) -> Sentence:
+    """Replace one of the mentions by another name."""
+    first, last = rng.choice(sentence.spans)
+    return splice(sentence, first, last + 1, name)
