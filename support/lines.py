@@ -19,6 +19,13 @@ log = logging.getLogger("bdrybot")
 
 LONGEST_LINE = 50_000_000  # characters; a whole JSON export may be one line
 UNDECODED = re.compile("[\udc80-\udcff\0]")
+BINARY_FORMATS = {
+    b"PAR1\x15": "a Parquet file",
+    b"ARROW1\0": "an Arrow file",
+    b"x\x9c": "zlib data, such as spaCy's DocBin",
+    b"\xd0\xcf\x11\xe0": "an Office document",
+    b"%PDF-": "a PDF",
+}
 Lines = list[tuple[int, str]]
 NOTES: ContextVar[dict[str, Counter[Path]] | None] = ContextVar("notes", default=None)
 
@@ -31,6 +38,10 @@ class BadLine(ValueError):
 
     def __str__(self) -> str:
         return "line {}: {}".format(*self.args)
+
+
+class Unlabelled(BadLine):
+    """Nothing in the file looks like a label. As a target, it is plain text."""
 
 
 @contextmanager
@@ -82,6 +93,9 @@ def unpack(file: "io.BufferedReader[Any]", stack: ExitStack, member: str | None)
         return stack.enter_context(
             archive.open(member if member in names else names[0])
         )
+    for magic, name in BINARY_FORMATS.items():
+        if start.startswith(magic):
+            raise BadLine(1, f"this is {name}, which we do not read; export it as text")
     if start.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=file)
     if start.startswith(b"\xfd7zXZ"):

@@ -42,7 +42,7 @@ class Settings:
     init: str | None = about(None, "a saved model to go on from, or 'bundled'")
     bert: str | None = about(None, "add a transformer's vectors: a name or a folder")
     seed: int = about(1, "repeats a CPU run exactly", below=2**32)
-    epochs: int = about(20, "the most passes over the data (--adversarial: 6)", 1)
+    epochs: int = about(20, "the most passes over the data (--adversarial: 4)", 1)
     patience: int = about(5, "stop after this many epochs without a better dev F1", 1)
 
     adversarial: bool = about(False, "AT-Bdry: hide the domain from a discriminator")
@@ -100,7 +100,7 @@ class Settings:
             "vectors": os.environ.get("BDRY_VECTORS") or "glove.6B",
         }
         if given.get("adversarial"):  # AT-Bdry's paper has a narrower model
-            values |= {"hidden": 128, "epochs": 6}
+            values |= {"hidden": 128, "epochs": 4}
         values |= RECIPES[recipe] | given
         return cls(
             **{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
