@@ -3,6 +3,7 @@
 As a command it scores any system's predictions: python metrics.py GOLD PREDICTED
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
@@ -10,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data import Sentence
+from support.command import command
+from support.predictions import parse_flags, read_systems
 
 Counts = NDArray[np.int64]  # (sentences, 3): correct, found and gold mentions in each
 
@@ -86,3 +89,25 @@ def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> flo
         swap = rng.random((len(a), 1)) < 0.5
         as_wide += gap(np.where(swap, b, a), np.where(swap, a, b)) >= observed
     return (as_wide + 1) / (samples + 1)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    flags = parse_flags(argv)
+    with command():
+        gold, systems = read_systems(flags)
+        counts, *other = (count(gold, spans) for spans in systems)
+        score, (low, high) = Score.of(counts), bootstrap_interval(counts)
+        result = score.as_dict() | {"f1_95": [low, high]}
+        text = (
+            f"{score}  (95% interval {100 * low:.2f}-{100 * high:.2f})\n"
+            f"{score.correct} correct, {score.found} found, {score.gold} gold"
+        )
+        if other:
+            rival, p = Score.of(other[0]), paired_test(counts, other[0])
+            result |= {"against_f1": rival.f1, "p_value": p}
+            text += f"\nagainst {rival}: p = {p:.4f}"
+        print(json.dumps(result) if flags.json else text)
+
+
+if __name__ == "__main__":
+    main()

@@ -33,7 +33,7 @@ from support.train_flags import parse_flags
 log = logging.getLogger("bdrybot")
 
 # Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
-Lessons = Callable[[Tagger, int, random.Random], Sequence[Sentence]]
+Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
 WORDS_A_SENTENCE = 64  # a batch of longer sentences than this has fewer of them
 
 
@@ -147,6 +147,7 @@ def train(
         width, weight = 2 * model.config.hidden, settings.domain_weight
         adversary = Adversary(width, target.train, weight, settings.alignment).to(where)
     if settings.adapt:
+        assert isinstance(model, BdryBot)
         lessons = SelfTraining(model, data.train, target.train)
     lessons = lessons or (lambda *_: data.train)
     fit(model, lessons, data.dev, run, adversary, target.train)

@@ -31,12 +31,12 @@ def splice(sentence: Sentence, start: int, stop: int, tokens: list[str]) -> Sent
     return Sentence([*sentence.tokens[:start], *tokens, *sentence.tokens[stop:]], spans)
 
 
-def insert(sentence: Sentence, token: str, rng: random.Random) -> Sentence:
-    """Add a token that is no mention, at either end or between any two mentions' words."""
+def insert(sentence: Sentence, tokens: list[str], rng: random.Random) -> Sentence:
+    """Add tokens that are no mention, at either end or anywhere outside a mention."""
     inside = {i for first, last in sentence.spans for i in range(first + 1, last + 1)}
     gaps = [i for i in range(len(sentence.tokens) + 1) if i not in inside]
     gap = rng.choice([0, len(sentence.tokens), rng.choice(gaps)])
-    return splice(sentence, gap, gap, [token])
+    return splice(sentence, gap, gap, tokens)
 
 
 def rename(sentence: Sentence, name: list[str], rng: random.Random) -> Sentence:

@@ -1,7 +1,7 @@
 """--adapt: a trained model goes on learning from noisy source text and its own labels.
 
 Neither paper has this. Each strength is measured from the target's text, so a target
-that is as tidy and as full of names as the source is left nearly alone.
+that is as tidy as the source, or as full of names, is treated gently.
 """
 
 import logging
@@ -9,85 +9,22 @@ import random
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby, pairwise
 
-from data import Sentence
+import torch
+
+from bdry import BdryBot
+from data import Sentence, group_by_length, pad, teacher_steps
 from support.noise import insert, shout
-from support.tagger import Tagger, predict
 
 log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
-ODD_TOKEN = re.compile(r"[@#]\w+|https?://.*|\W+|[:;=]-?\w")
-MOST_SHOUTING = 0.5
-SHOUTING_GAIN = 8
-STRICTNESS = 3
-
-
-def shouting_in(text: Sequence[Sentence], everyday: set[str]) -> float:
-    """The share of everyday words, away from a sentence's start, that have capitals."""
-    words = [t for s in text for t in s.tokens[1:] if t.lower() in everyday]
-    return sum(not word.islower() for word in words) / max(len(words), 1)
-
-
-class SelfTraining:
-    """Chooses each round's sentences. `model` is the one trained on the source."""
-
-    def __init__(
-        self, model: Tagger, source: Sequence[Sentence], target: Sequence[Sentence]
-    ) -> None:
-        self.source, self.target = source, target
-        seen = Counter(token for sentence in source for token in sentence.tokens)
-        probe = sample(target, random.Random(0))
-
-        # Words that the source never has in a name: capitals on them are mere emphasis.
-        named = {
-            t.lower() for s in source for i, j in s.spans for t in s.tokens[i : j + 1]
-        }
-        everyday = {t for t, n in seen.items() if n > 2 and t.islower()} - named
-        self.shouting = min(SHOUTING_GAIN * shouting_in(probe, everyday), MOST_SHOUTING)
-
-        # Handles, links and emoticons, which look like names to a model trained on news.
-        odd = [
-            [t for t in s.tokens if t not in seen and ODD_TOKEN.fullmatch(t)]
-            for s in probe
-        ]
-        self.odd_tokens = [token for row in odd for token in row]
-        self.inserting = sum(map(bool, odd)) / len(probe) / 2
-
-        # Where names are rarer, more of the model's doubtful mentions are false.
-        found = predict(model, probe)
-        labelled = [
-            Sentence(s.tokens, [m[:2] for m in f])
-            for s, f in zip(probe, found, strict=True)
-        ]
-        ratio = min(mention_share(labelled) / mention_share(source), 1)
-        self.bar = min(1 - ratio**STRICTNESS, 0.95)
-        log.info(
-            "adapting: capitals in %.0f%% and odd tokens in %.0f%% of source sentences; "
-            "target mentions kept from a probability of %.2f",
-            100 * self.shouting,
-            100 * self.inserting,
-            self.bar,
-        )
-
-    def __call__(
-        self, model: Tagger, round_: int, rng: random.Random
-    ) -> list[Sentence]:
-        sentences = []
-        for sentence in sample(self.source, rng):
-            if rng.random() < self.shouting:
-                sentence = shout(sentence, rng)
-            if rng.random() < self.inserting:
-                sentence = insert(sentence, rng.choice(self.odd_tokens), rng)
-            sentences.append(sentence)
-        if (
-            round_
-        ):  # the first round is noise alone, so that the first labels are better
-            text = sample(self.target, rng)
-            for sentence, found in zip(text, predict(model, text), strict=True):
-                spans = [(first, last) for first, last, p in found if p >= self.bar]
-                sentences.append(Sentence(sentence.tokens, spans))
-        return sentences
+HIGHEST_BAR = 0.95
+# Handles, hashtags, links, emoticons and contractions left whole.
+ODD_TOKEN = re.compile(
+    r"[@#]\w+|https?://.*|\W+|[:;=]-?\w|&\w+;|\w+['’](?i:m|t|d|ll|re|ve)"
+)
 
 
 def sample(sentences: Sequence[Sentence], rng: random.Random) -> list[Sentence]:
@@ -98,3 +35,105 @@ def mention_share(sentences: Sequence[Sentence]) -> float:
     """The share of tokens that lie inside a mention."""
     inside = sum(last - first + 1 for s in sentences for first, last in s.spans)
     return inside / sum(len(sentence.tokens) for sentence in sentences)
+
+
+def shouting_share(source: Sequence[Sentence], target: Sequence[Sentence]) -> float:
+    """The share of target sentences with capitals that cannot all mark names."""
+    named = {t.lower() for s in source for i, j in s.spans for t in s.tokens[i : j + 1]}
+    everyday = {t for s in source for t in s.tokens if t.islower() and t[2:]} - named
+
+    def shouts(sentence: Sentence) -> bool:
+        words = [token for token in sentence.tokens if token.isalpha()]
+        headline = len(words) > 4 and not any(word.islower() for word in words)
+        return headline or any(w.isupper() and w.lower() in everyday for w in words)
+
+    return sum(map(shouts, target)) / len(target)
+
+
+def odd_tokens(source: Sequence[Sentence], target: Sequence[Sentence]) -> set[str]:
+    """Target tokens that are no names, though the source model may think so."""
+    counts = Counter(token for sentence in target for token in sentence.tokens)
+    new = counts.keys() - {token for sentence in source for token in sentence.tokens}
+    odd = {token for token in new if ODD_TOKEN.fullmatch(token)}
+    # A new token that nearly always leads up to one is markup too, like "RT".
+    leads = Counter(a for s in target for a, b in pairwise(s.tokens) if b in odd)
+    return odd | {t for t in new if counts[t] >= 10 and leads[t] > 0.75 * counts[t]}
+
+
+def label(model: BdryBot, text: Sequence[Sentence], bar: float) -> list[Sentence]:
+    """The text with the mentions whose odds against the sentinel reach `bar`.
+
+    The pointer's own probability would also drop sure names with an unsure end.
+    """
+    model.eval()
+    labelled = []
+    for group in group_by_length([len(s.tokens) for s in text], size=256, words=3072):
+        with torch.inference_mode():
+            batch = model.inputs.batch([text[i] for i in group])
+            pairs = zip(batch.sentences, model.decode(batch), strict=True)
+            found = [Sentence(s.tokens, [m[:2] for m in row]) for s, row in pairs]
+            steps = [teacher_steps(sentence) for sentence in found]
+            starts = pad(
+                [[start for start, _ in row] for row in steps], batch.words.device
+            )
+            log_p = model.point(batch, *model.encode(batch), starts)
+            sureness = (log_p[..., :-1].amax(-1) - log_p[..., -1]).sigmoid().tolist()
+        for sentence, row, sure in zip(found, steps, sureness, strict=True):
+            kept = [step for step, p in zip(row, sure, strict=False) if p >= bar]
+            spans = [(start, end) for start, end in kept if end is not None]
+            labelled.append(Sentence(sentence.tokens, spans))
+    return labelled
+
+
+class SelfTraining:
+    """Chooses each round's sentences. `model` is the one trained on the source."""
+
+    def __init__(
+        self, model: BdryBot, source: Sequence[Sentence], target: Sequence[Sentence]
+    ) -> None:
+        self.source, self.target = source, target
+        self.shouting = min(4 * shouting_share(source, target), 0.5)
+        self.odd = odd_tokens(source, target)
+        runs = [
+            [
+                list(run)
+                for is_odd, run in groupby(s.tokens, self.odd.__contains__)
+                if is_odd
+            ]
+            for s in target
+        ]
+        self.runs = [run for row in runs for run in row]
+        self.inserting = sum(map(bool, runs)) / len(target) / 2
+
+        # Doubtful mentions are mostly false where text is untidy and names are rare.
+        probe = label(model, sample(target, random.Random(0)), HIGHEST_BAR)
+        rare = 2 * (1 - mention_share(probe) / mention_share(source))
+        untidy = 2 * (self.shouting + self.inserting)
+        self.bar = 0.5 + (HIGHEST_BAR - 0.5) * max(min(rare, untidy, 1), 0)
+        log.info(
+            "adapting: capitals in %.0f%% and odd tokens in %.0f%% of source sentences; "
+            "the bar for a target mention is %.2f",
+            100 * self.shouting,
+            100 * self.inserting,
+            self.bar,
+        )
+
+    def __call__(
+        self, model: BdryBot, round_: int, rng: random.Random
+    ) -> list[Sentence]:
+        sentences = []
+        for sentence in sample(self.source, rng):
+            if rng.random() < self.shouting:
+                sentence = shout(sentence, rng)
+            if rng.random() < self.inserting:
+                sentence = insert(sentence, rng.choice(self.runs), rng)
+            sentences.append(sentence)
+        if (
+            round_
+        ):  # the first round is noise alone, so that the first labels are better
+            for s in label(model, sample(self.target, rng), self.bar):
+                spans = [
+                    (i, j) for i, j in s.spans if not self.odd >= {*s.tokens[i : j + 1]}
+                ]
+                sentences.append(Sentence(s.tokens, spans))
+        return sentences

@@ -1,0 +1,53 @@
+"""The pointer's distributions for one sentence, and their picture as SVG."""
+
+from dataclasses import dataclass
+from html import escape
+
+CELL, LETTER = 26, 8  # pixels
+LONGEST_LABEL = 18
+
+
+def label(token: str) -> str:
+    """Short, and safe inside XML."""
+    shown = token if len(token) <= LONGEST_LABEL else token[: LONGEST_LABEL - 1] + "…"
+    return escape("".join(c if c.isprintable() else "\ufffd" for c in shown))
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    tokens: list[str]
+    starts: list[int]  # the word that the decoder read at each step
+    probabilities: list[list[float]]  # for each step: every word, then "inactive"
+
+    def svg(self) -> str:
+        columns = [*self.tokens, "inactive"]
+        margin = 16 + LETTER * min(max(map(len, columns)), LONGEST_LABEL)
+        width, height = (
+            margin + CELL * len(columns) + 40,
+            margin + CELL * len(self.starts) + 8,
+        )
+        parts = [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+            'font-family="sans-serif" font-size="13" role="img">',
+            "<title>Where the pointer looks: a row for each word the decoder reads</title>",
+            f'<rect width="{width}" height="{height}" fill="#fff"/>',
+        ]
+        for j, word in enumerate(columns):
+            place = f"translate({margin + CELL * j + CELL // 2 + 2},{margin - 6}) rotate(-55)"
+            style = ' font-style="italic"' if j == len(self.tokens) else ""
+            parts.append(f'<text transform="{place}"{style}>{label(word)}</text>')
+        for m, (start, row) in enumerate(
+            zip(self.starts, self.probabilities, strict=True)
+        ):
+            y, word = margin + CELL * m, label(self.tokens[start])
+            parts.append(
+                f'<text x="{margin - 6}" y="{y + 17}" text-anchor="end">{word}</text>'
+            )
+            for j in range(start, len(columns)):  # an end cannot precede its start
+                pairs = zip((238, 242, 247), (8, 64, 140), strict=True)
+                fill = "".join(f"{round(a + (b - a) * row[j]):02x}" for a, b in pairs)
+                parts.append(
+                    f'<rect x="{margin + CELL * j}" y="{y}" width="{CELL - 1}" '
+                    f'height="{CELL - 1}" fill="#{fill}"><title>{row[j]:.3f}</title></rect>'
+                )
+        return "\n".join([*parts, "</svg>\n"])
