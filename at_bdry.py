@@ -8,7 +8,7 @@ import math
 import random
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -36,6 +36,9 @@ class ReverseGradient(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return -ctx.weight * gradient, None
+
+
+reverse_gradient: Callable[[Tensor, float], Tensor] = ReverseGradient.apply
 
 
 def ramp(progress: float) -> float:
@@ -142,8 +145,8 @@ class Adversary(nn.Module):
         weight = self.current_weight = self.weight * ramp(progress)
         x, h = model.encode(source)
         tag_loss = model.tag_loss(source, x, h)  # eq. (12)
-        h_source: Tensor = ReverseGradient.apply(h, weight)
-        h_target: Tensor = ReverseGradient.apply(model.encode(target)[1], weight)
+        h_source = reverse_gradient(h, weight)
+        h_target = reverse_gradient(model.encode(target)[1], weight)
         return tag_loss + self.domain_loss(source, h_source, target, h_target)
 
     def report(self) -> dict[str, float]:

@@ -34,5 +34,6 @@ class _Tanh(torch.autograd.Function):
 
 def tanh_(x: Tensor) -> Tensor:
     """tanh in place, as 2 sigmoid(2x) - 1: torch's own is slow on AMD processors."""
-    result: Tensor = _Tanh.apply(x) if x.is_cpu else x.tanh_()
-    return result
+    if not x.is_cpu:
+        return x.tanh_()
+    return _Tanh.apply(x)  # type: ignore[no-untyped-call, no-any-return]

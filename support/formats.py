@@ -1,9 +1,10 @@
 """Recognises a labelled file's form by its content, and hands it to that reader."""
 
+import gc
 import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -70,6 +71,18 @@ def parse(
     )
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Reading makes no cycles, yet the collector would walk all its rows repeatedly."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def read_records(
     path: Path,
     encoding: str | None,
@@ -102,7 +115,7 @@ def read_labelled(
     columns: tuple[int, int] | None,
     tag_names: Sequence[str] | None,
 ) -> list[Record]:
-    with naming(path):
+    with naming(path), collector_paused():
         if not (records := read_records(path, encoding, columns, tag_names)):
             raise BadLine(1, "the file is empty; it holds no sentences")
     return records
@@ -120,7 +133,7 @@ def read_tokens(
             return [t for t, _ in read_records(path, encoding, columns, tag_names)]
         lines = [(n, line.rstrip("\n")) for n, line in read_lines(path, encoding)]
         note(path, "no labels, so it is read as plain text", 0)
-        result = []
+        result: list[list[str]] = []
         for number, text in json_texts(lines) or lines:
             if isinstance(text, list):
                 rows = [text]

@@ -61,15 +61,17 @@ def column(rows: Sequence[Row], index: int) -> list[str]:
 
 def tag_share(values: Sequence[str]) -> float:
     """How much of a column looks like tags, or 0 if it cannot be the tag column."""
-    counts = Counter(value.strip('"') for value in values)
-    sure = sum(count for value, count in counts.items() if is_tag(value))
+    counts: Counter[str] = Counter()
+    for value, count in Counter(values).items():
+        counts[value.strip('"')] += count
+    sure: float = sum(count for value, count in counts.items() if is_tag(value))
     if any(is_tag(value) and value[1:] for value in counts):
         sure += counts["0"] + counts["_"] + counts["-"]  # to be refused by their line
     elif 5 * (counts["O"] + counts["o"]) >= len(values):  # IO tags
         sure += 0.9 * sum(
             n for v, n in counts.items() if v[:1].isalpha() and not is_tag(v)
         )
-    elif not counts.keys() & {"O", "o", "B", "b", "S", "U"}:  # "I" alone is a word
+    elif not counts.keys() & {"O", "o", "B", "S", "U"}:  # "I" alone is a word
         return 0
     return sure / len(values) if 2 * sure >= len(values) else 0
 

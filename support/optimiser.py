@@ -25,10 +25,9 @@ class Optimiser(Generic[Model]):
         bert = list(inputs.context.parameters()) if inputs.context else []
         apart = {id(weight) for weight in (inputs.shifts, *bert)}
         ours = [weight for weight in self.weights if id(weight) not in apart]
-        self.dense = torch.optim.Adam(
-            [{"params": ours, "weight_decay": settings.l2}, {"params": bert}],
-            fused=True,
-        )
+        groups: list[dict[str, Any]] = [{"params": ours}, {"params": bert}]
+        groups[0]["weight_decay"] = settings.l2  # the L2 term of eq. (10)
+        self.dense = torch.optim.Adam(groups, fused=True)
         # A step touches a few hundred word vectors, so only those rows are updated.
         self.sparse = torch.optim.SparseAdam([inputs.shifts])
         self.average = model

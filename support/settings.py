@@ -95,16 +95,15 @@ class Settings:
         recipe = given.get("recipe", "compact" if given.get("adapt") else "paper")
         if recipe not in RECIPES:
             raise ValueError(f"--recipe must be one of {', '.join(RECIPES)}")
-        values = {
+        values: dict[str, Any] = {
             "recipe": recipe,
             "vectors": os.environ.get("BDRY_VECTORS") or "glove.6B",
         }
         if given.get("adversarial"):  # AT-Bdry's paper has a narrower model
             values |= {"hidden": 128, "epochs": 4}
         values |= RECIPES[recipe] | given
-        return cls(
-            **{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
-        )
+        values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
+        return cls(**values)
 
     @property
     def config(self) -> Config:

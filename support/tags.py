@@ -75,7 +75,7 @@ def standard_tags(
     ):
         spelled |= {tag: ROLE_LAST.sub(r"\2-\1", spelled[tag]) for tag in inside}
     with_role: Counter[bool] = Counter()
-    for tag in inside:
+    for tag in filter(lambda tag: spelled[tag][:1].isalpha(), inside):
         with_role[bool(parse_tag(spelled[tag])[0])] += len(lines[tag])
     bare = with_role[False] > with_role[True]  # the IO scheme: PER, person-other
     for tag in sorted(inside, key=lambda tag: lines[tag][0]):

@@ -7,12 +7,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from bdry import Config
 from support.command import Parser, add_layout_flags
 from support.run import read_record
 from support.settings import ALIGNMENTS, RECIPES, Settings, flag
 
-FIXED_BY_INIT = ("vectors", "bert", "freeze_vectors", "pretrained_words", "hidden")
-FIXED_BY_INIT += ("encoder_layers", "decoder_layers", "decoder_reads_states", "dropout")
+FIXED_BY_INIT = {"bert", "freeze_vectors", "pretrained_words"}
+FIXED_BY_INIT |= {spec.name for spec in fields(Config)}
 SPECIAL: dict[str, dict[str, Any]] = {
     "data": {"nargs": "+", "action": "extend", "type": str, "metavar": "NAME|DIR|FILE"},
     "recipe": {"choices": list(RECIPES)},
@@ -64,9 +65,8 @@ def parse_flags(argv: Sequence[str] | None) -> tuple[Settings, Path, bool, str |
     """The settings, the folder, whether to resume, and the device."""
     given = vars(make_parser().parse_args(argv))
     out, resume, device = (given.pop(key, None) for key in ("out", "resume", "device"))
-    if "init" in given and (fixed := [name for name in FIXED_BY_INIT if name in given]):
-        if fixed != ["vectors"] or given["vectors"] != "none":
-            raise ValueError(f"{flag(fixed[0])} is fixed by the model given to --init")
+    if "init" in given and (fixed := sorted(FIXED_BY_INIT & given.keys())):
+        raise ValueError(f"{flag(fixed[0])} is fixed by the model given to --init")
     out = out or default_folder(Settings.of(**given))
     if resume and (record := read_record(out)):
         given = record["settings"] | given  # so that --resume --out DIR is enough

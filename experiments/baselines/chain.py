@@ -1,0 +1,74 @@
+"""BIOES tags, and a linear chain over them: a CRF's loss and Viterbi decoding."""
+
+import torch
+from torch import Tensor, nn
+
+from data import Batch, Found, Sentence, pad
+from support.tags import tags_to_spans
+
+TAGS = "OBIES"
+IMPOSSIBLE = -1e4
+
+
+def bioes(sentence: Sentence) -> str:
+    tags = ["O"] * len(sentence.tokens)
+    for first, last in sentence.spans:
+        inner = "I" * (last - first - 1)
+        tags[first : last + 1] = f"B{inner}E" if last > first else "S"
+    return "".join(tags)
+
+
+def gold_tags(batch: Batch) -> Tensor:
+    rows = [[TAGS.index(tag) for tag in bioes(s)] for s in batch.sentences]
+    return pad(rows, batch.words.device)
+
+
+class Chain(nn.Module):
+    """Only legal tag sequences count. A sentence begins and ends as if beside an O.
+
+    Without `learned` transitions it is a softmax at each word, decoded legally.
+    """
+
+    illegal: Tensor
+
+    def __init__(self, learned: bool) -> None:
+        super().__init__()
+        legal = [[(a in "BI") == (b in "IE") for b in TAGS] for a in TAGS]
+        self.register_buffer("illegal", IMPOSSIBLE * ~torch.tensor(legal))
+        self.learned = learned
+        self.transitions = nn.Parameter(torch.zeros(len(TAGS), len(TAGS)))
+
+    def losses(self, scores: Tensor, batch: Batch) -> Tensor:
+        """Each sentence's negative log-likelihood, from scores (B, N, tags)."""
+        tags, mask = gold_tags(batch), batch.mask
+        if not self.learned:
+            return -(
+                scores.log_softmax(-1).gather(2, tags[..., None])[..., 0] * mask
+            ).sum(1)
+        moves = self.transitions + self.illegal
+        closed = nn.functional.pad(tags, (1, 1))  # O before, and O after and as padding
+        steps = nn.functional.pad(mask, (1, 0), value=True)
+        gold = (moves[closed[:, :-1], closed[:, 1:]] * steps).sum(1)
+        gold = gold + (scores.gather(2, tags[..., None])[..., 0] * mask).sum(1)
+        total = moves[0] + scores[:, 0]
+        for n in range(1, scores.size(1)):
+            step = (total[..., None] + moves).logsumexp(1) + scores[:, n]
+            total = torch.where(mask[:, n, None], step, total)
+        return (total + moves[:, 0]).logsumexp(1) - gold
+
+    def decode(self, scores: Tensor, batch: Batch) -> list[list[Found]]:
+        """The best sequence's mentions. They get no probability, so it is given as 1."""
+        moves, mask = self.transitions + self.illegal, batch.mask
+        best, pointers = moves[0] + scores[:, 0], []
+        for n in range(1, scores.size(1)):
+            step, came_from = (best[..., None] + moves).max(1)
+            best = torch.where(mask[:, n, None], step + scores[:, n], best)
+            pointers.append(came_from.tolist())
+        found = []
+        for i, last in enumerate((best + moves[:, 0]).argmax(1).tolist()):
+            path = [last]
+            for back in reversed(pointers[: len(batch.sentences[i].tokens) - 1]):
+                path.append(back[i][path[-1]])
+            spans = tags_to_spans(TAGS[tag] for tag in reversed(path))
+            found.append([(first, end, 1.0) for first, end in spans])
+        return found

@@ -1,0 +1,176 @@
+"""The papers' neural comparison systems, on BdryBot's input layer and training loop."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from bdry import Config, InputLayer
+from data import Batch, Found, Sentence
+from experiments.baselines.chain import TAGS, Chain
+
+
+class TargetSentence(Sentence):
+    """From the target domain, for the systems that train on both domains."""
+
+
+def from_target(batch: Batch) -> Tensor:
+    flags = [isinstance(sentence, TargetSentence) for sentence in batch.sentences]
+    return torch.tensor(flags, device=batch.words.device)
+
+
+class BiLSTM(nn.Module):
+    def __init__(self, width: int, config: Config) -> None:
+        super().__init__()
+        layers, self.dropout = config.encoder_layers, nn.Dropout(config.dropout)
+        between = config.dropout if layers > 1 else 0
+        self.lstm = nn.LSTM(
+            width, config.hidden, layers, dropout=between, bidirectional=True
+        )
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        packed = pack_padded_sequence(
+            x, batch.lengths.cpu(), True, enforce_sorted=False
+        )
+        h: Tensor = self.dropout(pad_packed_sequence(self.lstm(packed)[0], True)[0])
+        return h
+
+
+def mlp(config: Config) -> nn.Module:
+    H = config.hidden
+    return nn.Sequential(nn.Linear(2 * H, H), nn.Tanh(), nn.Linear(H, len(TAGS)))
+
+
+class TagScorer(nn.Module):
+    """A tagger made of a network that scores each word's tags, and a chain."""
+
+    def __init__(
+        self,
+        network: Callable[[Config, InputLayer], nn.Module],
+        crf: bool,
+        config: Config,
+        inputs: InputLayer,
+    ) -> None:
+        super().__init__()
+        self.config, self.inputs = config, inputs
+        self.network, self.chain = network(config, inputs), Chain(crf)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.chain.losses(self.network(self.inputs(batch), batch), batch).mean()
+
+    def decode(self, batch: Batch) -> list[list[Found]]:
+        return self.chain.decode(self.network(self.inputs(batch), batch), batch)
+
+
+class LstmScores(nn.Module):
+    def __init__(self, config: Config, inputs: InputLayer) -> None:
+        super().__init__()
+        self.encoder, self.mlp = BiLSTM(inputs.width, config), mlp(config)
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        scores: Tensor = self.mlp(self.encoder(x, batch))
+        return scores
+
+
+class BertScores(nn.Module):
+    """Reads only the transformer's part of x: each word's first piece."""
+
+    def __init__(self, config: Config, inputs: InputLayer) -> None:
+        super().__init__()
+        self.linear = nn.Linear(getattr(inputs.context, "width", 0), len(TAGS))
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        bert = F.dropout(x[..., -self.linear.in_features :], 0.1, self.training)
+        scores: Tensor = self.linear(bert)
+        return scores
+
+
+class CdmaScores(nn.Module):
+    """Lin and Lu (2018): a new BiLSTM on each side of a trained one.
+
+    Its word adaptation is the identity, since both domains share one table of vectors.
+    """
+
+    def __init__(self, config: Config, inputs: InputLayer) -> None:
+        super().__init__()
+        one = replace(config, encoder_layers=1)
+        self.before = BiLSTM(inputs.width, replace(one, hidden=inputs.width // 2))
+        self.encoder = BiLSTM(inputs.width, config)
+        self.after, self.mlp = BiLSTM(2 * config.hidden, one), mlp(config)
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        for layer in (self.before, self.encoder, self.after):
+            x = layer(x, batch)
+        scores: Tensor = self.mlp(x)
+        return scores
+
+
+bilstm_softmax = partial(TagScorer, LstmScores, False)
+bilstm_crf = partial(TagScorer, LstmScores, True)
+bert_finetune = partial(TagScorer, BertScores, False)
+cdma = partial(TagScorer, CdmaScores, True)
+
+
+def cdma_around(source: TagScorer) -> TagScorer:
+    model = cdma(source.config, source.inputs)
+    model.network.encoder = source.network.encoder
+    return model
+
+
+class TranTB(nn.Module):
+    """Yang et al. (2017): one encoder, and a CRF for each domain.
+
+    The domains share batches here; in the original their batches alternate.
+    """
+
+    def __init__(self, config: Config, inputs: InputLayer) -> None:
+        super().__init__()
+        self.config, self.inputs = config, inputs
+        self.encoder = BiLSTM(inputs.width, config)
+        self.source_mlp, self.source_chain = mlp(config), Chain(learned=True)
+        self.target_mlp, self.target_chain = mlp(config), Chain(learned=True)
+
+    def loss(self, batch: Batch) -> Tensor:
+        h = self.encoder(self.inputs(batch), batch)
+        source = self.source_chain.losses(self.source_mlp(h), batch)
+        target = self.target_chain.losses(self.target_mlp(h), batch)
+        return torch.where(from_target(batch), target, source).mean()
+
+    def decode(self, batch: Batch) -> list[list[Found]]:
+        h = self.encoder(self.inputs(batch), batch)
+        return self.target_chain.decode(self.target_mlp(h), batch)
+
+
+class TjeStyle(nn.Module):
+    """After the abstract of Pan et al. (2013): tags and tokens meet in one small space.
+
+    A token's features are the x of a window round it. It takes the nearest prototype.
+    """
+
+    def __init__(self, config: Config, inputs: InputLayer, size: int = 32) -> None:
+        super().__init__()
+        self.config, self.inputs, self.chain = config, inputs, Chain(learned=False)
+        self.project = nn.Conv1d(inputs.width, size, kernel_size=5, padding=2)
+        self.prototypes = nn.Parameter(torch.randn(len(TAGS), size) / size**0.5)
+
+    def embed(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Each token's point, and its closeness to each prototype."""
+        points = self.project((self.inputs(batch) * batch.mask[..., None]).mT).mT
+        return points, -(points[:, :, None] - self.prototypes).square().sum(-1)
+
+    def loss(self, batch: Batch) -> Tensor:
+        (points, closeness), target = self.embed(batch), from_target(batch)
+        loss = (self.chain.losses(closeness, batch) * ~target).mean()
+        if target.any() and not target.all():
+            means = [
+                points[batch.mask & side[:, None]].mean(0) for side in (target, ~target)
+            ]
+            loss = loss + (means[0] - means[1]).square().sum()
+        return loss
+
+    def decode(self, batch: Batch) -> list[list[Found]]:
+        return self.chain.decode(self.embed(batch)[1], batch)

@@ -1,0 +1,174 @@
+"""Measures speed and memory into results/bench.json. Run it on an idle machine."""
+
+import argparse
+import json
+import logging
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from experiments import workloads
+from experiments.peers import bert_ner, spacy_small
+from experiments.records import read_result, write_result
+from experiments.workloads import ROOT, WORKLOADS, Work, corpus
+from metrics import Score, count
+from support.command import command
+from support.machine import choose_device, describe_hardware
+from support.run import commit
+
+log = logging.getLogger("bdrybot")
+
+# A child's peak starts at its parent's size, so a small process stands in between.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak >> (20 if sys.platform == "darwin" else 10))"""
+
+
+def race(
+    works: Mapping[str, Work], repeats: int, warm: bool = True
+) -> dict[str, float]:
+    """Each one's median units a second, over interleaved repeats after a warm-up."""
+    rates: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(repeats + warm):
+        for name, work in works.items():
+            began = time.perf_counter()
+            rates[name].append(work() / (time.perf_counter() - began))
+    return {name: median(values[warm:]) for name, values in rates.items()}
+
+
+def set_up(*names: str) -> dict[str, Work]:
+    works = {}
+    for name in names:
+        try:
+            works[name] = WORKLOADS[name]()
+        except (ImportError, OSError) as error:
+            log.warning("%s is left out: %s", name, error)
+    return works
+
+
+def peak_mb(*arguments: str) -> int:
+    """The peak resident memory of a fresh Python process."""
+    line = [sys.executable, "-c", PEAK, sys.executable, *arguments]
+    return int(subprocess.run(line, cwd=ROOT, capture_output=True, check=True).stdout)
+
+
+def peaks(*names: str) -> dict[str, int]:
+    return {name: peak_mb("-m", "experiments.bench", "--once", name) for name in names}
+
+
+def profile(work: Work) -> dict[str, float]:
+    """The share of the time spent in the costliest torch operations, and in the rest."""
+    with torch.profiler.profile() as profiler:
+        began = time.perf_counter()
+        work()
+        whole = 1e6 * (time.perf_counter() - began)
+    shares: dict[str, float] = {}
+    for event in profiler.key_averages():
+        if event.key.startswith("aten::"):
+            name = event.key.removeprefix("aten::").rstrip("_")
+            name = "matrix products" if name.endswith("mm") else name
+            shares[name] = shares.get(name, 0) + event.self_cpu_time_total / whole
+    top = dict(sorted(shares.items(), key=lambda item: -item[1])[:6])
+    return top | {"other operations and Python": 1 - sum(top.values())}
+
+
+def training() -> dict[str, Any]:
+    works = set_up(
+        "step", "step on nn.GRU", "product", "compact step", "adversarial step"
+    )
+    rates = race(works | set_up("tanh", "fast tanh", "dropout", "fast dropout"), 7)
+    with FlopCounterMode(display=False) as counter:
+        words = works["step"]()
+    return {
+        "rates": rates,
+        "flops_a_word": counter.get_total_flops() / words,
+        "profile": profile(works["step"]),
+        "peak_mb": peaks("step", "step on nn.GRU", "650-token step"),
+    }
+
+
+def detection() -> dict[str, Any]:
+    works = set_up("tokens", "text", "spacy", "bert")
+    result: dict[str, Any] = {
+        "rates": race(works, 3),
+        "profile": profile(works["tokens"]),
+    }
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    result["one_thread"] = race(
+        {n: works[n] for n in works if n in ("tokens", "spacy")}, 3, False
+    )
+    torch.set_num_threads(threads)
+    result["rates"] |= race(set_up("import torch", "cold start"), 7)
+    return result | {"peak_mb": peaks(*works)}
+
+
+def peers() -> dict[str, Any]:
+    """F1 only, so this part does not need an idle machine."""
+    systems = {"tokens": workloads.bundled, "spacy": spacy_small, "bert": bert_ner}
+    scores: dict[str, dict[str, float]] = {}
+    for name, load in systems.items():
+        system = load()
+        for test in (
+            ["conll03"] if name == "bert" else ["conll03", "wikigold", "wnut17"]
+        ):
+            found = system([sentence.tokens for sentence in corpus(test)])
+            scores.setdefault(name, {})[test] = Score.of(count(corpus(test), found)).f1
+    return {"f1": scores}
+
+
+def scaling() -> dict[str, Any]:
+    """Once and ten times the input, for the detection command and for the reader."""
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in workloads.documents())
+    result: dict[str, Any] = {"detect": {}}
+    with tempfile.TemporaryDirectory() as folder:
+        readers = {}
+        for times in (1, 10):
+            (path := Path(folder, f"{times}.jsonl")).write_text(times * lines)
+            began = time.perf_counter()
+            peak = peak_mb("detect.py", str(path))
+            result["detect"][times] = {
+                "seconds": time.perf_counter() - began,
+                "peak_mb": peak,
+            }
+            (path := Path(folder, f"{times}.conll")).write_text(
+                times * workloads.conll_text()
+            )
+            readers[str(times)] = workloads.reading(path)
+        return result | {"read": race(readers, 3, warm=False)}
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (training, detection, scaling, peers)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument(
+        "--once", choices=list(WORKLOADS), help="only run this, untimed"
+    )
+    flags = parser.parse_args()
+    with command():
+        if flags.once:
+            WORKLOADS[flags.once]()()
+            return
+        for name in flags.parts:
+            log.info("== %s", name)
+            setting = {
+                "commit": commit(),
+                "hardware": describe_hardware(choose_device(None)),
+            }
+            result = {name: parts[name]() | setting}
+            write_result("bench", (read_result("bench") or {}) | result)
+            print(json.dumps(result, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""Other people's systems, given our tokens (they need spacy and transformers)."""
+
+import os
+from collections.abc import Callable, Sequence
+
+import torch
+
+from data import Span, group_by_length
+from support.bert import import_transformers
+from support.read_ontonotes import NUMERIC
+from support.tags import tags_to_spans
+
+System = Callable[[Sequence[list[str]]], list[list[Span]]]
+
+
+def spacy_small() -> System:
+    """en_core_web_sm's NER alone. $SPACY_MODEL may give the model's folder."""
+    import spacy
+
+    nlp = spacy.load(os.environ.get("SPACY_MODEL", "en_core_web_sm"), enable=["ner"])
+
+    def detect(sentences: Sequence[list[str]]) -> list[list[Span]]:
+        documents = nlp.pipe(spacy.tokens.Doc(nlp.vocab, words) for words in sentences)
+        return [
+            [(e.start, e.end - 1) for e in document.ents if e.label_ not in NUMERIC]
+            for document in documents
+        ]
+
+    return detect
+
+
+def bert_ner(name: str = "dslim/bert-base-NER") -> System:
+    """In batches of similar length; a word takes its first piece's tag."""
+    library = import_transformers()
+    tokenizer = library.AutoTokenizer.from_pretrained(name)
+    model = library.AutoModelForTokenClassification.from_pretrained(name).eval()
+
+    def detect(sentences: Sequence[list[str]]) -> list[list[Span]]:
+        found: list[list[Span]] = [[] for _ in sentences]
+        for group in group_by_length([len(s) for s in sentences], size=16, words=512):
+            words = [sentences[i] for i in group]
+            pieces = tokenizer(
+                words, is_split_into_words=True, padding=True, return_tensors="pt"
+            )
+            with torch.inference_mode():
+                labels = model(**pieces).logits.argmax(-1).tolist()
+            for row, i in enumerate(group):
+                first = dict(
+                    zip(pieces.word_ids(row)[::-1], labels[row][::-1], strict=True)
+                )
+                tags = [
+                    model.config.id2label[first.get(n, 0)]
+                    for n in range(len(words[row]))
+                ]
+                found[i] = tags_to_spans(tags)
+        return found
+
+    return detect

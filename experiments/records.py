@@ -1,0 +1,49 @@
+"""The result files in experiments/results/."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data import Sentence
+from metrics import Counts, Score, bootstrap_interval, count
+from support.files import write_json
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def scored(
+    gold: Sequence[Sentence], found: Iterable[Iterable[Sequence[float]]]
+) -> dict[str, Any]:
+    """The score, and each sentence's counts (packed), which a paired test needs."""
+    counts = count(gold, found)
+    packed = base64.b64encode(zlib.compress(counts.astype("<u2").tobytes(), 9)).decode()
+    return Score.of(counts).as_dict() | {
+        "f1_95": bootstrap_interval(counts),
+        "counts": packed,
+    }
+
+
+def counts_of(entry: dict[str, Any]) -> Counts:
+    packed = zlib.decompress(base64.b64decode(entry["counts"]))
+    return np.frombuffer(packed, "<u2").reshape(-1, 3).astype(np.int64)
+
+
+def write_result(name: str, record: dict[str, Any]) -> None:
+    """Paths are cut to their last part: the rest is one machine's business."""
+    if settings := record.get("settings"):
+        for key in ("vectors", "init"):
+            settings[key] = settings[key] and Path(settings[key]).name
+        settings["data"] = [
+            Path(d).name if d.endswith(".jsonl") else d for d in settings["data"]
+        ]
+    write_json(RESULTS / f"{name}.json", record)
+
+
+def read_result(name: str) -> dict[str, Any] | None:
+    path = RESULTS / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.exists() else None

@@ -1,0 +1,140 @@
+"""The work that the benchmark times. Each function sets up and returns one repeat."""
+
+import random
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+
+from at_bdry import Adversary
+from bdry import BdryBot, InputLayer
+from data import Sentence, Vocabulary, common_characters, group_by_length, read_corpus
+from detect import Detector
+from experiments.builtin_gru import on_builtin_gru
+from experiments.peers import System, bert_ner, spacy_small
+from support import fast
+from support.corpora import locate
+from support.machine import choose_device
+from support.optimiser import Optimiser
+from support.settings import Settings
+from support.splits import load_target, load_test
+
+Work = Callable[[], int]  # returns how many words (or other units) it got through
+ROOT = Path(__file__).parent.parent
+BATCHES = 6
+corpus = cache(load_test)
+
+
+def training(
+    recipe: str = "paper",
+    builtin: bool = False,
+    adversarial: bool = False,
+    length: int | None = None,
+) -> Work:
+    """Whole steps, from sentences to updated weights, on batches spread over all lengths."""
+    settings, text = Settings.of(recipe=recipe), corpus("conll03:train")
+    words = sorted({token.lower() for sentence in text for token in sentence.tokens})
+    tuned = 0 if settings.freeze_vectors else len(words)
+    vocabulary = Vocabulary(words, common_characters(text), tuned)
+    vectors = 0.4 * torch.randn(1 + len(words), 300)  # their values cost no time
+    model = BdryBot(settings.config, InputLayer(settings.config, vocabulary, vectors))
+    model = (on_builtin_gru(model) if builtin else model).to(
+        device := choose_device(None)
+    )
+    adversary = None
+    if adversarial:
+        target, width = load_target("wnut16").train, 2 * settings.hidden
+        adversary = Adversary(width, target, 1.0, settings.alignment).to(device)
+    optimiser, rng = Optimiser(model, settings, adversary), random.Random(0)
+    groups = group_by_length([len(s.tokens) for s in text], settings.batch_size, 4096)
+    stride = len(groups) // BATCHES
+    batches = [[text[i] for i in group] for group in groups[stride // 2 :: stride]]
+    if length:
+        batches = [[Sentence(words[:length])] * (4096 // length)]
+
+    def work() -> int:
+        for sentences in batches:
+            batch = model.inputs.batch(sentences)
+            if adversary:
+                other = model.inputs.batch(adversary.draw(batch, rng))
+                optimiser.step(adversary.loss(model, batch, other, 0.5), 0)
+            else:
+                optimiser.step(model.loss(batch), 0)
+        model.pointer.v.sum().item()  # waits for a GPU
+        return sum(len(sentence.tokens) for batch in batches for sentence in batch)
+
+    return work
+
+
+def product(size: int = 2048) -> Work:
+    a = torch.randn(size, size)
+    return lambda: sum(2 * size * (a @ a).numel() for _ in range(2))
+
+
+def elementwise(function: Callable[[torch.Tensor], torch.Tensor]) -> Work:
+    x = torch.randn(1024, 400)
+    return lambda: sum(function(x * 1).numel() for _ in range(10))
+
+
+def bundled() -> System:
+    return Detector.load().detect_tokens
+
+
+def from_tokens(load: Callable[[], System], every: int = 1) -> Work:
+    system, sentences = load(), [s.tokens for s in corpus("conll03")[::every]]
+    return lambda: len(system(sentences)) and sum(map(len, sentences))
+
+
+def documents() -> list[str]:
+    """CoNLL-2003's test set as raw text, ten sentences a document."""
+    lines = [" ".join(sentence.tokens) for sentence in corpus("conll03")]
+    return ["\n\n".join(lines[i : i + 10]) for i in range(0, len(lines), 10)]
+
+
+def from_text() -> Work:
+    detector, texts = Detector.load(), documents()
+    words = sum(len(sentence.tokens) for sentence in corpus("conll03"))
+    return lambda: len(list(detector.detect_many(texts))) and words
+
+
+def python(*arguments: str) -> Work:
+    command = [sys.executable, *arguments]
+    return lambda: (
+        subprocess.run(command, cwd=ROOT, capture_output=True, check=True) and 1
+    )
+
+
+def reading(path: Path) -> Work:
+    return lambda: len(read_corpus(path))
+
+
+def conll_text() -> str:
+    return locate("conll03")["train"][0].read_text()
+
+
+WORKLOADS: dict[str, Callable[[], Work]] = {
+    "step": training,
+    "step on nn.GRU": partial(training, builtin=True),
+    "product": product,
+    "compact step": partial(training, "compact"),
+    "adversarial step": partial(training, "compact", adversarial=True),
+    "650-token step": partial(training, length=650),
+    "tanh": partial(elementwise, torch.tanh_),
+    "fast tanh": partial(elementwise, fast.tanh_),
+    "dropout": partial(elementwise, F.dropout),
+    "fast dropout": partial(
+        elementwise, partial(fast.dropout, rate=0.5, training=True)
+    ),
+    "tokens": partial(from_tokens, bundled),
+    "text": from_text,
+    "spacy": partial(from_tokens, spacy_small),
+    "bert": partial(from_tokens, bert_ner, every=20),
+    "import torch": partial(python, "-c", "import torch"),
+    "cold start": partial(
+        python, "detect.py", "--text", "Ada Lovelace lived in London."
+    ),
+}

@@ -1,0 +1,77 @@
+"""Random sentences and tiny models for the tests."""
+
+from pathlib import Path
+
+import torch
+from hypothesis import strategies as st
+
+from bdry import BdryBot, Config, InputLayer
+from data import Sentence, Vocabulary
+from support.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+WORDS = ["Ada", "met", "the", "Bank", "of", "X", ".", "Zoë", "unseen", "a" * 30]
+TINY = """\
+[Ada Lovelace] lived in [London] .
+the [Bank of Japan] met on Monday .
+rain fell all day .
+[Paris] [Rome] and [New York] are cities
+we saw [Ada] in [Japan]
+nobody lived in the bank
+"""
+
+
+@st.composite
+def sentences(draw, words=None, longest=12):
+    words = st.sampled_from(WORDS) if words is None else words
+    tokens = draw(st.lists(words, min_size=1, max_size=longest))
+    spans, i = [], 0
+    while i < len(tokens):
+        length = draw(st.integers(0, min(3, len(tokens) - i)))
+        if length:
+            spans.append((i, i + length - 1))
+        i += length or 1
+    return Sentence(tokens, spans)
+
+
+corpora = st.lists(sentences(), min_size=1, max_size=5)
+
+
+def random_model(seed=0, reads_states=False, make=BdryBot, context=None):
+    """Weights large enough that the pointer's answers vary, in evaluation mode."""
+    torch.manual_seed(seed)
+    config = Config(
+        4, 2, 2, char_filters=8, char_width=3, decoder_reads_states=reads_states
+    )
+    vocabulary = Vocabulary(["ada", "met", "the", "bank", "of"], list("AaBdemt."), 3)
+    model = make(config, InputLayer(config, vocabulary, torch.randn(6, 5), context))
+    for weight in model.parameters():
+        torch.nn.init.normal_(weight, std=0.8)
+    return model.eval()
+
+
+models = st.builds(random_model, st.integers(0, 10_000), st.booleans())
+
+
+def tiny_corpus(folder):
+    folder.mkdir(exist_ok=True)
+    for part in ("train", "dev", "test"):
+        (folder / f"{part}.txt").write_text(TINY)
+    return folder
+
+
+def tiny_settings(folder, **changes):
+    values = dict(
+        data=[str(tiny_corpus(folder / "corpus"))], recipe="compact", hidden=8
+    )
+    return Settings.of(**values | dict(epochs=3, batch_size=2) | changes)
+
+
+def weights(folder):
+    tensors = torch.load(folder / "model.pt", weights_only=True)
+    return {name: tensor.tolist() for name, tensor in tensors.items()}
+
+
+def gradients(module):
+    pairs = module.named_parameters()
+    return {name: w.grad.to_dense().clone() for name, w in pairs if w.grad is not None}

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    """No test sees the user's corpora or vectors."""
+    monkeypatch.setenv("BDRY_DATA", str(tmp_path / "cache"))
+    monkeypatch.setenv("BDRY_VECTORS", "none")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """The folder that holds corpora/ and oracles/."""
+    if not (folder := os.environ.get("BDRY_TEST_DATA")):
+        pytest.skip("BDRY_TEST_DATA is not set")
+    monkeypatch.setenv("BDRY_DATA", str(Path(folder) / "corpora"))
+    return Path(folder)

@@ -1,0 +1,178 @@
+import random
+
+import pytest
+import torch
+from cases import gradients, random_model, sentences, tiny_settings, weights
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from at_bdry import Adversary, Discriminator, ramp
+from data import Sentence
+from support.noise import insert, rename, shout
+from support.self_training import SelfTraining, label, odd_tokens
+from support.settings import ALIGNMENTS
+from support.splits import load_splits, load_target
+from support.tagger import predict
+from train import train
+
+SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]
+TARGET = [Sentence(["of", "the", "X"]), Sentence(["met", "."])]
+
+
+def backward(loss, model, adversary):
+    model.zero_grad()
+    adversary.zero_grad()
+    loss.backward()
+    return gradients(model) | gradients(adversary)
+
+
+@pytest.mark.parametrize("alignment", ALIGNMENTS)
+def test_encoder_gets_the_reversed_gradient_discriminator_the_plain_decoder_none(
+    alignment,
+):
+    model, adversary = random_model(), Adversary(8, TARGET, 0.7, alignment)
+    source, target = model.inputs.batch(SOURCE), model.inputs.batch(TARGET)
+    h_source, h_target = model.encode(source)[1], model.encode(target)[1]
+    domain_loss = adversary.domain_loss(source, h_source, target, h_target)
+    domain = backward(domain_loss, model, adversary)
+    tag = backward(model.loss(source), model, adversary)
+    both = backward(adversary.loss(model, source, target, 0.2), model, adversary)
+    for name, gradient in both.items():
+        if name.startswith("discriminator"):
+            assert_close(gradient, domain[name])
+        elif name.startswith(("decoder", "pointer")):
+            assert name not in domain and torch.equal(gradient, tag[name])
+        else:
+            assert domain[name].any()
+            expected = tag[name] - 0.7 * ramp(0.2) * domain[name]
+            assert_close(gradient, expected, atol=1e-5, rtol=1e-4)
+
+
+def test_lambda_0_leaves_the_taggers_gradients_as_without_a_target():
+    model, adversary = random_model().train(), Adversary(8, TARGET, 0.0, "literal")
+    source, target = model.inputs.batch(SOURCE), model.inputs.batch(TARGET)
+    torch.manual_seed(0)
+    alone = backward(model.loss(source), model, adversary)
+    torch.manual_seed(0)
+    both = backward(adversary.loss(model, source, target, 1.0), model, adversary)
+    assert_close({name: both[name] for name in alone}, alone)
+
+
+@given(st.integers(0, 6), st.integers(1, 6))
+def test_padding_does_not_change_the_discriminators_output(words, padding):
+    torch.manual_seed(0)
+    discriminator, h = Discriminator(4), torch.randn(1, words + padding, 4)
+    mask = torch.arange(words + padding)[None] < words
+    assert_close(discriminator(h, mask), discriminator(h[:, :words], mask[:, :words]))
+
+
+def test_outside_alignment_hides_exactly_the_source_mentions():
+    model, adversary = random_model(), Adversary(8, TARGET, 1, "outside")
+    source, target = model.inputs.batch(SOURCE), model.inputs.batch(TARGET)
+    h = torch.randn(2, 4, 8, requires_grad=True)
+    adversary.domain_loss(source, h, target, torch.randn(2, 3, 8)).backward()
+    assert h.grad.any(-1).tolist() == [[False, True, True, True], [False] * 4]
+
+
+def test_balancing_gives_the_source_the_targets_mix_of_mention_counts():
+    adversary = Adversary(8, TARGET, 1, "balanced")
+    source = [Sentence(["a"])] * 200 + [Sentence(["A"], [(0, 0)])] * 800
+    adversary.balance(source, [[(0, 0, 0.6)]] * 450 + [[(0, 0, 0.99)]] * 50)
+    weighted = [0.2 * adversary.shares[0], 0.8 * adversary.shares[1]]
+    assert weighted == pytest.approx([0.9, 0.1], abs=0.01)
+
+
+@pytest.mark.parametrize("method", ["adversarial", "adapt"])
+def test_scrambling_the_targets_labels_leaves_the_weights_identical(method, tmp_path):
+    for name, text in dict(
+        a="[Zork] beat Quux zork", b="Zork [beat Quux] zork"
+    ).items():
+        (target := tmp_path / f"target-{name}").mkdir()
+        for part in ("train", "dev", "test"):
+            (target / f"{part}.txt").write_text(text)
+        settings = tiny_settings(
+            tmp_path, **{method: True}, target=str(target), rounds=2
+        )
+        record = train(settings, tmp_path / name)
+        assert record["scores"]["target"]["gold"] == 1
+        assert "mentions_per_100_target_tokens" in record["history"][0]
+    assert weights(tmp_path / "a") == weights(tmp_path / "b")
+    if method == "adversarial":
+        assert '"zork"' in (tmp_path / "a/model.json").read_text()
+
+
+def test_adapting_a_saved_source_model_equals_adapting_from_the_start(tmp_path):
+    adapt = dict(adapt=True, target="sample/social", rounds=2)
+    train(tiny_settings(tmp_path), tmp_path / "source")
+    train(
+        tiny_settings(tmp_path, **adapt, init=str(tmp_path / "source")), tmp_path / "a"
+    )
+    train(tiny_settings(tmp_path, **adapt), tmp_path / "b")
+    assert (
+        weights(tmp_path / "a")
+        == weights(tmp_path / "b")
+        != weights(tmp_path / "source")
+    )
+
+
+@pytest.mark.parametrize("content", ["", "\n \n"])
+def test_an_empty_target_is_refused(tmp_path, content):
+    (path := tmp_path / "target.txt").write_text(content)
+    with pytest.raises(ValueError, match="target is empty"):
+        train(
+            tiny_settings(tmp_path, adversarial=True, target=str(path)),
+            tmp_path / "run",
+        )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ada's here!\n\nso am I\n",
+        "Ada B-PER\n's O\nhere O\n! O\n\nso O\nam O\nI O\n",
+        '{"text": "Ada\'s here!"}\n{"text": "so am I"}\n',
+    ],
+)
+def test_a_target_is_its_tokens_whether_labelled_or_plain(tmp_path, content):
+    (path := tmp_path / "target").write_text(content)
+    expected = [Sentence(["Ada", "'s", "here", "!"]), Sentence(["so", "am", "I"])]
+    assert load_target(str(path)).train == expected
+
+
+def names(sentence):
+    return [sentence.tokens[first : last + 1] for first, last in sentence.spans]
+
+
+@given(sentences(), st.randoms())
+def test_noise_keeps_the_labels_true(sentence, rng):
+    assert names(insert(sentence, ["RT", "@x"], rng)) == names(sentence)
+    assert str(names(shout(sentence, rng))).lower() == str(names(sentence)).lower()
+    if sentence.spans:
+        pairs = zip(
+            names(rename(sentence, ["N", "M"], rng)), names(sentence), strict=True
+        )
+        assert [new for new, old in pairs if new != old] == [["N", "M"]]
+
+
+def test_a_higher_bar_keeps_fewer_of_the_models_own_mentions():
+    model = random_model(3)
+    text = sorted(load_target("sample/social").train, key=lambda s: len(s.tokens))
+    found = [[m[:2] for m in row] for row in predict(model, text)]
+    assert [s.spans for s in label(model, text, 0.5)] == found
+    strict = [s.spans for s in label(model, text, 0.7)]
+    assert strict != found and all(map(set.issubset, map(set, strict), found))
+
+
+def test_markup_is_odd_but_a_frequent_new_name_is_not():
+    target = [Sentence(["RT", "@ada", "Zork", "won", ":)"])] * 10
+    assert odd_tokens([Sentence(["won"])], target) == {"RT", "@ada", ":)"}
+
+
+def test_tidy_text_gets_no_noise_and_untidy_text_does():
+    news, model = load_splits(["sample/news"]), random_model()
+    tidy = SelfTraining(model, news.train, news.dev)
+    untidy = SelfTraining(model, news.train, load_target("sample/social").train)
+    assert tidy.shouting + tidy.inserting < 0.05 and tidy.bar < 0.55
+    assert untidy.shouting > 0.3 and untidy.inserting > 0.1
+    assert len(untidy(model, 0, random.Random(0))) == len(news.train)

@@ -1,0 +1,98 @@
+import shutil
+import string
+
+import pytest
+import torch
+from cases import tiny_settings
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from data import Sentence, Vocabulary
+from detect import Detector
+from experiments.baselines.neural import bert_finetune
+from support.bert import Bert, windows
+from train import train
+
+SIZES = dict(
+    hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
+)
+
+
+@pytest.fixture(scope="module", params=["bert", "roberta"])
+def folder(request, tmp_path_factory):
+    """A random transformer with 20 positions, whose pieces are single letters."""
+    library, letters = pytest.importorskip("transformers"), list(string.ascii_letters)
+    if request.param == "bert":
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
+        pieces += [f"##{letter}" for letter in letters]
+        tokenizer, extra, model = library.BertTokenizer, {}, library.BertModel
+    else:
+        pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", *letters]
+        tokenizer, extra, model = (
+            library.RobertaTokenizer,
+            {"merges": []},
+            library.RobertaModel,
+        )
+    folder = tmp_path_factory.mktemp(request.param)
+    tokenizer(vocab={p: i for i, p in enumerate(pieces)}, **extra).save_pretrained(
+        folder
+    )
+    config = model.config_class(
+        vocab_size=len(pieces), max_position_embeddings=20, **SIZES
+    )
+    torch.manual_seed(0)
+    model(config).save_pretrained(folder)
+    return folder
+
+
+@given(st.integers(1, 300), st.integers(4, 40))
+def test_each_piece_is_read_in_a_window_with_context_on_both_sides(count, size):
+    begins, nearest = windows(count, size)
+    for piece, window in enumerate(nearest):
+        left, right = piece - begins[window], begins[window] + size - 1 - piece
+        assert left >= min(piece, size // 4 - 1) and left >= 0
+        assert right >= min(count - 1 - piece, size // 4 - 1) and right >= 0
+
+
+def test_every_word_gets_one_vector_whatever_its_batch(folder):
+    bert = Bert.pretrained(str(folder)).eval()
+    corpus = [
+        Sentence(["Ada", "\u200b", "", "ran"]),
+        Sentence(["a", "long", "one"] * 20),
+    ]
+
+    def vectors(sentences):
+        return bert(Vocabulary([], [], 0).batch(sentences, torch.device("cpu")))
+
+    together = vectors(corpus)
+    assert together.shape == (2, 60, 8)
+    assert_close(together[0, :4], vectors(corpus[:1])[0])
+    ids = bert.tokenizer(" Ada ran", return_tensors="pt")
+    states = bert.transformer(**ids).last_hidden_state[0]
+    second = ids.word_ids().index(1)
+    assert_close(vectors([Sentence(["Ada", "ran"])])[0], states[[1, second]])
+
+
+@pytest.mark.parametrize("method", ["adversarial", "adapt"])
+def test_bert_is_fine_tuned_and_its_folder_stands_alone(folder, tmp_path, method):
+    copy = shutil.copytree(folder, tmp_path / "bert")
+    changes = {
+        method: True,
+        "target": str(tmp_path / "corpus"),
+        "epochs": 1,
+        "rounds": 2,
+    }
+    train(tiny_settings(tmp_path, bert=str(copy), **changes), tmp_path / "run")
+    shutil.rmtree(copy)
+    detector = Detector.load(tmp_path / "run")
+    before, after = Bert.pretrained(str(folder)), detector.model.inputs.context
+    moved = (next(before.parameters()) - next(after.parameters())).abs().max()
+    assert 0 < moved < 1e-3  # at its own, far smaller, learning rate
+    assert len(detector.heat_map("Ada ran " * 30).tokens) == 60
+
+
+def test_the_fine_tuning_baseline_learns(folder, tmp_path):
+    settings = tiny_settings(tmp_path, bert=str(folder), learning_rate=0.05)
+    history = train(settings, tmp_path / "run", make=bert_finetune)["history"]
+    assert history[-1]["loss"] < history[0]["loss"]

@@ -1,0 +1,112 @@
+import json
+import shutil
+
+import pytest
+from cases import ROOT, TINY
+
+from data import read_corpus
+from support.corpora import locate, published
+from support.download import data_folder, digest
+from support.splits import describe, load_splits, load_test
+
+
+@pytest.mark.parametrize(
+    "source, counts",
+    {
+        "conll03:train": (14_041, 203_621, 23_499),
+        "conll03:dev": (3_250, 51_362, 5_942),
+        "conll03": (3_453, 46_435, 5_648),
+        "wnut16:train": (2_394, 46_469, 1_496),
+        "wnut16:dev": (1_000, 16_261, 661),
+        "wnut16": (3_850, 61_908, 3_473),
+        "wnut17:train": (3_394, 62_730, 1_975),
+        "wnut17:dev": (1_009, 15_733, 836),
+        "wnut17": (1_287, 23_394, 1_079),
+        "wikigold": (1_696, 39_007, 3_558),
+    }.items(),
+)
+def test_real_corpora_have_their_published_counts(real_data, source, counts):
+    expected = "{:,} sentences, {:,} tokens, {:,} mentions".format(*counts)
+    assert describe(load_test(source)) == expected
+
+
+def test_the_checksums_are_those_of_the_real_files(real_data):
+    for name, corpus in published().items():
+        for file, checksum in corpus["files"].values() if name != "wikiner" else ():
+            assert digest(data_folder() / name / file, git_blob=False) == checksum
+
+
+def test_a_real_ontonotes_document_loses_its_numeric_mentions(real_data):
+    document = read_corpus(real_data / "oracles/wsj_2320.gold_skel")
+    assert describe(document) == "31 sentences, 722 tokens, 59 mentions"
+
+
+@pytest.mark.parametrize(
+    "name, number", [("ontonotes", "LDC2013T19"), ("bbn", "LDC2005T33")]
+)
+def test_a_licensed_corpus_says_where_to_get_it_and_put_it(name, number):
+    with pytest.raises(ValueError, match=f"{number}.*cache.{name}"):
+        locate(name)
+
+
+def test_ontonotes_is_read_from_its_tree_without_the_unlabelled_genre():
+    for folder in (
+        "train/nw/00",
+        "train/bc/01",
+        "train/pt/nt",
+        "development/nw",
+        "test/nw",
+    ):
+        (path := data_folder() / "ontonotes" / folder).mkdir(parents=True)
+        shutil.copy(ROOT / "tests/forms/ontonotes_brackets.gold_conll", path)
+        (path / "x.gold_skel").write_text("not this")
+    splits = load_splits(["ontonotes"])
+    assert (len(splits.train), len(splits.dev), len(splits.test)) == (16, 8, 8)
+
+
+def test_bbn_is_read_from_afets_lines():
+    (folder := data_folder() / "bbn").mkdir(parents=True)
+    record = {
+        "tokens": ["a", "b"],
+        "mentions": [{"start": 0, "end": 2, "labels": ["/X"]}],
+    }
+    (folder / "test.json").write_text(json.dumps(record))
+    assert load_test("bbn")[0].spans == [(0, 1)]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train.txt", "valid.txt", "test.txt"),
+        ("eng.train", "eng.testa", "eng.testb"),
+        ("en_Train.conll.gz", "en-dev.conll", "test_set.jsonl"),
+    ],
+)
+def test_a_folders_parts_are_found_under_their_usual_names(tmp_path, names):
+    for name in (*names, "README.md", "train.py", "latest.txt"):
+        (tmp_path / name).touch()
+    parts = locate(str(tmp_path))
+    assert [parts[part] for part in ("train", "dev", "test")] == [
+        [tmp_path / n] for n in names
+    ]
+    (tmp_path / "train.old").touch()
+    with pytest.raises(ValueError, match="both"):
+        locate(str(tmp_path))
+
+
+def test_a_lone_file_gives_up_a_tenth_and_corpora_are_joined(tmp_path):
+    (path := tmp_path / "mine.txt").write_text(
+        "".join(f"[N{i}] ran\n" for i in range(50))
+    )
+    mine, news = load_splits([str(path)]), load_splits(["sample/news"])
+    assert (len(mine.train), len(mine.dev), mine.test) == (45, 5, [])
+    assert not any(sentence in mine.train for sentence in mine.dev)
+    both = load_splits([str(path), "sample/news"])
+    assert (both.train, both.dev) == (mine.train + news.train, mine.dev + news.dev)
+
+
+def test_a_training_set_without_mentions_is_refused(tmp_path):
+    (tmp_path / "train").write_text("a O\nb O\n")
+    (tmp_path / "dev").write_text(TINY)
+    with pytest.raises(ValueError, match="training set has no mentions"):
+        load_splits([str(tmp_path)])

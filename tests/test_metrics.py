@@ -1,0 +1,82 @@
+import json
+
+import numpy as np
+import pytest
+from cases import sentences
+from hypothesis import given
+from hypothesis import strategies as st
+
+import metrics
+from metrics import Score, bootstrap_interval, count, paired_test
+
+
+@given(st.lists(st.tuples(sentences(), sentences()), max_size=6))
+def test_f1_equals_a_brute_force_count(pairs):
+    correct = sum(
+        a == b for gold, found in pairs for a in gold.spans for b in found.spans
+    )
+    gold, found = (sum(len(pair[i].spans) for pair in pairs) for i in (0, 1))
+    score = Score.of(count([g for g, _ in pairs], [f.spans for _, f in pairs]))
+    assert (score.correct, score.found, score.gold) == (correct, found, gold)
+    P, R = (correct / found, correct / gold) if correct else (0, 0)
+    assert (score.precision, score.recall) == (P, R)
+    assert score.f1 == pytest.approx(2 * P * R / (P + R) if correct else 0)
+
+
+def test_the_interval_is_the_binomial_one_when_each_sentence_has_one_mention():
+    counts = np.array([[1, 1, 1]] * 320 + [[0, 1, 1]] * 80)
+    half = 1.96 * (0.8 * 0.2 / 400) ** 0.5
+    assert bootstrap_interval(counts) == pytest.approx(
+        (0.8 - half, 0.8 + half), abs=0.006
+    )
+
+
+def test_the_paired_test_is_the_sign_test_when_each_sentence_has_one_mention():
+    right, wrong = [[1, 1, 1]], [[0, 1, 1]]
+    a, b = np.array(right * 30), np.array(right * 26 + wrong * 4)
+    assert paired_test(a, b) == pytest.approx(2 / 2**4, abs=0.02)
+    assert paired_test(a, a) == 1
+    with pytest.raises(ValueError, match="same corpus"):
+        paired_test(a, b[1:])
+
+
+@pytest.mark.parametrize(
+    "predicted, message",
+    [
+        (
+            "Ada B\nran O\n\nin O\nParis B\n",
+            "sentence 2 .* token 2: found 'Paris' .* 'Rome'",
+        ),
+        (
+            "Ada B\nran O\nin O\nRome B\n",
+            "sentence 1 .* token 3: .* the sentence's end",
+        ),
+        ("Ada B\nran O\n", "has 1 sentences and the gold file 2"),
+    ],
+)
+def test_tokens_that_do_not_line_up_are_pointed_out(
+    tmp_path, capsys, predicted, message
+):
+    (tmp_path / "gold").write_text("Ada B\nran O\n\nin O\nRome B\n")
+    (tmp_path / "found").write_text(predicted)
+    with pytest.raises(SystemExit, match="1"):
+        metrics.main([str(tmp_path / "gold"), str(tmp_path / "found")])
+    pytest.LineMatcher(capsys.readouterr().err.splitlines()).re_match_lines(
+        [f".*{message}"]
+    )
+
+
+def test_a_file_with_gold_and_predicted_columns_can_be_scored(tmp_path, capsys):
+    (path := tmp_path / "both").write_text("Ada B-X B-X\nin O O\nRome B-X O\n")
+    flags = ["--columns", "1,2", "--predicted-columns", "1,3", "--json"]
+    metrics.main([str(path), str(path), *flags])
+    assert json.loads(capsys.readouterr().out)["recall"] == 0.5
+
+
+@pytest.mark.parametrize(
+    "team, counts", [("uh_ritual", (448, 617)), ("arcada", (535, 787))]
+)
+def test_shared_task_entries_get_seqevals_counts(real_data, capsys, team, counts):
+    metrics.main(["wnut17", str(real_data / f"oracles/wnut17-{team}.txt"), "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["correct"], result["found"], result["gold"]) == (*counts, 1079)

@@ -1,0 +1,217 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+from cases import TINY, tiny_corpus, tiny_settings, weights
+
+from bdry import BdryBot
+from detect import Detector
+from support.inputs import build_inputs
+from support.optimiser import Optimiser
+from support.run import read_record
+from support.saved import load_model
+from support.settings import Settings
+from support.splits import load_splits
+from train import main, train
+
+METHODS = {
+    "paper": dict(recipe="paper", encoder_layers=1, decoder_layers=2),
+    "adversarial": dict(adversarial=True, target="sample/social", alignment="both"),
+    "adapt": dict(adapt=True, target="sample/social", epochs=1, rounds=2),
+}
+
+
+@pytest.fixture(scope="module")
+def memorised(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("memorised")
+    changes = dict(hidden=16, dropout=0, learning_rate=0.02, epochs=60, patience=15)
+    train(tiny_settings(folder, vectors="none", **changes), folder / "run")
+    return folder / "run"
+
+
+def test_a_tiny_model_memorises_a_tiny_corpus_and_stops_early(memorised):
+    record = read_record(memorised)
+    assert record["scores"]["test"]["f1"] == 1
+    assert len(record["history"]) == record["best_epoch"] + 15 < 60
+    assert {"settings", "seed", "commit", "hardware"} <= record.keys()
+
+
+def test_a_moved_folder_still_loads(memorised, tmp_path):
+    moved = shutil.copytree(memorised, tmp_path / "é moved")
+    found = Detector.load(moved).detect("Ada Lovelace lived in London.")
+    assert [mention.text for mention in found] == ["Ada Lovelace", "London"]
+
+
+def test_init_goes_on_from_the_saved_weights(memorised, tmp_path):
+    settings = tiny_settings(
+        tmp_path, init=str(memorised), epochs=1, learning_rate=1e-5
+    )
+    assert train(settings, tmp_path / "run")["scores"]["test"]["f1"] == 1
+    assert weights(tmp_path / "run") != weights(memorised)
+
+
+def test_a_seed_repeats_a_run_and_another_does_not(tmp_path):
+    for name, seed in dict(a=1, b=1, c=2).items():
+        train(tiny_settings(tmp_path, seed=seed), tmp_path / name)
+    assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_resuming_after_a_kill_at_any_write_equals_not_stopping(
+    method, tmp_path, monkeypatch
+):
+    settings = tiny_settings(tmp_path, **dict(epochs=2) | METHODS[method])
+    writes, stop_at = 0, None
+
+    def fsync(_):
+        nonlocal writes
+        writes += 1
+        if writes == stop_at:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    whole = train(settings, tmp_path / "whole")
+    for kill in range(1, writes + 1, 1 if method == "paper" else 3):
+        writes, stop_at, out = 0, kill, tmp_path / str(kill)
+        with pytest.raises(KeyboardInterrupt):
+            train(settings, out)
+        resumed = train(settings, out, resume=True)
+        assert weights(out) == weights(tmp_path / "whole")
+        assert [e["loss"] for e in resumed["history"]] == [
+            e["loss"] for e in whole["history"]
+        ]
+
+
+def test_an_earlier_run_is_never_overwritten(tmp_path):
+    settings, out = tiny_settings(tmp_path, epochs=1), tmp_path / "run"
+    train(settings, out)
+    before = weights(out)
+    with pytest.raises(ValueError, match="not empty"):
+        train(settings, out)
+    with pytest.raises(ValueError, match="--seed 1"):
+        train(replace(settings, seed=2), out, resume=True)
+    (tmp_path / "corpus/train.txt").write_text(TINY + "one [More] line\n")
+    with pytest.raises(ValueError, match="data changed"):
+        train(settings, out, resume=True)
+    (out / "checkpoint.pt").unlink()
+    with pytest.raises(ValueError, match="is gone"):
+        train(settings, out, resume=True)
+    (out / "metrics.json").unlink()
+    with pytest.raises(ValueError, match="not empty"):
+        train(settings, out, resume=True)
+    assert weights(out) == before
+
+
+def test_resume_needs_only_the_folder_and_can_add_epochs(tmp_path, capsys):
+    train(tiny_settings(tmp_path, epochs=1), tmp_path / "run")
+    main(["--resume", "--out", str(tmp_path / "run"), "--epochs", "3"])
+    train(tiny_settings(tmp_path), tmp_path / "whole")
+    assert weights(tmp_path / "run") == weights(tmp_path / "whole")
+    assert "F1" in capsys.readouterr().out
+
+
+def test_a_run_that_failed_before_training_can_be_tried_again(tmp_path):
+    with pytest.raises(ValueError, match="missing.txt"):
+        train(tiny_settings(tmp_path, vectors="missing.txt"), tmp_path / "run")
+    assert train(tiny_settings(tmp_path, epochs=1), tmp_path / "run")["history"]
+
+
+def test_a_loss_that_is_not_finite_stops_training_and_keeps_the_best(
+    tmp_path, monkeypatch
+):
+    settings, out = tiny_settings(tmp_path, epochs=1), tmp_path / "run"
+    train(settings, out)
+    before, loss = weights(out), BdryBot.loss
+    monkeypatch.setattr(BdryBot, "loss", lambda *args: loss(*args) * torch.nan)
+    with pytest.raises(FloatingPointError, match="epoch 2"):
+        train(replace(settings, epochs=2), out, resume=True)
+    assert weights(out) == before
+
+
+def test_the_vocabulary_has_frequent_words_but_nothing_for_dev_or_test(tmp_path):
+    vectors = tmp_path / "vectors.txt"
+    vectors.write_text("frequent 1 2\nhidden 3 4\nlondon 5 6\n")
+    settings = tiny_settings(
+        tmp_path, vectors=str(vectors), pretrained_words=1, epochs=1
+    )
+    for part in ("dev", "test"):
+        (tmp_path / f"corpus/{part}.txt").write_text("[Hidden] hidden ßß\n")
+    train(replace(settings, freeze_vectors=False), tmp_path / "run")
+    inputs = load_model(tmp_path / "run", BdryBot).inputs
+    rows = inputs.vocabulary.rows
+    assert rows("hidden") == [0] and "ß" not in inputs.vocabulary.chars
+    assert inputs.vectors[rows("Frequent") + rows("London")].tolist() == [
+        [1, 2],
+        [5, 6],
+    ]
+    assert (
+        rows("frequent")[0] >= len(inputs.shifts)
+        and inputs.shifts[rows("London")].any()
+    )
+
+
+def test_clipping_bounds_dense_and_sparse_gradients_together(tmp_path):
+    settings = tiny_settings(tmp_path, clip=0.01)
+    text = load_splits(settings.data).train
+    model = BdryBot(settings.config, build_inputs(settings, text))
+    Optimiser(model, settings, None).step(model.loss(model.inputs.batch(text)), 0)
+    norm = torch.cat([w.grad.to_dense().flatten() for w in model.parameters()]).norm()
+    assert norm.item() == pytest.approx(0.01, rel=1e-3)
+
+
+def test_a_sentence_of_650_tokens_trains(tmp_path):
+    settings = tiny_settings(tmp_path, epochs=1)
+    (tmp_path / "corpus/train.txt").write_text("[Ada Lovelace] ran and ran " * 130)
+    assert train(settings, tmp_path / "run")["history"][0]["loss"] > 0
+
+
+def test_recipes_and_methods_set_the_papers_widths():
+    assert Settings.of().config.hidden == 200
+    assert Settings.of(adversarial=True, target="t").config.hidden == 128
+    assert Settings.of(adapt=True, target="t").recipe == "compact"
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        ("--epochs 0", "--epochs must be at least 1"),
+        ("--dropout nan", "--dropout must be"),
+        ("--adversarial", "--target"),
+        ("--data nowhere", "no such file"),
+        ("--device tpu9", "not available"),
+        ("--init nowhere", "no model here"),
+        ("--init bundled --hidden 3", "fixed by the model"),
+        ("--hiden 3", "unrecognized"),
+    ],
+)
+def test_a_mistake_ends_in_one_line(tmp_path, capsys, flags, message):
+    common = [
+        "--data",
+        str(tiny_corpus(tmp_path / "c")),
+        "--out",
+        str(tmp_path / "run"),
+    ]
+    with pytest.raises(SystemExit) as exit:
+        main([*common, *flags.split()])
+    assert exit.value.code and message in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("damage", ["newer", "json", "cut", "flipped", "missing"])
+def test_a_damaged_or_newer_model_is_refused(memorised, tmp_path, damage):
+    folder = shutil.copytree(memorised, tmp_path / "model")
+    tensors = bytearray((folder / "model.pt").read_bytes())
+    if damage == "newer":
+        (folder / "model.json").write_text(json.dumps({"format": 99}))
+    elif damage == "json":
+        (folder / "model.json").write_text("{")
+    elif damage == "missing":
+        (folder / "model.pt").unlink()
+    else:
+        tensors[len(tensors) // 2] ^= 1
+        (folder / "model.pt").write_bytes(tensors[: -99 if damage == "cut" else None])
+    message = {"newer": "upgrade", "missing": "is missing"}.get(damage, "damaged")
+    with pytest.raises(ValueError, match=message):
+        Detector.load(folder)
