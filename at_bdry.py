@@ -1,7 +1,7 @@
 """AT-Bdry (Li, Ye and Shang), sections 3.4 and 3.5. Equation numbers are this paper's.
 
 A discriminator learns to tell source sentences from target ones by the encoder's
-states. The encoder learns to make that impossible, while it goes on serving the pointer.
+states. The encoder learns to make that impossible, while still serving the pointer.
 """
 
 import math
@@ -60,7 +60,7 @@ class Discriminator(nn.Module):
         )
 
     def forward(self, h: Tensor, visible: Tensor) -> Tensor:
-        """h (B, N, 2H) and the words to attend to (B, N): log-odds of "target", (B,)."""
+        """Log-odds of "target", (B,), from h (B, N, 2H) and a mask (B, N)."""
         h = F.pad(h, (0, 0, 0, 1))  # the sentinel row, (B, N+1, 2H)
         # Paper: silent on padding, which would give away the sentence's length.
         hidden = ~F.pad(visible, (0, 1), value=True)
@@ -81,7 +81,7 @@ class Adversary(nn.Module):
     Paper: `alignment="literal"`. News has more mentions than tweets, so states that
     hide the domain must invent mentions in tweets. Two departures avoid that:
     "balanced" weights source sentences to have as many mentions as the target seems to,
-    and "outside" hides the source's mentions from the discriminator.
+    "outside" hides the source's mentions from the discriminator, and "both" does both.
     """
 
     def __init__(
@@ -108,13 +108,13 @@ class Adversary(nn.Module):
         ]
 
     def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
-        """Target sentences as like in length as there are, and no more words in all."""
+        """Target sentences as like in length as there are, and half as many words."""
         B, N = source.words.shape
         middle = bisect_left(self.target, N, key=lambda sentence: len(sentence.tokens))
         reach = max(B, len(self.target) // 8)
         near = self.target[max(middle - reach, 0) : middle + reach]
         drawn = rng.sample(near, min(B, len(near)))
-        return drawn[: max(B * N // max(len(s.tokens) for s in drawn), 1)]
+        return drawn[: max(B * N // 2 // max(len(s.tokens) for s in drawn), 1)]
 
     def domain_loss(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor

@@ -25,7 +25,7 @@ CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees b
 
 @dataclass(frozen=True)
 class Mention:
-    """`text` is always the document's [start:end]. `score` is the pointer's, eq. (9)."""
+    """`text` is always the document's [start:end]. `score` is p of eq. (9)."""
 
     text: str
     start: int
@@ -76,7 +76,7 @@ class Detector:
             if not isinstance(text, str):
                 raise TypeError(
                     f"a text is a str, not {type(text).__name__}; "
-                    "detect_many takes a list of texts, and detect_tokens lists of tokens"
+                    "see detect_many for texts and detect_tokens for tokens"
                 )
             chunk.append(text)
             size += len(text) + 20
@@ -101,7 +101,7 @@ class Detector:
         return mentions
 
     def detect_tokens(self, sentences: Iterable[Sequence[str]]) -> list[list[Span]]:
-        """For text that is already split: (first, last) token numbers, both included."""
+        """For text already split: (first, last) token numbers, both included."""
         return [[found[:2] for found in row] for row in self.score_tokens(sentences)]
 
     def score_tokens(self, sentences: Iterable[Sequence[str]]) -> list[list[Found]]:
@@ -127,7 +127,7 @@ class Detector:
         ]
 
     def heat_map(self, text: str) -> HeatMap:
-        """The pointer's distributions over the first sentence, as in the papers' figures."""
+        """The pointer's weights over the first sentence (the paper's figure 2)."""
         offsets = next(sentences(text), [])[: CORE + 2 * MARGIN]
         if not (tokens := [text[start:end] for start, end in offsets]):
             return HeatMap([], [], [])

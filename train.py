@@ -6,6 +6,7 @@ One loop serves BdryBot, AT-Bdry, self-training and the neural baselines.
 import logging
 import math
 import random
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -34,6 +35,7 @@ log = logging.getLogger("bdrybot")
 
 # Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
 Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
+PROBE = 3000  # at most this many target sentences are looked at after each epoch
 WORDS_A_SENTENCE = 64  # a batch of longer sentences than this has fewer of them
 
 
@@ -85,6 +87,8 @@ def fit(
     optimiser = Optimiser(model, settings, adversary)
     run.restore(optimiser)
     epochs = settings.rounds if settings.adapt else settings.epochs
+    probe = target[:: 1 + len(target) // PROBE]
+    found = predict(optimiser.average, probe) if run.history else []
     for epoch in range(len(run.history), epochs):
         if epoch - run.best_epoch >= settings.patience:
             log.info("no better dev F1 for %d epochs: stopping", settings.patience)
@@ -92,17 +96,16 @@ def fit(
         # Seeding each epoch afresh lets a resumed run repeat an unbroken one exactly.
         rng = random.Random(f"{settings.seed}/{epoch}")
         torch.manual_seed(rng.getrandbits(63))
-        clock = Progress("", 0, "")
+        began = time.monotonic()
         sentences = lessons(optimiser.average, epoch, rng)
-        if adversary and epoch and adversary.alignment in ("balanced", "both"):
-            adversary.balance(sentences, predict(optimiser.average, target))
+        if adversary and found:
+            adversary.balance(sentences, found)
         report = train_epoch(optimiser, sentences, adversary, epoch, rng)
         score = Score.of(count(dev, predict(optimiser.average, dev)))
-        if target:
-            mentions = sum(map(len, predict(optimiser.average, target)))
-            tokens = sum(len(sentence.tokens) for sentence in target)
-            report["mentions_per_100_target_tokens"] = 100 * mentions / tokens
-        report["seconds"] = round(clock.seconds, 1)
+        if found := predict(optimiser.average, probe):
+            rate = sum(map(len, found)) / sum(len(s.tokens) for s in probe)
+            report["mentions_per_100_target_tokens"] = 100 * rate
+        report["seconds"] = round(time.monotonic() - began, 1)
         run.end_epoch(optimiser, report | {"dev": score.as_dict()})
         shown = (
             f"{key.replace('_', ' ')} {value:.4g}" for key, value in report.items()
@@ -152,6 +155,9 @@ def train(
     lessons = lessons or (lambda *_: data.train)
     fit(model, lessons, data.dev, run, adversary, target.train)
 
+    if run.best_epoch == settings.epochs and not settings.adapt:
+        log.info("the last epoch was the best: more --epochs may help")
+
     # Only now, with the model chosen, is any test set looked at.
     model = load_model(out, make)
     model.to(where)
@@ -166,7 +172,7 @@ def train(
             scores[name] = Score.of(counts).as_dict() | {
                 "f1_95": bootstrap_interval(counts)
             }
-    run.write(history=run.history, best_epoch=run.best_epoch, scores=scores)
+    run.finish(model, scores)
     return run.record
 
 

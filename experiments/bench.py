@@ -28,7 +28,7 @@ log = logging.getLogger("bdrybot")
 
 # A child's peak starts at its parent's size, so a small process stands in between.
 PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(peak >> (20 if sys.platform == "darwin" else 10))"""
 
@@ -66,7 +66,7 @@ def peaks(*names: str) -> dict[str, int]:
 
 
 def profile(work: Work) -> dict[str, float]:
-    """The share of the time spent in the costliest torch operations, and in the rest."""
+    """The shares of the time in the costliest torch operations, and in the rest."""
     with torch.profiler.profile() as profiler:
         began = time.perf_counter()
         work()

@@ -1,4 +1,4 @@
-"""BdryBot on nn.GRU, used the usual way. Its equations differ: it is only for timing."""
+"""BdryBot on nn.GRU, used the usual way. Its equations differ: for timing only."""
 
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence

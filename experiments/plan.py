@@ -1,4 +1,4 @@
-"""Every experiment behind the tables: what is trained, how, and what it is scored on."""
+"""Every experiment behind the tables: what is trained, and what it is scored on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -70,6 +70,12 @@ def adaptation() -> dict[str, Experiment]:
             plan[f"adapt-{recipe}-{target}"] = Experiment(
                 adapt, tests, seeds, start=source
             )
+    for alignment in ("literal", "balanced", "outside"):
+        variant = plan["adversarial-compact-wnut16"].settings | {"alignment": alignment}
+        plan[f"{alignment}-compact-wnut16"] = Experiment(variant, tweets)
+        if alignment != "balanced":
+            weak = variant | {"domain_weight": 0.1}
+            plan[f"{alignment}-weak-compact-wnut16"] = Experiment(weak, tweets)
     for domain in CROSSNER:
         adapt = {"adapt": True, "target": f"{domain}:dev"}
         name = f"adapt-compact-{domain.replace('/', '-')}"

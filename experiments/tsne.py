@@ -1,4 +1,4 @@
-"""AT-Bdry's figure 4: the encoder's features for each domain, with and without the adversary."""
+"""AT-Bdry's figure 4: each domain's features, with and without the adversary."""
 
 import argparse
 import random

@@ -35,7 +35,7 @@ def training(
     adversarial: bool = False,
     length: int | None = None,
 ) -> Work:
-    """Whole steps, from sentences to updated weights, on batches spread over all lengths."""
+    """Whole steps, from sentences to updated weights, on batches of all lengths."""
     settings, text = Settings.of(recipe=recipe), corpus("conll03:train")
     words = sorted({token.lower() for sentence in text for token in sentence.tokens})
     tuned = 0 if settings.freeze_vectors else len(words)

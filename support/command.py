@@ -55,7 +55,7 @@ def add_layout_flags(parser: argparse.ArgumentParser) -> None:
         "--columns",
         type=column_pair,
         metavar="TOKEN,TAG",
-        help="the token's and the tag's column, from 1, where the reader's choice is wrong",
+        help="the token's and the tag's column, from 1 (default: found)",
     )
     add(
         "--tag-names",

@@ -1,4 +1,4 @@
-"""From a corpus's name, folder or file to the files of its train, dev and test parts."""
+"""From a corpus's name, folder or file to its train, dev and test files."""
 
 import json
 import logging

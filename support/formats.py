@@ -67,7 +67,7 @@ def parse(
     raise Unlabelled(
         first,
         "found no labels: no column of tags such as O and B-PER, no JSON and no "
-        "[bracketed names]. If there is such a column, name it with --columns TOKEN,TAG",
+        "[bracketed names]. If there is such a column, pass --columns TOKEN,TAG",
     )
 
 
@@ -148,7 +148,7 @@ def read_tokens(
 
 
 def json_texts(lines: Lines) -> list[tuple[int, str | list[str]]]:
-    """The "tokens" or the "text" of unlabelled JSON records; nothing if it is not JSON."""
+    """The "tokens" or the "text" of each JSON record; nothing if it is not JSON."""
     texts = []
     if JSON.match("".join(line[:200] for _, line in lines[:HEAD])):
         for number, record in values(lines):

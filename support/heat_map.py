@@ -27,13 +27,15 @@ class HeatMap:
             margin + CELL * len(self.starts) + 8,
         )
         parts = [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+            '<svg xmlns="http://www.w3.org/2000/svg" '
+            f'width="{width}" height="{height}" '
             'font-family="sans-serif" font-size="13" role="img">',
-            "<title>Where the pointer looks: a row for each word the decoder reads</title>",
+            "<title>The pointer: a row for each word that the decoder reads</title>",
             f'<rect width="{width}" height="{height}" fill="#fff"/>',
         ]
         for j, word in enumerate(columns):
-            place = f"translate({margin + CELL * j + CELL // 2 + 2},{margin - 6}) rotate(-55)"
+            x = margin + CELL * j + CELL // 2 + 2
+            place = f"translate({x},{margin - 6}) rotate(-55)"
             style = ' font-style="italic"' if j == len(self.tokens) else ""
             parts.append(f'<text transform="{place}"{style}>{label(word)}</text>')
         for m, (start, row) in enumerate(
@@ -48,6 +50,7 @@ class HeatMap:
                 fill = "".join(f"{round(a + (b - a) * row[j]):02x}" for a, b in pairs)
                 parts.append(
                     f'<rect x="{margin + CELL * j}" y="{y}" width="{CELL - 1}" '
-                    f'height="{CELL - 1}" fill="#{fill}"><title>{row[j]:.3f}</title></rect>'
+                    f'height="{CELL - 1}" fill="#{fill}">'
+                    f"<title>{row[j]:.3f}</title></rect>"
                 )
         return "\n".join([*parts, "</svg>\n"])

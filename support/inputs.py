@@ -39,7 +39,7 @@ def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:
     covered = sum(count for key, count in keys.items() if key in rows) / counts.total()
     if rows:
         log.info(
-            "vectors: %s words of %d dimensions, covering %.1f%% of the training tokens",
+            "vectors: %s words of %d dimensions, covering %.1f%% of training tokens",
             f"{len(rows):,}",
             table.size(1),
             100 * covered,

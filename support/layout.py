@@ -18,7 +18,7 @@ SEPARATORS = {
     "|": "bars",
     " ": "spaces",
 }
-CHUNKS = set("NP VP PP ADVP ADJP SBAR PRT CONJP INTJ LST UCP NC VC PC".split())
+CHUNKS = {"NP", "VP", "PP", "ADVP", "ADJP", "SBAR", "PRT", "CONJP", "INTJ", "LST"}
 PARTS_OF_SPEECH = re.compile(
     r"NNP?S?|VB[DGNPZ]?|DT|IN|JJ|NOUN|PROPN|VERB|ADP|DET|PUNCT"
 )

@@ -136,7 +136,7 @@ def read_lines(
                     raise BadLine(
                         number,
                         f"byte 0x{ord(bad[0]) & 0xFF:02X} is not {encoding or 'UTF-8'} "
-                        "text; name the encoding, as in --encoding latin-1 or utf-16-le",
+                        "text; name its encoding, as in --encoding latin-1",
                     )
                 yield number, line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:

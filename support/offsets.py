@@ -69,7 +69,7 @@ def checked_spans(record: Marked, notes: Notes) -> list[Span]:
 
 
 def is_raw(texts: Sequence[str], spans: Sequence[list[Span]]) -> bool:
-    """Is punctuation still attached to words? If not, spaces already mark the tokens."""
+    """Is punctuation still attached to words? If not, spaces mark the tokens."""
     for text, row in zip(texts, spans, strict=True):
         if any(
             (text[max(a - 1, 0) : a] + text[b + 1 : b + 2]).strip(" \t\r\n")

@@ -31,11 +31,11 @@ def split_lines(lines: Lines, separator: str, notes: Notes) -> Rows:
     rows = [(number, split(line, separator)) for number, line in lines]
     quoted = [field for _, row in rows for field in row if '"' in field]
     # Spreadsheets quote between tabs too, but there a lone " is more often a token.
-    if separator not in ",;" and all(map(QUOTED.fullmatch, quoted)):
-        if any('""' in field[1:-1] or is_tag(field[1:-1]) for field in quoted):
-            notes["quoted fields unquoted"] += len(quoted)
-            for _, row in rows:
-                row[:] = [f[1:-1].replace('""', '"') if '"' in f else f for f in row]
+    telling = any('""' in field[1:-1] or is_tag(field[1:-1]) for field in quoted)
+    if separator not in ",;" and telling and all(map(QUOTED.fullmatch, quoted)):
+        notes["quoted fields unquoted"] += len(quoted)
+        for _, row in rows:
+            row[:] = [f[1:-1].replace('""', '"') if '"' in f else f for f in row]
     return [(n, [] if "-DOCSTART-" in row[:2] else row) for n, row in rows]
 
 
@@ -52,7 +52,7 @@ def take_header(rows: Rows, notes: Notes) -> tuple[Row, Rows]:
 
 
 def mend(line: str, row: Row, width: int, separator: str, notes: Notes) -> Row:
-    """A line of the wrong width may have spaces for its tabs, or a space as its token."""
+    """A line of the wrong width may have spaces for its tabs, or a blank token."""
     if separator == "\t" and len(row) == 1:
         spaced = split(line, " ")
         if len(spaced) == width and is_tag(spaced[-1]) and line[0] != "#":
@@ -103,7 +103,7 @@ def token_rows(
 
 
 def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]:
-    """By a column of sentence ids, else by blank lines, else by numbers that restart."""
+    """By a column of sentence ids, else blank lines, else numbers that restart."""
     filled = [item for item in rows if item[1]]
     body = [row for _, row in filled]
     ids = [i for i, name in enumerate(header) if SENTENCE_NAME.fullmatch(name)]

@@ -120,7 +120,7 @@ def token_spans(
 def interpret(
     number: int, record: Any, notes: Notes
 ) -> Tagged | Marked | list[Record] | None:
-    """One record as tagged tokens, marked text or sentences; None if it is unlabelled."""
+    """One record as tagged tokens, marked text or sentences; None to skip it."""
     if isinstance(record, list):  # spaCy's [text, {"entities": [...]}]
         record = {"text": record[0], **record[1]}
     if "data" in record and "annotations" in record:

@@ -1,4 +1,4 @@
-"""The CoNLL-2012 layout of OntoNotes: mentions as (TYPE*, *) and (TYPE) in column 11."""
+"""OntoNotes' CoNLL-2012 layout: mentions as (TYPE*, *) and (TYPE) in column 11."""
 
 import re
 from collections.abc import Sequence

@@ -21,6 +21,7 @@ from support.machine import describe_hardware, peak_memory_mb
 from support.optimiser import Optimiser
 from support.saved import save_model
 from support.settings import Settings, flag
+from support.tagger import Tagger
 
 log = logging.getLogger("bdrybot")
 
@@ -93,7 +94,7 @@ class Run:
             )
 
     def begin(self, sentences: Sequence[Sentence], device: torch.device) -> None:
-        """Write the record. `sentences` is all that the run reads, to notice a change."""
+        """Write the record. `sentences` is all the run reads, to notice a change."""
         text = json.dumps([(s.tokens, s.spans) for s in sentences])
         fingerprint = hashlib.sha256(text.encode()).hexdigest()[:16]
         if self.checkpoint.exists() and self.record["data_fingerprint"] != fingerprint:
@@ -153,3 +154,8 @@ class Run:
         self.write(
             history=self.history, best_epoch=self.best_epoch, peak_memory_mb=peak
         )
+
+    def finish(self, model: Tagger, scores: dict[str, Any]) -> None:
+        """`model` gives the sizes really used, which --init takes from its model."""
+        self.record |= {"history": self.history, "best_epoch": self.best_epoch}
+        self.write(model=asdict(model.config), scores=scores)

@@ -111,7 +111,7 @@ class SelfTraining:
         untidy = 2 * (self.shouting + self.inserting)
         self.bar = 0.5 + (HIGHEST_BAR - 0.5) * max(min(rare, untidy, 1), 0)
         log.info(
-            "adapting: capitals in %.0f%% and odd tokens in %.0f%% of source sentences; "
+            "adapting: capitals in %.0f%% and odd tokens in %.0f%% of sentences; "
             "the bar for a target mention is %.2f",
             100 * self.shouting,
             100 * self.inserting,

@@ -49,10 +49,10 @@ class Settings:
     adapt: bool = about(False, "our best adaptation: case noise and self-training")
     target: str | None = about(None, "text to adapt to: a corpus name, folder or file")
     alignment: str = about(
-        "outside", "what the discriminator sees; literal is the paper's"
+        "both", "what the discriminator sees; literal is the paper's"
     )
-    domain_weight: float = about(0.1, "lambda of AT-Bdry's objective, after its ramp")
-    rounds: int = about(5, "passes of --adapt, after training on the source", 2)
+    domain_weight: float = about(1.0, "lambda of AT-Bdry's objective, after its ramp")
+    rounds: int = about(3, "passes of --adapt, after training on the source", 2)
 
     hidden: int = about(Config.hidden, "H, the GRU's width (--adversarial: 128)", 1)
     encoder_layers: int = about(Config.encoder_layers, "BiGRU layers", 1)

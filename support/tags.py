@@ -91,7 +91,7 @@ def standard_tags(
                 f"{name[:40]!r} is several tags; give each token one, on its own line"
             )
         elif not name[0].isalpha() or (role in ("B", "I") if bare else not role):
-            cause = f"the tag {name[:40]!r} does not fit the scheme of the file's other tags"
+            cause = f"the tag {name[:40]!r} does not fit the other tags' scheme"
         else:
             spelled[tag] = "I-" + name if bare else name
             continue

@@ -16,8 +16,8 @@ LETTERS = rf"\w[\w{MARK}]*"
 CLITIC = r"(?i:['’](?:s|re|ve|ll|d|m)|n['’]t)(?!\w)"
 ABBREVIATIONS = (
     "Mr Mrs Ms Dr Prof Sr Jr St Mt Ft Gen Gov Sen Rep Rev Lt Col Capt Sgt Maj Adm Pres "
-    "Inc Corp Co Ltd Bros Dept Univ Ave Blvd Rd Ph\\.D Jan Feb Aug Sep Sept Oct Nov Dec "
-    "Calif Fla Conn Mich vs v etc approx al"
+    "Inc Corp Co Ltd Bros Dept Univ Ave Blvd Rd Ph\\.D Jan Feb Aug Sep Sept Oct Nov "
+    "Dec Calif Fla Conn Mich vs v etc approx al"
 )
 TOKEN = re.compile(
     rf"""

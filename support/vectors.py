@@ -94,7 +94,7 @@ def parse(chunk: list[tuple[int, str]]) -> NDArray[np.float16]:
 def read_vectors(
     path: Path, wanted: Container[str], frequent: int, encoding: str | None = None
 ) -> tuple[dict[str, int], NDArray[np.float16]]:
-    """The first `frequent` words and any `wanted` ones: each one's row, and the rows."""
+    """The first `frequent` words and any `wanted`: each one's row, and the rows."""
     rows: dict[str, int] = {}
     blocks, chunk = [], []
     with naming(path):

@@ -83,7 +83,7 @@ def test_the_advice_in_a_refusal_works(read):
 
 ADA = [Sentence(["Ada", "Byron", "ran"], [(0, 1)]), Sentence(["to", "Rome"], [(1, 1)])]
 QUIRKS = {
-    "columns after": "Ada B-P 0.9 x\nByron I-P 0.8 x\nran O 1 x\n\nto O 1 x\nRome B-L 1 x",
+    "more after": "Ada B-P 0.9 x\nByron I-P 0.8 x\nran O 1 x\n\nto O 1 x\nRome B-L 1 x",
     "remarks after": "Ada\tB-P\tsure?\nByron\tI-P\nran\tO\n\nto\tO\nRome\tB-L",
     "tag first": "B-P\tAda\nI-P\tByron\nO\tran\n\nO\tto\nB-L\tRome",
     "class first": "NNP Ada B-P\nNNP Byron I-P\nVBD ran O\n\nIN to O\nNNP Rome B-L",
@@ -101,7 +101,7 @@ QUIRKS = {
     "role last": "Ada PER-B\nByron PER-I\nran O\n\nto O\nRome LOC-B",
     "one line with a space": "Ada\tB-P\nByron I-P\nran\tO\n\nto\tO\nRome\tB-L",
     "nested column": "Ada B-P O\nByron I-P B-L\nran O O\n\nto O O\nRome B-L O",
-    "chunks last": "Ada B-P B-NP\nByron I-P I-NP\nran O B-VP\n\nto O B-PP\nRome B-L B-NP",
+    "chunks": "Ada B-P B-NP\nByron I-P I-NP\nran O B-VP\n\nto O B-PP\nRome B-L B-NP",
     "slashes": "Ada/PERSON Byron/PERSON ran/O\nto/O Rome/LOCATION",
     "nested brackets": "[Ada [Byron]] ran\nto [Rome]",
     "afet": '{"tokens": ["Ada", "Byron", "ran"], "mentions": [{"start": 0, "end": 2}, '

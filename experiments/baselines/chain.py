@@ -57,7 +57,7 @@ class Chain(nn.Module):
         return (total + moves[:, 0]).logsumexp(1) - gold
 
     def decode(self, scores: Tensor, batch: Batch) -> list[list[Found]]:
-        """The best sequence's mentions. They get no probability, so it is given as 1."""
+        """The best sequence's mentions. Their probability is simply given as 1."""
         moves, mask = self.transitions + self.illegal, batch.mask
         best, pointers = moves[0] + scores[:, 0], []
         for n in range(1, scores.size(1)):

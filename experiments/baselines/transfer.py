@@ -1,4 +1,4 @@
-"""How the transfer baselines of AT-Bdry's paper get their target data and their start."""
+"""The target data and the starting weights of AT-Bdry's transfer baselines."""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""Builds the package `bdrybot` from the flat files, so that it claims one import name."""
+"""Builds the package `bdrybot` from the flat files, to claim one import name."""
 
 import re
 import shutil
