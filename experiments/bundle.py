@@ -1,7 +1,6 @@
 """Rebuilds the bundled model: python -m experiments.bundle (docs/model-card.md)."""
 
 import argparse
-import logging
 import random
 from pathlib import Path
 
@@ -10,16 +9,17 @@ from torch import Tensor
 
 from bdry import BdryBot, InputLayer
 from data import Sentence, Vocabulary, common_characters
+from detect import Detector
+from experiments.plan import CROSSNER
+from experiments.records import scored, write_result
 from support.bert import import_transformers
 from support.command import command
 from support.noise import rename, shout, whisper
 from support.saved import BUNDLED, load_model, save_model
 from support.settings import Settings
-from support.splits import load_splits
+from support.splits import load_splits, load_test
 from support.tagger import Tagger
 from train import train
-
-log = logging.getLogger("bdrybot")
 
 TABLE = "google-bert/bert-base-uncased"
 WIDTH = 192
@@ -96,9 +96,15 @@ def main() -> None:
             vocabulary = Vocabulary(pieces, chars, tuned=0, pieces=True)
             inputs = InputLayer(settings.config, vocabulary, table)
             save_model(BdryBot(settings.config, inputs), start)
-        train(settings, out, resume=True, lessons=mixture)
+        record = train(settings, out, resume=True, lessons=mixture)
         save_model(load_model(out, BdryBot), BUNDLED, small=True)
-        print(f"wrote {BUNDLED}")
+        detector = Detector.load()  # scored as shipped, with its 8-bit vectors
+        scores = {}
+        for test in ("conll03", "wikigold", "wnut17", *CROSSNER):
+            gold = load_test(test)
+            scores[test] = scored(gold, detector.detect_tokens(s.tokens for s in gold))
+            print(f"{test}: F1 {100 * scores[test]['f1']:.2f}")
+        write_result("bundled", record | {"tests": scores})
 
 
 if __name__ == "__main__":

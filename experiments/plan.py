@@ -73,9 +73,8 @@ def adaptation() -> dict[str, Experiment]:
     for alignment in ("literal", "balanced", "outside"):
         variant = plan["adversarial-compact-wnut16"].settings | {"alignment": alignment}
         plan[f"{alignment}-compact-wnut16"] = Experiment(variant, tweets)
-        if alignment != "balanced":
-            weak = variant | {"domain_weight": 0.1}
-            plan[f"{alignment}-weak-compact-wnut16"] = Experiment(weak, tweets)
+    weak = plan["literal-compact-wnut16"].settings | {"domain_weight": 0.1}
+    plan["literal-weak-compact-wnut16"] = Experiment(weak, tweets)
     for domain in CROSSNER:
         adapt = {"adapt": True, "target": f"{domain}:dev"}
         name = f"adapt-compact-{domain.replace('/', '-')}"

@@ -22,6 +22,7 @@ HEAD = 1000  # lines that decide the form
 PREVIEW = 20 * LONGEST_SENTENCE  # lines after which missing breaks are refused
 LONGEST_POST = 100  # tokens; a longer line of plain text is split into sentences
 JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{\s*"|\[\s*"|\]\s*$)|\["[^"]*",\s*\{)')
+LIST = re.compile(r"""\[(['"]{1,2}[^'"]{1,80}['"]{1,2}|\d+, ?\d+),? ?['"]""")
 OTHER_TOOLS = {
     r"#FORMAT=WebAnno": "WebAnno TSV",
     r"T\d+\t\S+ \d+ \d+[\t;]": "brat's standoff format",
@@ -57,6 +58,8 @@ def parse(
         return read_columns(lines, separator, columns, names, notes)
     if 2 * sum(bool(re.match(r"\d+(\t[^\t]+){9}$", line)) for line in head) > len(head):
         raise BadLine(first, "this is CoNLL-U with no column of entity tags; add one")
+    if 2 * sum(bool(LIST.search(line[:10_000])) for line in head) > len(head):
+        raise BadLine(first, "lists inside lines that are not JSON; export JSON lines")
     if has_brackets(head):
         try:
             return read_brackets(lines, notes)

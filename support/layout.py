@@ -29,7 +29,7 @@ TAG_NAME = re.compile(
 SENTENCE_NAME = re.compile(
     r"sent(ence)?[ _.-]?(#|id|idx|index|no|nr|num|number)?", re.I
 )
-NUMBER = re.compile(r"(?i:sent\w*:? ?|s)?\d+([-.]\d+)?|")
+NUMBER = re.compile(r"(?i:sent\w*:? ?|s)?\d+([-.]\d+)?(E\+\d+)?|")
 QUOTED = re.compile(r'"([^"]|"")*"')
 
 
@@ -149,6 +149,11 @@ def repeats(values: Sequence[str]) -> bool:
     return 2 * sum(b in (a, "") for a, b in pairwise(values)) > max(len(values), 5)
 
 
+def mostly(pattern: re.Pattern[str], values: Sequence[str], share: float) -> bool:
+    fitting = sum(n for value, n in Counter(values).items() if pattern.fullmatch(value))
+    return fitting > share * len(values)
+
+
 def find_token_column(rows: Sequence[Row], tag: int, header: Row) -> int:
     """The one so named, or the first that is not numbers, ids, tags or word classes."""
     others = [i for i in range(usual_width(rows)) if i != tag] or [int(tag == 0)]
@@ -156,10 +161,8 @@ def find_token_column(rows: Sequence[Row], tag: int, header: Row) -> int:
     named.sort(key=lambda i: header[i].lower() == "text")
     for i in named or others[:-1]:
         values = column(rows, i)
-        numbers = all(NUMBER.fullmatch(value) for value in set(values))
-        classes = 5 * sum(bool(PARTS_OF_SPEECH.fullmatch(v)) for v in values) > len(
-            rows
-        )
+        numbers = mostly(NUMBER, values, 0.8)
+        classes = mostly(PARTS_OF_SPEECH, values, 0.2)
         if named or not (numbers or classes or repeats(values)):
             return i
     values = column(rows, others[-1])

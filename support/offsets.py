@@ -12,6 +12,7 @@ from support.records import Notes, finish, flatten
 from support.tags import Record, Span
 
 BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
+INSIDE_WORD = re.compile("[A-Za-z][a-z]")
 
 
 class Marked(NamedTuple):
@@ -114,6 +115,17 @@ def split_record(
 
 def from_offsets(marked: Sequence[Marked], notes: Notes) -> list[Record]:
     spans = [checked_spans(record, notes) for record in marked]
+    cutting = [
+        record.number
+        for record, row in zip(marked, spans, strict=True)
+        for first, last in row
+        if any(e and INSIDE_WORD.match(record.text, e - 1) for e in (first, last + 1))
+    ]
+    if len(cutting) > max(2, sum(map(len, spans)) // 3):
+        cause = (
+            f"{len(cutting)} spans cut words, the first here; do their offsets count "
+        )
+        raise BadLine(cutting[0], cause + "characters of this text, the end excluded?")
     if raw := is_raw([record.text for record in marked], spans):
         notes["raw text, so we split it into sentences and tokens"] = 0
     pairs = zip(marked, spans, strict=True)

@@ -14,6 +14,7 @@ from support.layout import (
     find_token_column,
     is_header,
     is_tag,
+    mostly,
     repeats,
     split,
     usual_width,
@@ -73,7 +74,7 @@ def token_rows(
 ) -> Rows:
     """Without comments, and with every other line checked to have a token and a tag."""
     body = without_comments([row for _, row in rows])
-    width, tags = usual_width(body), set(column(body, tag))
+    width, tags = usual_width(body), set(column(body, tag)) - {""}
     kept: Rows = []
     for number, row in rows:
         if row and len(row) != width:
@@ -120,7 +121,7 @@ def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]
                 if value and (value != current or not values[k - 1]):
                     starts.add(k)
                 current = value or current
-        elif all(NUMBER.fullmatch(value) for value in values):
+        elif mostly(NUMBER, values, 0.8):
             starts |= {k for k, value in enumerate(values) if value == values[0]}
     return [filled[a:b] for a, b in pairwise([*sorted(starts), len(filled)]) if a < b]
 
@@ -133,6 +134,9 @@ def read_columns(
     notes: Notes,
 ) -> list[Record]:
     header, rows = take_header(split_lines(lines, separator, notes), notes)
+    if separator != " ":  # a last column may be mostly empty, as sentence numbers are
+        for _, row in rows:
+            row += [""] * (len(header) - len(row)) * (len(row) > 1)
     if not (body := without_comments([row for _, row in rows])):
         return []
     first, width = next(number for number, row in rows if row), usual_width(body)

@@ -58,9 +58,9 @@ def unbracket(number: int, line: str) -> Marked:
         elif match[2] and not opened:
             raise BadLine(number, r"a ] closes nothing; write \] for a plain bracket")
         elif match[2] and re.match(
-            r'\(\w+\)|\{"', line[match.end() : match.end() + 40]
+            r'\([\w:/.-]+\)|\{"', line[match.end() : match.end() + 40]
         ):
-            raise BadLine(number, "Rasa's [text](type) is not read; remove the types")
+            raise BadLine(number, "[text](type), as in Rasa or Markdown, is not read")
         elif match[2]:
             marks.append((opened.pop(), length, None))
         else:
@@ -72,6 +72,7 @@ def unbracket(number: int, line: str) -> Marked:
 
 
 def read_brackets(lines: Lines, notes: Notes) -> list[Record]:
+    notes["mentions from [brackets]"] = 0
     return from_offsets(
         [unbracket(n, line) for n, line in lines if line.strip()], notes
     )

@@ -1,0 +1,142 @@
+"""The tables of speed and memory, from results/bench.json."""
+
+from typing import Any
+
+from experiments.records import read_result
+from experiments.score_tables import Table
+
+
+def bench() -> dict[str, Any]:
+    return read_result("bench") or {}
+
+
+def ratio(rates: dict[str, float], ours: str, theirs: str) -> list[str]:
+    if theirs not in rates:
+        return [f"{rates[ours]:,.0f}", "not run", ""]
+    return [
+        f"{rates[ours]:,.0f}",
+        f"{rates[theirs]:,.0f}",
+        f"{rates[ours] / rates[theirs]:.2f}×",
+    ]
+
+
+def speed() -> Table:
+    training, detection = bench()["training"], bench()["detection"]
+    train, detect = training["rates"], detection["rates"]
+    flops = train["step"] * training["flops_a_word"]
+    ours, torch = 1 / detect["cold start"], 1 / detect["import torch"]
+    arithmetic = [
+        f"{flops / 1e9:.0f}",
+        f"{train['product'] / 1e9:.0f}",
+        f"{flops / train['product']:.0%}",
+    ]
+    return [
+        ["Work (words a second)", "Beside", "Ours", "Theirs", "Ratio", "Goal"],
+        [
+            "Training step, `paper`",
+            "the same on `nn.GRU`",
+            *ratio(train, "step", "step on nn.GRU"),
+            "≥ 1.1×",
+        ],
+        ["The same, GFLOP/s", "a 2048² matrix product", *arithmetic, "≥ 55%"],
+        [
+            "Source-only step, `compact`",
+            "an adversarial step",
+            *ratio(train, "compact step", "adversarial step"),
+            "≤ 2.2×",
+        ],
+        [
+            "Detection",
+            "spaCy `en_core_web_sm`",
+            *ratio(detect, "tokens", "spacy"),
+            "≥ 4×",
+        ],
+        [
+            "The same, one thread",
+            "spaCy `en_core_web_sm`",
+            *ratio(detection["one_thread"], "tokens", "spacy"),
+            "",
+        ],
+        [
+            "Detection",
+            "`dslim/bert-base-NER`",
+            *ratio(detect, "tokens", "bert"),
+            "≥ 100×",
+        ],
+        [
+            "Detection from tokens",
+            "from raw text",
+            *ratio(detect, "tokens", "text"),
+            "≤ 1.3×",
+        ],
+        [
+            "`detect.py --text`, seconds",
+            "`import torch`",
+            f"{ours:.2f}",
+            f"{torch:.2f}",
+            f"{ours - torch:+.2f} s",
+            "≤ +0.5 s",
+        ],
+    ]
+
+
+def detectors() -> Table:
+    titles = {
+        "tokens": "The bundled model",
+        "spacy": "spaCy",
+        "bert": "`dslim/bert-base-NER`",
+    }
+    peaks, f1 = bench()["detection"]["peak_mb"], bench()["peers"]["f1"]
+    return [["Detector", "CoNLL03 F1", "Peak memory"]] + [
+        [title, f"{100 * f1[name]['conll03']:.1f}", f"{peaks[name]:,} MB"]
+        for name, title in titles.items()
+        if name in peaks
+    ]
+
+
+def training_memory() -> Table:
+    peaks = bench()["training"]["peak_mb"]
+    return [
+        ["Training, `paper`", *peaks],
+        ["Peak memory", *(f"{p:,} MB" for p in peaks.values())],
+    ]
+
+
+def profiles() -> Table:
+    columns = [bench()[part]["profile"].items() for part in ("training", "detection")]
+    rows = [
+        [f"{name} {share:.0%}" for name, share in row]
+        for row in zip(*columns, strict=True)
+    ]
+    return [["Training step", "Detection"], *rows]
+
+
+def fast_forms() -> Table:
+    rates = bench()["training"]["rates"]
+    return [["Function", "Speed beside torch's"]] + [
+        [name, f"{rates[f'fast {name}'] / rates[name]:.1f}×"]
+        for name in ("dropout", "tanh")
+    ]
+
+
+def scaling() -> Table:
+    detect, read = (bench()["scaling"][key] for key in ("detect", "read"))
+    once, tenfold = detect["1"], detect["10"]
+    return [
+        ["Ten times the input", "Time", "Peak memory"],
+        [
+            "`detect.py` on CoNLL03's test text, start included",
+            f"{tenfold['seconds'] / once['seconds']:.1f}×",
+            f"{once['peak_mb']} MB → {tenfold['peak_mb']} MB",
+        ],
+        [
+            "`read_corpus` on CoNLL03's training set",
+            f"{10 * read['1'] / read['10']:.1f}×",
+            "",
+        ],
+    ]
+
+
+def hardware() -> Table:
+    described = bench()["training"]["hardware"]
+    return [list(described), [str(value or "none") for value in described.values()]]
