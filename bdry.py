@@ -140,7 +140,7 @@ class GRU(nn.Module):
         # baddbmm(a, h, R) is a + h @ R, for each of the D.
         z, r = torch.baddbmm(Ux_zr, h, self.R_zr).sigmoid().chunk(2, -1)  # eq. (1), (2)
         # nn.GRU applies r after the matrix, not before, so it cannot stand in here.
-        n = torch.baddbmm(Ux_h, r * h, self.R_h).tanh()  # eq. (3)
+        n = tanh_(torch.baddbmm(Ux_h, r * h, self.R_h))  # eq. (3)
         # Paper: eq. (4) ends in y_n, which no GRU equation defines. We read it as n_n.
         return torch.lerp(n, h, z)  # eq. (4): z * h + (1 - z) * n
 

@@ -115,14 +115,14 @@ def detection() -> dict[str, Any]:
 def peers() -> dict[str, Any]:
     """F1 only, so this part does not need an idle machine."""
     systems = {"tokens": workloads.bundled, "spacy": spacy_small, "bert": bert_ner}
+    tests = {name: corpus(name) for name in ("conll03", "wikigold", "wnut17")}
+    tests["fifth"] = tests["conll03"][::5]
     scores: dict[str, dict[str, float]] = {}
     for name, load in systems.items():
         system = load()
-        for test in (
-            ["conll03"] if name == "bert" else ["conll03", "wikigold", "wnut17"]
-        ):
-            found = system([sentence.tokens for sentence in corpus(test)])
-            scores.setdefault(name, {})[test] = Score.of(count(corpus(test), found)).f1
+        for test in ["fifth"] if name == "bert" else tests:  # BERT is too slow for more
+            found = system([sentence.tokens for sentence in tests[test]])
+            scores.setdefault(name, {})[test] = Score.of(count(tests[test], found)).f1
     return {"f1": scores}
 
 

@@ -87,8 +87,8 @@ def detectors() -> Table:
         "bert": "`dslim/bert-base-NER`",
     }
     peaks, f1 = bench()["detection"]["peak_mb"], bench()["peers"]["f1"]
-    return [["Detector", "CoNLL03 F1", "Peak memory"]] + [
-        [title, f"{100 * f1[name]['conll03']:.1f}", f"{peaks[name]:,} MB"]
+    return [["Detector", "F1 on every fifth CoNLL03 test sentence", "Peak memory"]] + [
+        [title, f"{100 * f1[name]['fifth']:.1f}", f"{peaks[name]:,} MB"]
         for name, title in titles.items()
         if name in peaks
     ]

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+SMALL = 12_000  # values; for fewer, the extra calls cost more than they save
+
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     """F.dropout with the rate rounded to 1/256, so that one draw serves 8 values."""
@@ -20,7 +22,7 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     return x * octets.ge_(dropped).mul_(256 / (256 - dropped))
 
 
-class _Tanh(torch.autograd.Function):
+class Tanh(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
         ctx.mark_dirty(x)
@@ -34,6 +36,6 @@ class _Tanh(torch.autograd.Function):
 
 def tanh_(x: Tensor) -> Tensor:
     """tanh in place, as 2 sigmoid(2x) - 1: torch's own is slow on AMD processors."""
-    if not x.is_cpu:
+    if not x.is_cpu or x.numel() < SMALL:
         return x.tanh_()
-    return _Tanh.apply(x)  # type: ignore[no-untyped-call, no-any-return]
+    return Tanh.apply(x)  # type: ignore[no-untyped-call, no-any-return]

@@ -16,6 +16,7 @@ import torch
 from bdry import BdryBot
 from data import Sentence, group_by_length, pad, teacher_steps
 from support.noise import insert, shout
+from support.tagger import BATCH
 
 log = logging.getLogger("bdrybot")
 
@@ -67,7 +68,7 @@ def label(model: BdryBot, text: Sequence[Sentence], bar: float) -> list[Sentence
     """
     model.eval()
     labelled = []
-    for group in group_by_length([len(s.tokens) for s in text], size=256, words=3072):
+    for group in group_by_length([len(s.tokens) for s in text], *BATCH):
         with torch.inference_mode():
             batch = model.inputs.batch([text[i] for i in group])
             pairs = zip(batch.sentences, model.decode(batch), strict=True)

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from bdry import Config, InputLayer
 from data import Batch, Found, Sentence, group_by_length
 
+BATCH = 256, 3072  # sentences and words that are decoded together, at most
+
 
 class Tagger(Protocol):
     """BdryBot is one, and so is each neural baseline in experiments/."""
@@ -32,7 +34,7 @@ def predict(model: Tagger, sentences: Sequence[Sentence]) -> list[list[Found]]:
     model.train(False)
     found: list[list[Found]] = [[] for _ in sentences]
     lengths = [len(sentence.tokens) for sentence in sentences]
-    for group in group_by_length(lengths, size=256, words=3072):
+    for group in group_by_length(lengths, *BATCH):
         if group := [i for i in group if lengths[i]]:
             with torch.inference_mode():
                 batch = model.inputs.batch([sentences[i] for i in group])

@@ -132,7 +132,7 @@ def test_groups_hold_every_sentence_once_within_their_limits(lengths, size, word
 
 
 def test_fast_tanh_has_the_values_and_gradients_of_tanh():
-    x = torch.linspace(-30, 30, 999, requires_grad=True)
+    x = torch.linspace(-30, 30, 99_999, requires_grad=True)
     fast, usual = tanh_(x * 1), x.tanh()
     assert_close(fast, usual)
     assert_close(*(torch.autograd.grad(y.sum(), x) for y in (fast, usual)))
