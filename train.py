@@ -33,6 +33,7 @@ from support.train_flags import parse_flags
 
 log = logging.getLogger("bdrybot")
 
+Make = Callable[[Config, InputLayer], Tagger]  # a model's class
 # Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
 Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
 PROBE = 3000  # at most this many target sentences are looked at after each epoch
@@ -113,38 +114,52 @@ def fit(
         log.info("epoch %d: dev %s (%s)", epoch + 1, score, ", ".join(shown))
 
 
+def starting_model(
+    run: Run, text: list[Sentence], make: Make, device: str | None
+) -> Tagger:
+    """The resumed run's, the one given to --init, or a new one for this text."""
+    settings, resuming = run.settings, run.checkpoint.exists()
+    if resuming and not settings.adapt:
+        return load_model(run.folder, make)
+    if settings.init:
+        log.info("taking the weights, sizes and vectors from %s", settings.init)
+        return load_model(
+            BUNDLED if settings.init == "bundled" else Path(settings.init), make
+        )
+    if settings.adapt:
+        source = run.folder / "source"
+        if not resuming:
+            log.info("first, training on the source alone")
+            train(
+                replace(settings, adapt=False, target=None), source, True, device, make
+            )
+        return load_model(source, make)
+    return make(settings.config, build_inputs(settings, text))
+
+
+def final_score(model: Tagger, gold: Sequence[Sentence]) -> dict[str, Any]:
+    counts = count(gold, predict(model, gold))
+    return Score.of(counts).as_dict() | {"f1_95": bootstrap_interval(counts)}
+
+
 def train(
     settings: Settings,
     out: Path,
     resume: bool = False,
     device: str | None = None,
-    make: Callable[[Config, InputLayer], Tagger] = BdryBot,
+    make: Make = BdryBot,
     lessons: Lessons | None = None,
 ) -> dict[str, Any]:
     """Read the data, train a model into `out`, and return the run's record."""
     run, where = Run(out, settings, resume), choose_device(device)
-    data = load_splits(settings.data, **settings.layout)
-    target = (
-        load_target(settings.target, **settings.layout) if settings.target else Splits()
-    )
-
+    data, target = load_splits(settings.data, **settings.layout), Splits()
+    if settings.target:
+        target = load_target(settings.target, **settings.layout)
     run.begin(data.train + data.dev + target.train, where)
-    start = (
-        BUNDLED if settings.init == "bundled" else Path(settings.init or out / "source")
-    )
-    if settings.adapt and not settings.init:
-        log.info("first, training on the source alone")
-        train(replace(settings, adapt=False, target=None), start, True, device, make)
 
     torch.manual_seed(settings.seed)
-    if settings.init or settings.adapt:
-        model = load_model(start, make)
-    elif run.checkpoint.exists():
-        model = load_model(out, make)
-    else:
-        model = make(settings.config, build_inputs(settings, data.train + target.train))
+    model = starting_model(run, data.train + target.train, make, device)
     model.to(where)
-
     adversary = None
     if settings.adversarial:
         width, weight = 2 * model.config.hidden, settings.domain_weight
@@ -152,27 +167,24 @@ def train(
     if settings.adapt:
         assert isinstance(model, BdryBot)
         lessons = SelfTraining(model, data.train, target.train)
-    lessons = lessons or (lambda *_: data.train)
-    fit(model, lessons, data.dev, run, adversary, target.train)
-
+    fit(
+        model,
+        lessons or (lambda *_: data.train),
+        data.dev,
+        run,
+        adversary,
+        target.train,
+    )
     if run.best_epoch == settings.epochs and not settings.adapt:
         log.info("the last epoch was the best: more --epochs may help")
 
-    # Only now, with the model chosen, is any test set looked at.
+    # Only now, with the model chosen, is any test set scored.
     model = load_model(out, make)
     model.to(where)
-    scores = {}
-    for name, gold in {
-        "dev": data.dev,
-        "test": data.test,
-        "target": target.test,
-    }.items():
-        if gold:
-            counts = count(gold, predict(model, gold))
-            scores[name] = Score.of(counts).as_dict() | {
-                "f1_95": bootstrap_interval(counts)
-            }
-    run.finish(model, scores)
+    parts = {"dev": data.dev, "test": data.test, "target": target.test}
+    run.finish(
+        model, {k: final_score(model, gold) for k, gold in parts.items() if gold}
+    )
     return run.record
 
 

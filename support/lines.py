@@ -117,8 +117,12 @@ def read_lines(
     encoding: str | None = None,
     newline: str | None = None,
     member: str | None = None,
+    strict: bool = True,
 ) -> Iterator[tuple[int, str]]:
-    """Stream lines with their ends. U+0085, U+2028 and their like do not end one."""
+    """Stream lines with their ends. U+0085, U+2028 and their like do not end one.
+
+    Unless `strict`, bytes that are not text come through, for UNDECODED to find.
+    """
     number = 0
     with ExitStack() as stack:
         try:
@@ -130,9 +134,7 @@ def read_lines(
                 number += 1
                 if len(line) > LONGEST_LINE:
                     raise BadLine(number, f"longer than {LONGEST_LINE:,} characters")
-                if ("\0" in line or not line.isascii()) and (
-                    bad := UNDECODED.search(line)
-                ):
+                if strict and (bad := UNDECODED.search(line)):
                     raise BadLine(
                         number,
                         f"byte 0x{ord(bad[0]) & 0xFF:02X} is not {encoding or 'UTF-8'} "

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from support.download import data_folder, download
-from support.lines import BadLine, naming, read_lines
+from support.lines import UNDECODED, BadLine, naming, note, read_lines, reporting_once
 
 log = logging.getLogger("bdrybot")
 
@@ -47,10 +47,10 @@ def trailing_numbers(line: str) -> int:
     return len(fields)
 
 
-def entries(path: Path, encoding: str | None) -> Iterator[tuple[int, str, str]]:
+def entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each line's number, key and numbers. A key may hold spaces."""
     width, promised, seen, number = 0, None, 0, 0
-    for number, line in read_lines(path, encoding, "\n", GLOVE_MEMBER):
+    for number, line in read_lines(path, None, "\n", GLOVE_MEMBER, strict=False):
         line = line.replace("\t", " ").rstrip(" \r\n")
         if not line:
             continue
@@ -63,12 +63,17 @@ def entries(path: Path, encoding: str | None) -> Iterator[tuple[int, str, str]]:
                 raise BadLine(number, "expected a word and then its numbers, as text")
         extra = line.count(" ") - width
         *words, numbers = line.split(" ", max(extra, 0) + 1)
+        if "\0" in line or not numbers.isascii():
+            raise BadLine(number, "this is not UTF-8 text; save the vectors as text")
         # "route 66" is a key, if whole numbers are not what this file's vectors hold.
         numbered = extra > 0 and words[-1].isdecimal() and "." in numbers
         if extra and not numbered and (found := trailing_numbers(line)) != width:
             raise BadLine(number, f"{found} numbers, where other lines have {width}")
         seen += 1
-        yield number, " ".join(words), numbers
+        if UNDECODED.search(key := " ".join(words)):  # word2vec cuts long keys anywhere
+            note(path, "keys that are not UTF-8 dropped", 1)
+        else:
+            yield number, key, numbers
     if not seen:
         raise BadLine(max(number, 1), "the file is empty; it holds no vectors")
     if promised and seen < promised:
@@ -92,13 +97,13 @@ def parse(chunk: list[tuple[int, str]]) -> NDArray[np.float16]:
 
 
 def read_vectors(
-    path: Path, wanted: Container[str], frequent: int, encoding: str | None = None
+    path: Path, wanted: Container[str], frequent: int
 ) -> tuple[dict[str, int], NDArray[np.float16]]:
     """The first `frequent` words and any `wanted`: each one's row, and the rows."""
     rows: dict[str, int] = {}
     blocks, chunk = [], []
-    with naming(path):
-        for number, key, numbers in entries(path, encoding):
+    with naming(path), reporting_once():
+        for number, key, numbers in entries(path):
             if key not in rows and (len(rows) < max(frequent, 1) or key in wanted):
                 rows[key] = len(rows)
                 chunk.append((number, numbers))

@@ -16,8 +16,9 @@ GLOVE = "".join(f"{key} {i}.5 -1e-0\n" for i, key in enumerate(KEYS))
         gzip.compress(GLOVE.encode(), mtime=0),
         ("7 2\n" + GLOVE.replace("\n", " \n")).encode(),
         (GLOVE.replace("\n", "\r\n") + "\r\n").encode("utf-8-sig"),
+        GLOVE.encode() + b"cut\xc3 1.0 2.0\n",
     ],
-    ids=["glove", "gzip", "word2vec", "windows"],
+    ids=["glove", "gzip", "word2vec", "windows", "a cut key"],
 )
 def test_every_form_gives_the_same_vectors(tmp_path, content):
     (path := tmp_path / "vectors").write_bytes(content)
@@ -35,6 +36,7 @@ def test_every_form_gives_the_same_vectors(tmp_path, content):
         ("a 1 2\nb 1 x\n", "line 2: a value is not a number"),
         ("a 1 2\nb 1 nan\n", "line 2: a value is not a number"),
         ("3 2\na 1 2\n", "line 2: cut off"),
+        ("1 2\na \0\0?\0\n", "line 2: this is not UTF-8 text"),
         ("just words\n", "line 1: expected a word"),
     ],
 )
