@@ -14,7 +14,7 @@ from experiments.plan import CROSSNER
 from experiments.records import scored, write_result
 from support.bert import import_transformers
 from support.command import command
-from support.noise import rename, shout, whisper
+from support.noise import names_in, rename, shout, whisper
 from support.saved import BUNDLED, load_model, save_model
 from support.settings import Settings
 from support.splits import load_splits, load_test
@@ -36,10 +36,6 @@ def reduced_table() -> tuple[list[str], Tensor]:
     rows = rows - rows.mean(0)
     rows = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -WIDTH:]
     return pieces, torch.cat([torch.zeros(1, WIDTH), 0.4 * rows / rows.std()])
-
-
-def names_in(sentence: Sentence) -> list[list[str]]:
-    return [sentence.tokens[first : last + 1] for first, last in sentence.spans]
 
 
 def without_concepts(sentence: Sentence) -> Sentence:

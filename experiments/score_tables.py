@@ -39,7 +39,7 @@ def entries(name: str, test: str) -> list[dict[str, Any]]:
 
 
 def cell(name: str, test: str, paper: float | None = None, *rivals: str) -> str:
-    """Our F1 with its spread, the paired test against each rival, and the paper's F1."""
+    """Our F1 with its spread, a paired test against the rivals, and the paper's."""
     found = entries(name, test)
     f1s = [100 * entry["f1"] for entry in found]
     if not found:

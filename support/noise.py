@@ -5,6 +5,10 @@ import random
 from data import Sentence
 
 
+def names_in(sentence: Sentence) -> list[list[str]]:
+    return [sentence.tokens[first : last + 1] for first, last in sentence.spans]
+
+
 def shout(sentence: Sentence, rng: random.Random) -> Sentence:
     """Capitals on a few words or on all, as in posts and headlines."""
     share = rng.choice([0.15, 0.3, 1.0])

@@ -15,13 +15,13 @@ import torch
 
 from bdry import BdryBot
 from data import Sentence, group_by_length, pad, teacher_steps
-from support.noise import insert, shout
+from support.noise import insert, names_in, rename, shout, whisper
 from support.tagger import BATCH
 
 log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
-HIGHEST_BAR = 0.95
+HIGHEST_BAR = 0.9
 # Handles, hashtags, links, emoticons and contractions left whole.
 ODD_TOKEN = re.compile(
     r"[@#]\w+|https?://.*|\W+|[:;=]-?\w|&\w+;|\w+['’](?i:m|t|d|ll|re|ve)"
@@ -93,6 +93,8 @@ class SelfTraining:
         self, model: BdryBot, source: Sequence[Sentence], target: Sequence[Sentence]
     ) -> None:
         self.source, self.target = source, target
+        names = [name for sentence in source for name in names_in(sentence)]
+        self.names = [name for name in names if not name[0].isupper()] or names
         self.shouting = min(4 * shouting_share(source, target), 0.5)
         self.odd = odd_tokens(source, target)
         runs = [
@@ -126,15 +128,20 @@ class SelfTraining:
         for sentence in sample(self.source, rng):
             if rng.random() < self.shouting:
                 sentence = shout(sentence, rng)
+            elif rng.random() < self.shouting / 2:
+                sentence = whisper(sentence)
             if rng.random() < self.inserting:
                 sentence = insert(sentence, rng.choice(self.runs), rng)
             sentences.append(sentence)
-        if (
-            round_
-        ):  # the first round is noise alone, so that the first labels are better
-            for s in label(model, sample(self.target, rng), self.bar):
-                spans = [
-                    (i, j) for i, j in s.spans if not self.odd >= {*s.tokens[i : j + 1]}
-                ]
-                sentences.append(Sentence(s.tokens, spans))
+        if round_ == 0:  # noise alone at first, so that the first labels are better
+            return sentences
+        for s in label(model, sample(self.target, rng), self.bar):
+            spans = [
+                (i, j) for i, j in s.spans if not self.odd >= {*s.tokens[i : j + 1]}
+            ]
+            sentences.append(Sentence(s.tokens, spans))
+            # Its own labels only ever teach the model to find less. A copy with another
+            # name in the same place teaches it where this domain puts names.
+            if spans:
+                sentences.append(rename(sentences[-1], rng.choice(self.names), rng))
         return sentences
