@@ -22,7 +22,7 @@ from experiments.workloads import ROOT, WORKLOADS, Work, corpus
 from metrics import Score, count
 from support.command import command
 from support.machine import choose_device, describe_hardware
-from support.run import commit
+from support.run import commit, read_record
 
 log = logging.getLogger("bdrybot")
 
@@ -85,7 +85,7 @@ def training() -> dict[str, Any]:
     works = set_up(
         "step", "step on nn.GRU", "product", "compact step", "adversarial step"
     )
-    rates = race(works | set_up("tanh", "fast tanh", "dropout", "fast dropout"), 7)
+    rates = race(works | set_up("tanh", "fast tanh", "dropout", "fast dropout"), 5)
     with FlopCounterMode(display=False) as counter:
         words = works["step"]()
     return {
@@ -94,6 +94,14 @@ def training() -> dict[str, Any]:
         "profile": profile(works["step"]),
         "peak_mb": peaks("step", "step on nn.GRU", "650-token step"),
     }
+
+
+def epoch() -> dict[str, Any]:
+    """One real epoch of `make train DATA=conll03`, with its dev scoring."""
+    with tempfile.TemporaryDirectory() as folder:
+        peak = peak_mb("train.py", "--epochs", "1", "--out", folder)
+        record = read_record(Path(folder)) or {}
+    return {"seconds": record["history"][0]["seconds"], "peak_mb": peak}
 
 
 def detection() -> dict[str, Any]:
@@ -144,11 +152,13 @@ def scaling() -> dict[str, Any]:
                 times * workloads.conll_text()
             )
             readers[str(times)] = workloads.reading(path)
-        return result | {"read": race(readers, 3, warm=False)}
+        return result | {"read": race(readers, 1, warm=False)}
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (training, detection, scaling, peers)}
+    parts = {
+        part.__name__: part for part in (training, epoch, detection, scaling, peers)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument(

@@ -94,11 +94,15 @@ def detectors() -> Table:
     ]
 
 
-def training_memory() -> Table:
-    peaks = bench()["training"]["peak_mb"]
+def training_costs() -> Table:
+    peaks, epoch = bench()["training"]["peak_mb"], bench()["epoch"]
+    whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB"
     return [
-        ["Training, `paper`", *peaks],
-        ["Peak memory", *(f"{p:,} MB" for p in peaks.values())],
+        ["Training, `paper`", "Time and peak memory"],
+        ["A CoNLL03 epoch of `train.py`, with dev scoring", whole],
+        ["The timed steps", f"{peaks['step']:,} MB"],
+        ["The same on `nn.GRU`", f"{peaks['step on nn.GRU']:,} MB"],
+        ["A full batch of 650-token sentences", f"{peaks['650-token step']:,} MB"],
     ]
 
 

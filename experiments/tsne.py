@@ -16,7 +16,7 @@ from support.splits import load_test
 
 PANELS = {
     "source-compact": "Source only",
-    "literal-compact-wnut16": "--adversarial --alignment literal",
+    "literal-weak-compact-wnut16": "The literal adversary, λ 0.1",
     "adversarial-compact-wnut16": "--adversarial",
 }
 DOMAINS = {

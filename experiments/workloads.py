@@ -25,7 +25,7 @@ from support.splits import load_target, load_test
 
 Work = Callable[[], int]  # returns how many words (or other units) it got through
 ROOT = Path(__file__).parent.parent
-BATCHES = 6
+BATCHES = 4
 corpus = cache(load_test)
 
 
@@ -103,9 +103,12 @@ def from_text() -> Work:
 
 def python(*arguments: str) -> Work:
     command = [sys.executable, *arguments]
-    return lambda: (
-        subprocess.run(command, cwd=ROOT, capture_output=True, check=True) and 1
-    )
+
+    def work() -> int:
+        subprocess.run(command, cwd=ROOT, capture_output=True, check=True)
+        return 1
+
+    return work
 
 
 def reading(path: Path) -> Work:
