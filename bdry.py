@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from data import PAD, WORD_END, Batch, Found, Sentence, Vocabulary, pad, teacher_steps
-from support.fast import dropout, tanh_
+from support.fast import dropout, recurrent, tanh_
 
 POINTER_BLOCK = 8  # decoder steps that go through eq. (8) together
 LONG_SENTENCE = (
@@ -135,25 +135,23 @@ class GRU(nn.Module):
         self.b_zr = nn.Parameter(torch.zeros(D, 1, 2 * H))
         self.b_h = nn.Parameter(torch.zeros(D, 1, H))
 
-    def step(self, Ux_zr: Tensor, Ux_h: Tensor, h: Tensor) -> Tensor:
-        """Read one word: its U x + b and the old state (D, B, H) give the new state."""
-        # baddbmm(a, h, R) is a + h @ R, for each of the D.
-        z, r = torch.baddbmm(Ux_zr, h, self.R_zr).sigmoid().chunk(2, -1)  # eq. (1), (2)
-        # nn.GRU applies r after the matrix, not before, so it cannot stand in here.
-        n = tanh_(torch.baddbmm(Ux_h, r * h, self.R_h))  # eq. (3)
-        # Paper: eq. (4) ends in y_n, which no GRU equation defines. We read it as n_n.
-        return torch.lerp(n, h, z)  # eq. (4): z * h + (1 - z) * n
-
     def forward(self, x: Tensor, h: Tensor) -> Tensor:
         """x (D, B, N, K) and the first state (D, B, H) give all states (D, B, N, H)."""
         D, B, N, K = x.shape
-        # U x does not wait for h, so one large product serves the whole sentence.
+        # U x + b does not wait for h, so one large product serves the whole sentence.
         x = x.reshape(D, B * N, K)
         Ux_zr = torch.baddbmm(self.b_zr, x, self.U_zr).view(D, B, N, -1)
         Ux_h = torch.baddbmm(self.b_h, x, self.U_h).view(D, B, N, -1)
+        # R_zr(h) is h @ self.R_zr, with a faster backward pass; and so is R_h.
+        Ux_zr, R_zr = recurrent(Ux_zr, self.R_zr)
+        Ux_h, R_h = recurrent(Ux_h, self.R_h)
         states = []
-        for word in zip(Ux_zr.unbind(2), Ux_h.unbind(2), strict=True):
-            h = self.step(*word, h)
+        for word_zr, word_h in zip(Ux_zr.unbind(2), Ux_h.unbind(2), strict=True):
+            z, r = torch.sigmoid(word_zr + R_zr(h)).chunk(2, -1)  # eq. (1), (2)
+            # nn.GRU applies r after the matrix, not before, so it cannot stand in here.
+            n = tanh_(word_h + R_h(r * h))  # eq. (3)
+            # Paper: eq. (4) ends in y_n, which is never defined. We read it as n_n.
+            h = torch.lerp(n, h, z)  # eq. (4): z * h + (1 - z) * n
             states.append(h)
         return torch.stack(states, 2)
 

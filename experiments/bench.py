@@ -61,8 +61,15 @@ def peak_mb(*arguments: str) -> int:
     return int(subprocess.run(line, cwd=ROOT, capture_output=True, check=True).stdout)
 
 
-def peaks(*names: str) -> dict[str, int]:
-    return {name: peak_mb("-m", "experiments.bench", "--once", name) for name in names}
+def memory() -> dict[str, Any]:
+    """Each workload once, in a process of its own. It needs no idle machine."""
+    peaks = {}
+    for name in ("step", "step on nn.GRU", "650-token step", "tokens", "spacy", "bert"):
+        try:
+            peaks[name] = peak_mb("-m", "experiments.bench", "--once", name)
+        except subprocess.CalledProcessError:
+            log.warning("%s is left out", name)
+    return {"peak_mb": peaks}
 
 
 def profile(work: Work) -> dict[str, float]:
@@ -92,7 +99,6 @@ def training() -> dict[str, Any]:
         "rates": rates,
         "flops_a_word": counter.get_total_flops() / words,
         "profile": profile(works["step"]),
-        "peak_mb": peaks("step", "step on nn.GRU", "650-token step"),
     }
 
 
@@ -108,7 +114,7 @@ def detection() -> dict[str, Any]:
     works = set_up("tokens", "text", "spacy", "bert")
     result: dict[str, Any] = {
         "rates": race(works, 3),
-        "profile": profile(works["tokens"]),
+        "profile": profile(workloads.from_tokens(workloads.bundled, every=3)),
     }
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -117,7 +123,7 @@ def detection() -> dict[str, Any]:
     )
     torch.set_num_threads(threads)
     result["rates"] |= race(set_up("import torch", "cold start"), 7)
-    return result | {"peak_mb": peaks(*works)}
+    return result
 
 
 def peers() -> dict[str, Any]:
@@ -127,7 +133,11 @@ def peers() -> dict[str, Any]:
     tests["fifth"] = tests["conll03"][::5]
     scores: dict[str, dict[str, float]] = {}
     for name, load in systems.items():
-        system = load()
+        try:
+            system = load()
+        except (ImportError, OSError) as error:
+            log.warning("%s is left out: %s", name, error)
+            continue
         for test in ["fifth"] if name == "bert" else tests:  # BERT is too slow for more
             found = system([sentence.tokens for sentence in tests[test]])
             scores.setdefault(name, {})[test] = Score.of(count(tests[test], found)).f1
@@ -157,7 +167,8 @@ def scaling() -> dict[str, Any]:
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (training, epoch, detection, scaling, peers)
+        part.__name__: part
+        for part in (training, epoch, detection, scaling, memory, peers)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))

@@ -86,7 +86,7 @@ def detectors() -> Table:
         "spacy": "spaCy",
         "bert": "`dslim/bert-base-NER`",
     }
-    peaks, f1 = bench()["detection"]["peak_mb"], bench()["peers"]["f1"]
+    peaks, f1 = bench()["memory"]["peak_mb"], bench()["peers"]["f1"]
     return [["Detector", "F1 on every fifth CoNLL03 test sentence", "Peak memory"]] + [
         [title, f"{100 * f1[name]['fifth']:.1f}", f"{peaks[name]:,} MB"]
         for name, title in titles.items()
@@ -95,7 +95,7 @@ def detectors() -> Table:
 
 
 def training_costs() -> Table:
-    peaks, epoch = bench()["training"]["peak_mb"], bench()["epoch"]
+    peaks, epoch = bench()["memory"]["peak_mb"], bench()["epoch"]
     whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB"
     return [
         ["Training, `paper`", "Time and peak memory"],

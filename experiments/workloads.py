@@ -135,7 +135,7 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "tokens": partial(from_tokens, bundled),
     "text": from_text,
     "spacy": partial(from_tokens, spacy_small),
-    "bert": partial(from_tokens, bert_ner, every=20),
+    "bert": partial(from_tokens, bert_ner, every=40),
     "import torch": partial(python, "-c", "import torch"),
     "cold start": partial(
         python, "detect.py", "--text", "Ada Lovelace lived in London."

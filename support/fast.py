@@ -1,8 +1,9 @@
-"""Faster CPU forms of dropout and tanh, the costliest steps that are not products.
+"""Faster forms of three steps of the model, with the same values and gradients.
 
-`make bench` measures each against the torch function that it replaces.
+docs/speed.md has the gains.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -39,3 +40,33 @@ def tanh_(x: Tensor) -> Tensor:
     if not x.is_cpu or x.numel() < SMALL:
         return x.tanh_()
     return Tanh.apply(x)  # type: ignore[no-untyped-call, no-any-return]
+
+
+class CollectGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, Ux: Tensor, R: Tensor, inputs: list[Tensor]) -> Tensor:
+        ctx.inputs = inputs  # still empty; the recurrence fills it
+        return Ux.view_as(Ux)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        h = torch.stack(ctx.inputs, 2).flatten(1, 2)  # (D, B * N, H)
+        return gradient, h.mT @ gradient.flatten(1, 2), None
+
+
+def recurrent(Ux: Tensor, R: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """Ux (D, B, N, width) and h -> h @ R, to be summed once for each word, in order.
+
+    Autograd would find R's gradient by a small product at each word. But both terms of
+    a sum get the same gradient, so one large product with Ux's gives it all at once.
+    """
+    inputs: list[Tensor] = []
+    constant = R.detach()
+
+    def times_R(h: Tensor) -> Tensor:
+        inputs.append(h.detach())
+        return torch.bmm(h, constant)
+
+    if not torch.is_grad_enabled():
+        return Ux, lambda h: torch.bmm(h, R)
+    return CollectGradient.apply(Ux, R, inputs), times_R  # type: ignore[no-untyped-call]

@@ -159,3 +159,14 @@ def test_cuda_agrees_with_the_cpu():
         results.append(([loss, gradients(model)], sum(predict(model, corpus), [])))
     assert_close(results[0][0], results[1][0], check_device=False, atol=1e-2, rtol=1e-2)
     assert [m[:2] for m in results[0][1]] == [m[:2] for m in results[1][1]]
+
+
+def test_the_collected_gradient_of_R_equals_finite_differences():
+    torch.manual_seed(0)
+    gru = bdry.GRU(2, 2, D=2).double()
+    x, h = torch.randn(2, 2, 3, 2).double(), torch.randn(2, 2, 2).double()
+
+    def states(R_zr, R_h):
+        return torch.func.functional_call(gru, {"R_zr": R_zr, "R_h": R_h}, (x, h))
+
+    assert torch.autograd.gradcheck(states, (gru.R_zr, gru.R_h))
