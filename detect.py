@@ -82,7 +82,7 @@ class Detector:
             size += len(text) + 20
             if size >= limit:  # small at first, so that the first answer comes at once
                 yield from self.detect_together(chunk)
-                chunk, size, limit = [], 0, min(max(16 * limit, 1000), CHUNK)
+                chunk, size, limit = [], 0, (CHUNK if limit > 1 else 2000)
         yield from self.detect_together(chunk)
 
     def detect_together(self, texts: Sequence[str]) -> list[list[Mention]]:

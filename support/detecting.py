@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from data import Span
 from support.heat_map import HeatMap
 
-CHUNK = 150_000  # characters of a stream that are decoded together
+CHUNK = 300_000  # characters of a stream that are decoded together
 
 
 class Detecting(Protocol):

@@ -30,9 +30,10 @@ def keep_freed_memory() -> None:
     process, so only commands call it.
     """
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        trim_threshold, mmap_max = -1, -4
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
         libc.mallopt(trim_threshold, 1 << 30)
         libc.mallopt(mmap_max, 0)
+        libc.mallopt(arena_max, 1)
 
 
 def peak_memory_mb() -> int | None:

@@ -7,6 +7,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+import torch
 from cases import ROOT, random_model
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,6 +132,19 @@ def test_detect_many_streams_and_agrees_with_detect(detector):
     cycle = [ADA, "", "We flew to Oslo."]
     results = itertools.islice(detector.detect_many(itertools.cycle(cycle)), 30)
     assert list(results) == [detector.detect(text) for text in cycle] * 10
+
+
+def test_batches_side_by_side_give_the_same_and_leave_the_threads_as_they_were(
+    detector,
+):
+    corpus = [("we met Ada and " * (1 + i % 7)).split() for i in range(600)]
+    expected = detector.detect_tokens(corpus)
+    torch.set_num_threads(2)
+    try:
+        assert detector.detect_tokens(corpus) == expected
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
 
 
 def test_texts_and_tokens_cannot_be_confused(detector):
