@@ -23,7 +23,7 @@ from train import train
 
 TABLE = "google-bert/bert-base-uncased"
 WIDTH = 192
-CROSSNER_COPIES = 3  # it has only 400 sentences, and the longest names
+CROSSNER_COPIES = 4  # it has only 400 sentences, and the longest names
 
 
 def reduced_table() -> tuple[list[str], Tensor]:
@@ -53,16 +53,16 @@ class Mixture:
         self.sentences = load_splits(["conll03", "wnut17"]).train
         self.sentences += CROSSNER_COPIES * wiki
         names = {tuple(name) for s in self.sentences for name in names_in(s)}
-        self.names = sorted(
-            n for n in names if n[0][0].isupper() and not n[0].isupper()
-        )
+        usual = sorted(n for n in names if n[0][0].isupper() and not n[0].isupper())
+        # Long names are rare in news, and are where a boundary is hard to find.
+        self.names = usual + 4 * [name for name in usual if len(name) > 2]
 
     def vary(self, sentence: Sentence, rng: random.Random) -> Sentence:
         if sentence.spans and rng.random() < 0.25:
             sentence = rename(sentence, list(rng.choice(self.names)), rng)
-        if (chance := rng.random()) < 0.05:
+        if (chance := rng.random()) < 0.03:
             return whisper(sentence)
-        return shout(sentence, rng) if chance < 0.1 else sentence
+        return shout(sentence, rng) if chance < 0.05 else sentence
 
     def __call__(self, model: Tagger, epoch: int, rng: random.Random) -> list[Sentence]:
         return [self.vary(sentence, rng) for sentence in self.sentences]
@@ -79,10 +79,10 @@ def main() -> None:
             recipe="compact",
             init=str(start),
             vectors=TABLE,
-            hidden=96,
-            dropout=0.375,
+            hidden=80,
+            dropout=0.3125,
             average=0.999,
-            epochs=20,
+            epochs=15,
         )
         mixture = Mixture()
         if not (start / "model.pt").exists():
