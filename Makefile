@@ -15,7 +15,7 @@ demo: .venv/ready
 	$(PY) detect.py --format brackets --lines support/sample/unseen.txt
 	@echo "== A new model, trained on the sample"
 	rm -rf runs/demo
-	$(PY) train.py $(SMALL) --epochs 15 --out runs/demo
+	$(PY) train.py $(SMALL) --epochs 25 --patience 10 --out runs/demo
 	@echo "== That is only a sample of a few hundred model-labelled sentences, so its"
 	@echo "== score says nothing of real text. The new model on sentences it never saw:"
 	$(PY) detect.py --format brackets --lines support/sample/unseen.txt --model runs/demo

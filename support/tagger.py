@@ -32,7 +32,7 @@ class Tagger(Protocol):
 
 
 def side_by_side(work: Callable[[list[int]], None], groups: list[list[int]]) -> None:
-    """A batch for each core beats all cores on one batch: a word's products are small."""
+    """A batch for each core beats all cores on one batch, whose products are small."""
     threads = torch.get_num_threads()
     workers = min(threads, len(groups), MOST_WORKERS)
     if workers < 2:
