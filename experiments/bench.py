@@ -112,12 +112,10 @@ def epoch() -> dict[str, Any]:
 
 def detection() -> dict[str, Any]:
     works = set_up("tokens", "text", "spacy", "bert")
-    result: dict[str, Any] = {
-        "rates": race(works, 3),
-        "profile": profile(workloads.from_tokens(workloads.bundled, every=3)),
-    }
+    result: dict[str, Any] = {"rates": race(works, 3)}
     threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(1)  # the profiler sees only its own thread
+    result["profile"] = profile(workloads.from_tokens(workloads.bundled, every=2))
     result["one_thread"] = race(
         {n: works[n] for n in works if n in ("tokens", "spacy")}, 3, False
     )
