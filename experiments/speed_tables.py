@@ -112,7 +112,7 @@ def profiles() -> Table:
         [f"{name} {share:.0%}" for name, share in row]
         for row in zip(*columns, strict=True)
     ]
-    return [["Training step", "Detection"], *rows]
+    return [["Training step", "Detection, one thread"], *rows]
 
 
 def fast_forms() -> Table:
