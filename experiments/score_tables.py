@@ -180,7 +180,8 @@ def bundled() -> Table:
 def headline() -> Table:
     def f1(name: str, test: str) -> str:
         found = entries(name, test)
-        return f"{100 * mean(entry['f1'] for entry in found):.1f}" if found else NOT_RUN
+        scores = [100 * entry["f1"] for entry in found]
+        return f"{mean(scores):.1f} (n={len(scores)})" if scores else NOT_RUN
 
     ours = (read_result("bundled") or {})["tests"]
     bundle = " / ".join(
