@@ -6,6 +6,7 @@ As a command it scores any system's predictions: python metrics.py GOLD PREDICTE
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,6 +73,11 @@ def bootstrap_interval(
     return float(low), float(high)
 
 
+def summary(counts: Counts) -> dict[str, Any]:
+    """The score and its interval, as records and --json hold them."""
+    return Score.of(counts).as_dict() | {"f1_95": bootstrap_interval(counts)}
+
+
 def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> float:
     """The two-sided p-value of two systems' gap in F1, by approximate randomisation.
 
@@ -96,8 +102,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     with command():
         gold, systems = read_systems(flags)
         counts, *other = (count(gold, spans) for spans in systems)
-        score, (low, high) = Score.of(counts), bootstrap_interval(counts)
-        result = score.as_dict() | {"f1_95": [low, high]}
+        score, result = Score.of(counts), summary(counts)
+        low, high = result["f1_95"]
         text = (
             f"{score}  (95% interval {100 * low:.2f}-{100 * high:.2f})\n"
             f"{score.correct} correct, {score.found} found, {score.gold} gold"

@@ -17,7 +17,7 @@ import torch
 from at_bdry import Adversary
 from bdry import BdryBot, Config, InputLayer
 from data import Sentence, group_by_length
-from metrics import Score, bootstrap_interval, count
+from metrics import Score, count, summary
 from support.command import command
 from support.inputs import build_inputs
 from support.machine import choose_device
@@ -138,8 +138,7 @@ def starting_model(
 
 
 def final_score(model: Tagger, gold: Sequence[Sentence]) -> dict[str, Any]:
-    counts = count(gold, predict(model, gold))
-    return Score.of(counts).as_dict() | {"f1_95": bootstrap_interval(counts)}
+    return summary(count(gold, predict(model, gold)))
 
 
 def train(

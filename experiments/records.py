@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from data import Sentence
-from metrics import Counts, Score, bootstrap_interval, count
+from metrics import Counts, count, summary
 from support.files import write_json
 
 RESULTS = Path(__file__).parent / "results"
@@ -22,10 +22,7 @@ def scored(
     """The score, and each sentence's counts (packed), which a paired test needs."""
     counts = count(gold, found)
     packed = base64.b64encode(zlib.compress(counts.astype("<u2").tobytes(), 9)).decode()
-    return Score.of(counts).as_dict() | {
-        "f1_95": bootstrap_interval(counts),
-        "counts": packed,
-    }
+    return summary(counts) | {"counts": packed}
 
 
 def counts_of(entry: dict[str, Any]) -> Counts:
