@@ -87,7 +87,7 @@ def pad(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> T
     lengths = np.array([len(row) for row in rows])
     table = np.full((len(rows), lengths.max()), fill, dtype=np.int64)
     table[np.arange(table.shape[1]) < lengths[:, None]] = [i for r in rows for i in r]
-    return torch.from_numpy(table).to(device)
+    return torch.from_numpy(table).to(device, non_blocking=True)
 
 
 def plain(text: str) -> str:

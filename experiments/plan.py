@@ -13,7 +13,8 @@ CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")
 TWEETS = ("wnut16", "wnut17")
 ELSEWHERE = (*TWEETS, "wikigold", *CROSSNER)
 OPTIONAL = ("ontonotes", "bbn", "wikiner")  # used only where the user has them
-BERT = {"bert": "google-bert/bert-base-cased", "epochs": 4, "batch_size": 16}
+BERT = {"bert": "google-bert/bert-base-cased", "batch_size": 32, "average": 0.998}
+SMALL = {"epochs": 50, "patience": 10}  # an epoch of tweets has only about 50 steps
 SHORT = {"epochs": 4}  # as --adversarial, for the runs that stand beside it
 
 
@@ -21,7 +22,7 @@ SHORT = {"epochs": 4}  # as --adversarial, for the runs that stand beside it
 class Experiment:
     settings: dict[str, Any]
     tests: tuple[str, ...]
-    seeds: tuple[int, ...] = ONE
+    seeds: tuple[int, ...] = THREE
     make: Callable[[Config, InputLayer], Tagger] = BdryBot
     start: str | None = None  # the experiment whose model, of the same seed, is --init
     method: str | None = None  # for a baseline that takes more than train.py's flags
@@ -35,19 +36,20 @@ def in_domain() -> dict[str, Experiment]:
         "ontonotes": ("ontonotes", "bbn"),
         "wikiner": ("wikigold",),
     }
-    plan = {"wnut16-paper": Experiment({"data": ["wnut16"]}, ("wnut16",), THREE)}
+    plan = {"wnut16-paper": Experiment({"data": ["wnut16"]} | SMALL, ("wnut16",))}
     for corpus, tests in corpora.items():
-        data, seeds = {"data": [corpus]}, THREE if corpus in TWEETS else ONE
+        data = {"data": [corpus]} | (SMALL if corpus in TWEETS else {})
+        bert = data | BERT | {"epochs": 12 if corpus in TWEETS else 5}
         plan |= {
-            f"{corpus}-paper": Experiment(data, tests, seeds),
-            f"{corpus}-regex": Experiment(data, tests, method="regex"),
-            f"{corpus}-shallow-crf": Experiment(data, tests, method="shallow_crf"),
-            f"{corpus}-softmax": Experiment(data, tests, seeds, neural.bilstm_softmax),
-            f"{corpus}-crf": Experiment(data, tests, seeds, neural.bilstm_crf),
+            f"{corpus}-regex": Experiment(data, tests, ONE, method="regex"),
+            f"{corpus}-shallow-crf": Experiment(data, tests, ONE, method="shallow_crf"),
+            f"{corpus}-softmax": Experiment(data, tests, make=neural.bilstm_softmax),
+            f"{corpus}-crf": Experiment(data, tests, make=neural.bilstm_crf),
+            f"{corpus}-paper": Experiment(data, tests),
             f"{corpus}-bert-finetune": Experiment(
-                data | BERT, tests, ONE, neural.bert_finetune
+                bert, tests, ONE, neural.bert_finetune
             ),
-            f"{corpus}-bert": Experiment(data | BERT, tests),
+            f"{corpus}-bert": Experiment(bert, tests, ONE),
         }
     return plan
 
@@ -58,18 +60,14 @@ def adaptation() -> dict[str, Experiment]:
     everywhere = ("conll03", "wnut16:dev", *ELSEWHERE)
     tweets = ("conll03", "wnut16:dev", *TWEETS)
     plan = {}
-    for recipe, sizes, seeds in (("compact", compact, THREE), ("paper", paper, ONE)):
+    for recipe, sizes in (("compact", compact), ("paper", paper)):
         source = f"source-{recipe}"
-        plan[source] = Experiment(sizes | SHORT, everywhere, seeds)
+        plan[source] = Experiment(sizes | SHORT, everywhere)
         for target, tests in {"wnut16": tweets, "wikigold": ("wikigold",)}.items():
             adversarial = sizes | {"adversarial": True, "target": target}
-            plan[f"adversarial-{recipe}-{target}"] = Experiment(
-                adversarial, tests, seeds
-            )
+            plan[f"adversarial-{recipe}-{target}"] = Experiment(adversarial, tests)
             adapt = {"recipe": recipe, "adapt": True, "target": target}
-            plan[f"adapt-{recipe}-{target}"] = Experiment(
-                adapt, tests, seeds, start=source
-            )
+            plan[f"adapt-{recipe}-{target}"] = Experiment(adapt, tests, start=source)
     for alignment in ("literal", "balanced", "outside"):
         variant = plan["adversarial-compact-wnut16"].settings | {"alignment": alignment}
         plan[f"{alignment}-compact-wnut16"] = Experiment(variant, tweets)
@@ -78,22 +76,24 @@ def adaptation() -> dict[str, Experiment]:
     for domain in CROSSNER:
         adapt = {"adapt": True, "target": f"{domain}:dev"}
         name = f"adapt-compact-{domain.replace('/', '-')}"
-        plan[name] = Experiment(adapt, (domain,), THREE, start="source-compact")
+        plan[name] = Experiment(adapt, (domain,), start="source-compact")
     adapt = {"adapt": True, "target": "wnut16", "recipe": "paper", "batch_size": 16}
-    plan["adapt-bert-wnut16"] = Experiment(adapt, tweets, start="conll03-bert")
+    plan["adapt-bert-wnut16"] = Experiment(adapt, tweets, ONE, start="conll03-bert")
     return plan
 
 
 def transfer_baselines() -> dict[str, Experiment]:
     """The other rows of AT-Bdry's tables 3 and 4."""
+    few_labels = {"batch_size": 32, "epochs": 30, "patience": 8}
+    both_domains = {"batch_size": 128, "epochs": 12, "patience": 4}
     systems: dict[str, dict[str, Any]] = {
-        "tje": {"make": neural.TjeStyle},
-        "init": {"start": "conll03-paper"},
-        "trant": {"make": neural.TranTB},
-        "cdma": {"make": neural.cdma, "start": "conll03-crf"},
+        "tje": {"settings": both_domains, "make": neural.TjeStyle},
+        "init": {"settings": few_labels, "start": "conll03-paper"},
+        "trant": {"settings": both_domains, "make": neural.TranTB},
+        "cdma": {"settings": few_labels, "make": neural.cdma, "start": "conll03-crf"},
     }
     return {
-        f"{method}-{target}": Experiment({}, (target,), method=method, **options)
+        f"{method}-{target}": Experiment(tests=(target,), method=method, **options)
         for method, options in systems.items()
         for target in (*TWEETS, "wikigold")
         if target in TWEETS or method == "tje"  # WikiGold has no labels to train on

@@ -63,11 +63,11 @@ class Chain(nn.Module):
         for n in range(1, scores.size(1)):
             step, came_from = (best[..., None] + moves).max(1)
             best = torch.where(mask[:, n, None], step + scores[:, n], best)
-            pointers.append(came_from.tolist())
-        found = []
+            pointers.append(came_from)
+        found, steps = [], torch.stack(pointers).tolist() if pointers else []
         for i, last in enumerate((best + moves[:, 0]).argmax(1).tolist()):
             path = [last]
-            for back in reversed(pointers[: len(batch.sentences[i].tokens) - 1]):
+            for back in reversed(steps[: len(batch.sentences[i].tokens) - 1]):
                 path.append(back[i][path[-1]])
             spans = tags_to_spans(TAGS[tag] for tag in reversed(path))
             found.append([(first, end, 1.0) for first, end in spans])

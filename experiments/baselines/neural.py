@@ -122,10 +122,7 @@ def cdma_around(source: TagScorer) -> TagScorer:
 
 
 class TranTB(nn.Module):
-    """Yang et al. (2017): one encoder, and a CRF for each domain.
-
-    The domains share batches here; in the original their batches alternate.
-    """
+    """Yang et al. (2017): one encoder, and a CRF for each domain."""
 
     def __init__(self, config: Config, inputs: InputLayer) -> None:
         super().__init__()
@@ -135,10 +132,13 @@ class TranTB(nn.Module):
         self.target_mlp, self.target_chain = mlp(config), Chain(learned=True)
 
     def loss(self, batch: Batch) -> Tensor:
+        """A step trains on one domain: that of the batch's first sentence."""
+        domain = type(batch.sentences[0])
+        batch = self.inputs.batch([s for s in batch.sentences if type(s) is domain])
         h = self.encoder(self.inputs(batch), batch)
-        source = self.source_chain.losses(self.source_mlp(h), batch)
-        target = self.target_chain.losses(self.target_mlp(h), batch)
-        return torch.where(from_target(batch), target, source).mean()
+        if domain is TargetSentence:
+            return self.target_chain.losses(self.target_mlp(h), batch).mean()
+        return self.source_chain.losses(self.source_mlp(h), batch).mean()
 
     def decode(self, batch: Batch) -> list[list[Found]]:
         h = self.encoder(self.inputs(batch), batch)

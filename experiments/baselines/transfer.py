@@ -13,9 +13,9 @@ from support.splits import load_splits, load_target
 from train import Lessons
 
 
-def allowance(target: str, runs: Path) -> str:
+def allowance(target: str, out: Path) -> str:
     """The labels that the paper allows, as a file: a fifth of train, and all of dev."""
-    splits, path = load_splits([target]), runs / f"{target}-allowance.jsonl"
+    splits, path = load_splits([target]), out.with_name(f"{out.name}-labels.jsonl")
     fifth = random.Random(0).sample(splits.train, len(splits.train) // 5)
     path.write_text("".join(json.dumps(vars(s)) + "\n" for s in fifth + splits.dev))
     return str(path)
@@ -33,7 +33,7 @@ def prepare(
 ) -> tuple[Settings, Lessons | None]:
     if method == "tje":
         return settings, both_domains(load_target(target).train)
-    settings = replace(settings, data=(allowance(target, out.parent),))
+    settings = replace(settings, data=(allowance(target, out),))
     if method == "trant":
         return settings, both_domains(load_splits(settings.data).train)
     if method == "cdma":
