@@ -85,7 +85,8 @@ def fit(
 ) -> None:
     """Train until dev F1 stops improving. The run's folder keeps the best model."""
     settings = run.settings
-    optimiser = Optimiser(model, settings, adversary)
+    pace = lessons.pace if isinstance(lessons, SelfTraining) else 1
+    optimiser = Optimiser(model, settings, adversary, pace)
     run.restore(optimiser)
     epochs = settings.rounds if settings.adapt else settings.epochs
     probe = target[:: 1 + len(target) // PROBE]

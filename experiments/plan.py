@@ -77,7 +77,7 @@ def adaptation() -> dict[str, Experiment]:
         adapt = {"adapt": True, "target": f"{domain}:dev"}
         name = f"adapt-compact-{domain.replace('/', '-')}"
         plan[name] = Experiment(adapt, (domain,), start="source-compact")
-    adapt = {"adapt": True, "target": "wnut16", "recipe": "paper", "batch_size": 16}
+    adapt = BERT | {"adapt": True, "target": "wnut16", "recipe": "paper"}
     plan["adapt-bert-wnut16"] = Experiment(adapt, tweets, ONE, start="conll03-bert")
     return plan
 

@@ -17,9 +17,10 @@ class Optimiser(Generic[Model]):
     """`average` is the model to score and keep: without averaging, the model itself."""
 
     def __init__(
-        self, model: Model, settings: Settings, extra: nn.Module | None
+        self, model: Model, settings: Settings, extra: nn.Module | None, pace: float = 1
     ) -> None:
         self.model, self.settings, self.steps = model, settings, 0
+        self.pace = pace  # multiplies every learning rate
         inputs = model.inputs
         self.weights = [*model.parameters(), *(extra.parameters() if extra else [])]
         bert = list(inputs.context.parameters()) if inputs.context else []
@@ -38,7 +39,7 @@ class Optimiser(Generic[Model]):
     def step(self, loss: Tensor, epochs_done: float) -> None:
         settings = self.settings
         # Paper: says only "decay rate 0.09". We divide by 1 + 0.09 for each epoch done.
-        decay = 1 / (1 + settings.decay * int(epochs_done))
+        decay = self.pace / (1 + settings.decay * int(epochs_done))
         ours, bert = self.dense.param_groups
         ours["lr"] = self.sparse.param_groups[0]["lr"] = settings.learning_rate * decay
         bert["lr"] = settings.bert_learning_rate * decay * min(epochs_done / WARM_UP, 1)

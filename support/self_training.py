@@ -22,6 +22,7 @@ log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
 HIGHEST_BAR = 0.9
+SLOWEST_PACE = 0.1
 # Handles, hashtags, links, emoticons and contractions left whole.
 ODD_TOKEN = re.compile(
     r"[@#]\w+|https?://.*|\W+|[:;=]-?\w|&\w+;|\w+['’](?i:m|t|d|ll|re|ve)"
@@ -49,6 +50,11 @@ def shouting_share(source: Sequence[Sentence], target: Sequence[Sentence]) -> fl
         return headline or any(w.isupper() and w.lower() in everyday for w in words)
 
     return sum(map(shouts, target)) / len(target)
+
+
+def whispering_share(target: Sequence[Sentence]) -> float:
+    """The share of target sentences without a capital."""
+    return sum("".join(s.tokens).islower() for s in target) / len(target)
 
 
 def odd_tokens(source: Sequence[Sentence], target: Sequence[Sentence]) -> set[str]:
@@ -96,6 +102,7 @@ class SelfTraining:
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
         self.shouting = min(4 * shouting_share(source, target), 0.5)
+        self.whispering = max(whispering_share(target), self.shouting / 2)
         self.odd = odd_tokens(source, target)
         runs = [
             [
@@ -113,12 +120,16 @@ class SelfTraining:
         rare = 2 * (1 - mention_share(probe) / mention_share(source))
         untidy = 2 * (self.shouting + self.inserting)
         self.bar = 0.5 + (HIGHEST_BAR - 0.5) * max(min(rare, untidy, 1), 0)
+        # Tidy text has little to teach, and full-sized steps only make the model drift.
+        self.pace = min(max(untidy + 2 * self.whispering, SLOWEST_PACE), 1)
         log.info(
-            "adapting: capitals in %.0f%% and odd tokens in %.0f%% of sentences; "
-            "the bar for a target mention is %.2f",
+            "adapting: capitals added to %.0f%% of sentences and taken from %.0f%%, "
+            "odd tokens in %.0f%%; bar for a target mention %.2f; pace %.2f",
             100 * self.shouting,
+            100 * self.whispering * (1 - self.shouting),
             100 * self.inserting,
             self.bar,
+            self.pace,
         )
 
     def __call__(
@@ -128,7 +139,7 @@ class SelfTraining:
         for sentence in sample(self.source, rng):
             if rng.random() < self.shouting:
                 sentence = shout(sentence, rng)
-            elif rng.random() < self.shouting / 2:
+            elif rng.random() < self.whispering:
                 sentence = whisper(sentence)
             if rng.random() < self.inserting:
                 sentence = insert(sentence, rng.choice(self.runs), rng)

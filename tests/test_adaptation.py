@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from at_bdry import Adversary, Discriminator, ramp
 from data import Sentence
-from support.noise import insert, rename, shout
+from support.noise import insert, rename, shout, whisper
 from support.self_training import SelfTraining, label, odd_tokens
 from support.settings import ALIGNMENTS
 from support.splits import load_splits, load_target
@@ -175,4 +175,14 @@ def test_tidy_text_gets_no_noise_and_untidy_text_does():
     untidy = SelfTraining(model, news.train, load_target("sample/social").train)
     assert tidy.shouting + tidy.inserting < 0.05 and tidy.bar < 0.55
     assert untidy.shouting > 0.3 and untidy.inserting > 0.1
+    assert tidy.pace < 0.2 and untidy.pace == 1
     assert len(untidy(model, 0, random.Random(0))) == len(news.train)
+
+
+def test_a_target_without_capitals_takes_them_from_the_source():
+    news, model = load_splits(["sample/news"]), random_model()
+    lessons = SelfTraining(model, news.train, [whisper(s) for s in news.dev])
+    sentences = lessons(model, 0, random.Random(0))
+    assert lessons.pace == 1
+    assert all(s == whisper(s) for s in sentences)
+    assert sum(len(s.spans) for s in sentences) == sum(len(s.spans) for s in news.train)
