@@ -88,7 +88,7 @@ def transfer_baselines() -> dict[str, Experiment]:
     both_domains = {"batch_size": 128, "epochs": 12, "patience": 4}
     systems: dict[str, dict[str, Any]] = {
         "tje": {"settings": both_domains, "make": neural.TjeStyle},
-        "init": {"settings": few_labels, "start": "conll03-paper"},
+        "init": {"settings": few_labels, "start": "source-paper"},
         "trant": {"settings": both_domains, "make": neural.TranTB},
         "cdma": {"settings": few_labels, "make": neural.cdma, "start": "conll03-crf"},
     }

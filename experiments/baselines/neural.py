@@ -7,11 +7,11 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from bdry import Config, InputLayer
+from bdry import Config, InputLayer, pick
 from data import Batch, Found, Sentence
 from experiments.baselines.chain import TAGS, Chain
+from support.fast import dropout
 
 
 class TargetSentence(Sentence):
@@ -24,20 +24,24 @@ def from_target(batch: Batch) -> Tensor:
 
 
 class BiLSTM(nn.Module):
+    """Reverses each sentence as BiGRU does: packed sequences are slow on a CPU."""
+
     def __init__(self, width: int, config: Config) -> None:
         super().__init__()
-        layers, self.dropout = config.encoder_layers, nn.Dropout(config.dropout)
-        between = config.dropout if layers > 1 else 0
-        self.lstm = nn.LSTM(
-            width, config.hidden, layers, dropout=between, bidirectional=True
+        H, self.rate = config.hidden, config.dropout
+        widths = [width] + [2 * H] * (config.encoder_layers - 1)
+        self.forwards, self.backwards = (
+            nn.ModuleList(nn.LSTM(K, H, batch_first=True) for K in widths)
+            for _ in range(2)
         )
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        packed = pack_padded_sequence(
-            x, batch.lengths.cpu(), True, enforce_sorted=False
-        )
-        h: Tensor = self.dropout(pad_packed_sequence(self.lstm(packed)[0], True)[0])
-        return h
+        N = x.size(1)
+        reverse = (batch.lengths[:, None] - 1 - torch.arange(N, device=x.device)) % N
+        for forward, backward in zip(self.forwards, self.backwards, strict=True):
+            states = forward(x)[0], pick(backward(pick(x, reverse))[0], reverse)
+            x = dropout(torch.cat(states, -1), self.rate, self.training)
+        return x
 
 
 def mlp(config: Config) -> nn.Module:
