@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from data import Batch, pad
+from data import Batch, group_by_length, pad
 
 MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end
+CPU_PIECES = 256  # read together; enough to keep a core busy
 
 
 def import_transformers() -> Any:
@@ -70,6 +72,22 @@ class Bert(nn.Module):
             self.transformer.config.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
 
+    def read(self, rows: list[list[int]], device: torch.device) -> Tensor:
+        """The last layer's states, (rows, pieces, width).
+
+        Sentences with as many words differ much in pieces: a third of a batch would be
+        padding. A CPU pays for that, so there rows of like length are read together.
+        """
+        lengths, states = [len(row) for row in rows], {}
+        most = CPU_PIECES if device.type == "cpu" else len(rows) * max(lengths)
+        for group in group_by_length(lengths, len(rows), most):
+            ids = pad([rows[i] for i in group], device, self.tokenizer.pad_token_id)
+            mask = pad([[1] * lengths[i] for i in group], device)
+            last = self.transformer(ids, attention_mask=mask).last_hidden_state
+            last = F.pad(last, (0, 0, 0, max(lengths) - last.size(1)))
+            states.update(zip(group, last, strict=True))
+        return torch.stack([states[i] for i in range(len(rows))])
+
     def forward(self, batch: Batch) -> Tensor:
         """(B, N, width)."""
         tokenizer, device = self.tokenizer, batch.words.device
@@ -92,10 +110,7 @@ class Bert(nn.Module):
                 ]
                 for i in begins
             ]
-        ids = pad(rows, device, tokenizer.pad_token_id)
-        mask = pad([[1] * len(row) for row in rows], device)
-        states: Tensor = self.transformer(ids, attention_mask=mask).last_hidden_state
-        return states[pad(in_row, device), pad(in_column, device)]
+        return self.read(rows, device)[pad(in_row, device), pad(in_column, device)]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -55,6 +55,17 @@ def test_each_piece_is_read_in_a_window_with_context_on_both_sides(count, size):
         assert right >= min(count - 1 - piece, size // 4 - 1) and right >= 0
 
 
+def test_reading_rows_in_groups_changes_no_value_or_gradient(folder, monkeypatch):
+    bert = Bert.pretrained(str(folder)).eval()
+    corpus = [Sentence([word, "ran"]) for word in ("Lovelace", "A", "Babbage", "Bo")]
+    batch, seen = Vocabulary([], [], 0).batch(corpus, torch.device("cpu")), []
+    for most in (20, 1000):
+        monkeypatch.setattr("support.bert.CPU_PIECES", most)
+        vectors, table = bert(batch), bert.transformer.get_input_embeddings().weight
+        seen.append((vectors, torch.autograd.grad(vectors[..., 0].sum(), table)))
+    assert_close(*seen, atol=1e-4, rtol=1e-4)
+
+
 def test_every_word_gets_one_vector_whatever_its_batch(folder):
     bert = Bert.pretrained(str(folder)).eval()
     corpus = [
