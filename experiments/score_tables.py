@@ -196,7 +196,7 @@ def headline() -> Table:
             "40.6",
         ],
         [
-            "… `--adversarial --recipe compact`",
+            "… `--adversarial`",
             f1("adversarial-compact-wnut16", "wnut16"),
             "45.2",
         ],

@@ -38,7 +38,7 @@ class Settings:
     vectors: str = about(
         "glove.6B", "a file, glove.6B, glove.840B or none ($BDRY_VECTORS)"
     )
-    recipe: str = about("paper", "the values to start from (with --adapt: compact)")
+    recipe: str = about("paper", "the values to start from (with --target: compact)")
     init: str | None = about(None, "a saved model to go on from, or 'bundled'")
     bert: str | None = about(None, "add a transformer's vectors: a name or a folder")
     seed: int = about(1, "repeats a CPU run exactly", below=2**32)
@@ -92,7 +92,8 @@ class Settings:
     @classmethod
     def of(cls, **given: Any) -> "Settings":
         """What is given, over the recipe's values, over the defaults."""
-        recipe = given.get("recipe", "compact" if given.get("adapt") else "paper")
+        # Paper: AT-Bdry has the paper recipe, on which no adversary of ours helped.
+        recipe = given.get("recipe", "compact" if given.get("target") else "paper")
         if recipe not in RECIPES:
             raise ValueError(f"--recipe must be one of {', '.join(RECIPES)}")
         values: dict[str, Any] = {

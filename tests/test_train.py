@@ -170,7 +170,9 @@ def test_a_sentence_of_650_tokens_trains(tmp_path):
 
 def test_recipes_and_methods_set_the_papers_widths():
     assert Settings.of().config.hidden == 200
-    assert Settings.of(adversarial=True, target="t").config.hidden == 128
+    assert Settings.of(adversarial=True, target="t").recipe == "compact"
+    at_bdry = Settings.of(adversarial=True, target="t", recipe="paper").config
+    assert (at_bdry.hidden, at_bdry.encoder_layers) == (128, 3)
     assert Settings.of(adapt=True, target="t").recipe == "compact"
 
 
