@@ -39,7 +39,7 @@ def in_domain() -> dict[str, Experiment]:
     plan = {"wnut16-paper": Experiment({"data": ["wnut16"]} | SMALL, ("wnut16",))}
     for corpus, tests in corpora.items():
         data = {"data": [corpus]} | (SMALL if corpus in TWEETS else {})
-        bert = data | BERT | {"epochs": 12 if corpus in TWEETS else 5}
+        bert = data | BERT | {"epochs": 4 if corpus in TWEETS else 2}
         plan |= {
             f"{corpus}-regex": Experiment(data, tests, ONE, method="regex"),
             f"{corpus}-shallow-crf": Experiment(data, tests, ONE, method="shallow_crf"),
