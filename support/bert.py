@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from data import Batch, group_by_length, pad
+from support.machine import cpu_has_bfloat16
 
 MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end
 CPU_PIECES = 256  # read together; enough to keep a core busy
@@ -110,7 +111,10 @@ class Bert(nn.Module):
                 ]
                 for i in begins
             ]
-        return self.read(rows, device)[pad(in_row, device), pad(in_column, device)]
+        # Training bears bfloat16's rounding; predictions keep their full precision.
+        with torch.autocast("cpu", enabled=self.training and cpu_has_bfloat16()):
+            states = self.read(rows, device)
+        return states[pad(in_row, device), pad(in_column, device)].float()
 
 
 @lru_cache(maxsize=1 << 16)

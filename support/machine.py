@@ -5,9 +5,15 @@ import os
 import platform
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 import torch
+
+
+def cpuinfo() -> str:
+    path = Path("/proc/cpuinfo")
+    return path.read_text() if path.exists() else ""
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -21,6 +27,12 @@ def choose_device(name: str | None) -> torch.device:
             f"device {name!r} is not available; try --device cpu"
         ) from error
     return device
+
+
+@cache
+def cpu_has_bfloat16() -> bool:
+    """Whether it multiplies them itself; emulated, they are slower than floats."""
+    return "avx512_bf16" in cpuinfo()
 
 
 def keep_freed_memory() -> None:
@@ -46,8 +58,7 @@ def peak_memory_mb() -> int | None:
 
 
 def describe_hardware(device: torch.device) -> dict[str, object]:
-    cpuinfo = Path("/proc/cpuinfo")
-    name = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    name = re.search(r"model name\s*: (.*)", cpuinfo())
     return {
         "cpu": name[1] if name else platform.processor(),
         "cores": os.cpu_count(),
