@@ -109,9 +109,7 @@ def fit(
             report["mentions_per_100_target_tokens"] = 100 * rate
         report["seconds"] = round(time.monotonic() - began, 1)
         run.end_epoch(optimiser, report | {"dev": score.as_dict()})
-        shown = (
-            f"{key.replace('_', ' ')} {value:.4g}" for key, value in report.items()
-        )
+        shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
         log.info("epoch %d: dev %s (%s)", epoch + 1, score, ", ".join(shown))
 
 

@@ -51,7 +51,8 @@ def in_domain() -> dict[str, Experiment]:
             ),
             f"{corpus}-bert": Experiment(bert, tests, ONE),
         }
-    return plan
+    roberta = plan["conll03-bert"].settings | {"bert": "FacebookAI/roberta-base"}
+    return plan | {"conll03-roberta": Experiment(roberta, ("conll03",), ONE)}
 
 
 def adaptation() -> dict[str, Experiment]:
