@@ -1,4 +1,4 @@
-"""The tables of scores. The only figures typed here are the papers' own."""
+"""The tables of scores. The only figures typed here are the papers' and our goals."""
 
 from statistics import mean, stdev
 from typing import Any
@@ -27,6 +27,7 @@ SYSTEMS = {
     "bert-finetune": ("BERT-FineTune", 96.9, 95.2, 91.8, 63.1, 83.1),
     "bert": ("BdryBot+BERT", 97.4, 95.8, 92.3, 65.6, 84.4),
 }
+RIVALS = {"paper": ("softmax", "crf"), "bert": ("bert-finetune",)}
 
 
 def results(name: str) -> list[dict[str, Any]]:
@@ -66,7 +67,7 @@ def in_domain() -> Table:
     for system, (title, *papers) in SYSTEMS.items():
         table.append([title])
         for (data, test), paper in zip(columns.items(), papers, strict=False):
-            rivals = [f"{data}-softmax", f"{data}-crf"] * (system == "paper")
+            rivals = [f"{data}-{rival}" for rival in RIVALS.get(system, ())]
             table[-1].append(cell(f"{data}-{system}", test, paper, *rivals))
     return table
 
@@ -75,7 +76,7 @@ def cross_domain() -> Table:
     tests = ("wikigold", *CROSSNER, "bbn")
     table = [["System", *(TITLES[test] for test in tests)]]
     for system, (title, *papers) in SYSTEMS.items():
-        rivals = ["conll03-softmax", "conll03-crf"] * (system == "paper")
+        rivals = [f"conll03-{rival}" for rival in RIVALS.get(system, ())]
         figures = {"bbn": papers[-1]}
         table.append(
             [
@@ -88,6 +89,14 @@ def cross_domain() -> Table:
 
 def transfer() -> Table:
     """AT-Bdry's tables 3 and 4. In a name, {text} is what was adapted on."""
+    rivals = {
+        f"{method}-{recipe}-{{text}}": f"source-{recipe}"
+        for method in ("adversarial", "adapt")
+        for recipe in ("paper", "compact")
+    }
+    rivals["adapt-bert-{text}"] = "conll03-bert"
+    for baseline in ("tje", "init", "trant", "cdma"):
+        rivals[f"{baseline}-{{test}}"] = "adversarial-compact-{text}"
     rows: dict[str, tuple[str, tuple[float | None, ...]]] = {
         "SourceOnly, `paper`": ("source-paper", (40.56, 45.18, 82.95)),
         "AT-Bdry, `paper`": ("adversarial-paper-{text}", (45.15, 47.44, 85.65)),
@@ -95,6 +104,7 @@ def transfer() -> Table:
         "SourceOnly, `compact`": ("source-compact", (None,) * 3),
         "AT-Bdry, `compact`": ("adversarial-compact-{text}", (45.15, 47.44, 85.65)),
         "`--adapt`, `compact`": ("adapt-compact-{text}", (None,) * 3),
+        "SourceOnly, BdryBot+BERT": ("conll03-bert", (None,) * 3),
         "`--adapt`, BdryBot+BERT": ("adapt-bert-{text}", (None,) * 3),
         "TJE-style": ("tje-{test}", (42.15, 46.04, 84.01)),
         "INIT": ("init-{test}", (38.93, 44.76, 81.38)),
@@ -105,14 +115,33 @@ def transfer() -> Table:
     tests = (*TWEETS, "wikigold")
     table = [["From CoNLL03", *(TITLES[test] for test in tests)]]
     for title, (pattern, papers) in rows.items():
-        rivals = [
-            f"source-{r}" for r in ("paper", "compact") if f"{r}-{{text}}" in pattern
-        ]
         table.append([title])
         for test, paper in zip(tests, papers, strict=True):
             text, data = ("wnut16", test) if test in TWEETS else (test, "wikiner")
             name = pattern.format(text=text, test=test, data=data)
-            table[-1].append(cell(name, test, paper, *rivals))
+            rival = rivals.get(pattern, "").format(text=text)
+            table[-1].append(cell(name, test, paper, rival))
+    return table
+
+
+def bert_runs() -> Table:
+    runs = {
+        "CoNLL03": ("conll03-bert", "conll03", 96.2),
+        "CoNLL03, with RoBERTa": ("conll03-roberta", "conll03", 96.2),
+        "WNUT17": ("wnut17-bert", "wnut17", 65.6),
+        "CoNLL03 → WNUT16, `--adapt`": ("adapt-bert-wnut16", "wnut16", 63),
+    }
+    table = [
+        ["BdryBot+BERT", "Epochs", "Dev F1", "Test P", "Test R", "Test F1", "Goal"]
+    ]
+    for title, (name, test, goal) in runs.items():
+        cells = [NOT_RUN, *[""] * 4]
+        if result := read_result(f"{name}-1"):
+            dev = result["tests"].get(f"{test}:dev", result["scores"]["dev"])
+            rates = [result["tests"][test][k] for k in ("precision", "recall", "f1")]
+            cells = [str(len(result["history"]))]
+            cells += [f"{100 * rate:.1f}" for rate in (dev["f1"], *rates)]
+        table.append([title, *cells, str(goal)])
     return table
 
 
@@ -190,6 +219,7 @@ def headline() -> Table:
     return [
         ["Exact-match F1 on test sets", "Ours", "The papers'"],
         ["BdryBot on CoNLL03", f1("conll03-paper", "conll03"), "95.9"],
+        ["… with `--bert`", f1("conll03-bert", "conll03"), "97.4"],
         [
             "CoNLL03 → WNUT16 tweets, source only",
             f1("source-compact", "wnut16"),
