@@ -51,8 +51,10 @@ def in_domain() -> dict[str, Experiment]:
             ),
             f"{corpus}-bert": Experiment(bert, tests, ONE),
         }
-    roberta = plan["conll03-bert"].settings | {"bert": "FacebookAI/roberta-base"}
-    return plan | {"conll03-roberta": Experiment(roberta, ("conll03",), ONE)}
+    for corpus in ("conll03", "wnut17"):
+        roberta = plan[f"{corpus}-bert"].settings | {"bert": "FacebookAI/roberta-base"}
+        plan[f"{corpus}-roberta"] = Experiment(roberta, (corpus,), ONE)
+    return plan
 
 
 def adaptation() -> dict[str, Experiment]:

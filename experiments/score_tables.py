@@ -129,6 +129,7 @@ def bert_runs() -> Table:
         "CoNLL03": ("conll03-bert", "conll03", 96.2),
         "CoNLL03, with RoBERTa": ("conll03-roberta", "conll03", 96.2),
         "WNUT17": ("wnut17-bert", "wnut17", 65.6),
+        "WNUT17, with RoBERTa": ("wnut17-roberta", "wnut17", 65.6),
         "CoNLL03 → WNUT16, `--adapt`": ("adapt-bert-wnut16", "wnut16", 63),
     }
     table = [
