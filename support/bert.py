@@ -79,7 +79,8 @@ class Bert(nn.Module):
         Sentences with as many words differ much in pieces: a third of a batch would be
         padding. A CPU pays for that, so there rows of like length are read together.
         """
-        lengths, states = [len(row) for row in rows], {}
+        lengths = [len(row) for row in rows]
+        states: dict[int, Tensor] = {}
         most = CPU_PIECES if device.type == "cpu" else len(rows) * max(lengths)
         for group in group_by_length(lengths, len(rows), most):
             ids = pad([rows[i] for i in group], device, self.tokenizer.pad_token_id)
