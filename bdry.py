@@ -36,6 +36,7 @@ class Config:
     word_dropout: float = 0.05
     # Paper: the decoder reads x. The compact recipe gives it the encoder's h.
     decoder_reads_states: bool = False
+    toll: bool = False  # Paper: has none. See Toll
 
 
 def pick(x: Tensor, positions: Tensor) -> Tensor:
@@ -188,13 +189,32 @@ class Pointer(nn.Module):
         G1h: Tensor = self.G1(F.pad(h, (0, 0, 0, 1)))  # eq. (7)
         return G1h
 
-    def forward(self, G1h: Tensor, d: Tensor, allowed: Tensor) -> Tensor:
+    def forward(
+        self, G1h: Tensor, d: Tensor, allowed: Tensor, toll: Tensor | None = None
+    ) -> Tensor:
         """Log-probabilities (B, M, N+1), given which words (B, M, N) may be ends."""
         pairs = G1h[:, None] + self.G2(d)[:, :, None]  # (B, M, N+1, 2H)
         u: Tensor = tanh_(pairs) @ self.v  # eq. (8)
+        if toll is not None:
+            u = u + F.pad(toll, (0, 1))  # the sentinel pays none
         # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
         allowed = F.pad(allowed, (0, 1), value=True)
         return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
+
+
+class Toll(nn.Module):
+    """Paper: eq. (8) never looks between a start and an end, so it can leap over names.
+
+    We charge a mention for each word that it takes in after its first.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.w = nn.Linear(width, 1)
+
+    def forward(self, h: Tensor) -> Tensor:
+        """Running totals (B, N): the span (i, j) pays total[j] - total[i]."""
+        return F.logsigmoid(self.w(h)).squeeze(-1).cumsum(1)
 
 
 class BdryBot(nn.Module):
@@ -211,6 +231,8 @@ class BdryBot(nn.Module):
             for i in range(config.decoder_layers)
         )
         self.pointer = Pointer(2 * H)
+        self.toll = Toll(2 * H) if config.toll else None
+        self.reads_states = config.decoder_reads_states or not config.decoder_layers
 
     def dropout(self, x: Tensor) -> Tensor:
         return dropout(x, self.config.dropout, self.training)
@@ -230,7 +252,7 @@ class BdryBot(nn.Module):
 
     def point(self, batch: Batch, x: Tensor, h: Tensor, starts: Tensor) -> Tensor:
         """Feed the decoder the words at `starts` (B, M): log p of ends, (B, M, N+1)."""
-        d = pick(h if self.config.decoder_reads_states else x, starts)
+        d = pick(h if self.reads_states else x, starts)
         first = self.first_state(h, batch.lengths)
         for layer in self.decoder:
             d = self.dropout(layer(d[None], first).squeeze(0))  # eq. (6), (B, M, 2H)
@@ -239,11 +261,13 @@ class BdryBot(nn.Module):
         positions = torch.arange(h.size(1), device=h.device)
         allowed = (positions >= starts[..., None]) & batch.mask[:, None]  # (B, M, N)
         G1h, blocks = self.pointer.keys(h), []
+        total = self.toll(h) if self.toll else h.new_zeros(h.shape[:2])
+        toll = total[:, None] - total.gather(1, starts)[..., None]  # (B, M, N)
         # Eq. (8) takes M x N x 2H numbers, so we take a few steps at a time. Step m
         # reads word m or a later one, and the words before it need not be scored.
         for m in range(0, starts.size(1), POINTER_BLOCK):
             steps = slice(m, m + POINTER_BLOCK)
-            block = G1h[:, m:], d[:, steps], allowed[:, steps, m:]
+            block = G1h[:, m:], d[:, steps], allowed[:, steps, m:], toll[:, steps, m:]
             if h.size(1) > LONG_SENTENCE:
                 log_p = checkpoint(self.pointer, *block, use_reentrant=False)
             else:
@@ -273,7 +297,8 @@ class BdryBot(nn.Module):
         """
         x, h = self.encode(batch)
         B, N, _ = h.shape
-        inputs = h if self.config.decoder_reads_states else x
+        inputs = h if self.reads_states else x
+        total = self.toll(h) if self.toll else h.new_zeros(B, N)
         G1h, mask = self.pointer.keys(h), batch.mask[:, None]
         states = [self.first_state(h, batch.lengths)] * len(self.decoder)
         next_start = torch.zeros_like(batch.lengths)
@@ -285,7 +310,8 @@ class BdryBot(nn.Module):
                 d = layer(d[:, :, None], states[i]).squeeze(2)  # eq. (6), (1, B, 2H)
                 states[i] = torch.where(reads[:, None], d, states[i])
             # The words before n cannot be ends, so they are not even scored.
-            log_p = self.pointer(G1h[:, n:], d.transpose(0, 1), mask[..., n:])
+            toll = (total[:, n:] - total[:, n, None])[:, None]
+            log_p = self.pointer(G1h[:, n:], d.transpose(0, 1), mask[..., n:], toll)
             best, offset = log_p[:, 0].max(-1)
             ends[:, n], scores[:, n] = torch.where(reads, n + offset, N), best.exp()
             last_word = torch.where(ends[:, n] < N, ends[:, n], n)

@@ -150,6 +150,7 @@ def train(
 ) -> dict[str, Any]:
     """Read the data, train a model into `out`, and return the run's record."""
     run, where = Run(out, settings, resume), choose_device(device)
+    settings = run.settings
     data, target = load_splits(settings.data, **settings.layout), Splits()
     if settings.target:
         target = load_target(settings.target, **settings.layout)

@@ -1,7 +1,7 @@
 """Every experiment behind the tables: what is trained, and what it is scored on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bdry import BdryBot, Config, InputLayer
@@ -31,7 +31,7 @@ class Experiment:
 def in_domain() -> dict[str, Experiment]:
     """BdryBot's tables 2 and 3."""
     corpora = {
-        "conll03": ("conll03", *ELSEWHERE, "bbn"),
+        "conll03": ("conll03", "conllpp", *ELSEWHERE, "bbn"),
         "wnut17": ("wnut17",),
         "ontonotes": ("ontonotes", "bbn"),
         "wikiner": ("wikigold",),
@@ -51,6 +51,15 @@ def in_domain() -> dict[str, Experiment]:
             ),
             f"{corpus}-bert": Experiment(bert, tests, ONE),
         }
+    for corpus in ("conll03", "wnut17", "wnut16"):
+        paper = plan[f"{corpus}-paper"]
+        compact = replace(paper, settings=paper.settings | {"recipe": "compact"})
+        plan[f"{corpus}-compact"] = compact
+        if corpus != "wnut16":
+            toll = paper.settings | {"toll": True}
+            plan[f"{corpus}-paper-toll"] = replace(paper, settings=toll)
+            tagger = replace(compact, make=neural.bilstm_softmax)
+            plan[f"{corpus}-compact-softmax"] = tagger
     for corpus in ("conll03", "wnut17"):
         roberta = plan[f"{corpus}-bert"].settings | {"bert": "FacebookAI/roberta-base"}
         plan[f"{corpus}-roberta"] = Experiment(roberta, (corpus,), ONE)
@@ -60,7 +69,7 @@ def in_domain() -> dict[str, Experiment]:
 def adaptation() -> dict[str, Experiment]:
     """From CoNLL-2003 with no target labels."""
     compact, paper = {"recipe": "compact"}, {"recipe": "paper", "hidden": 128}
-    everywhere = ("conll03", "wnut16:dev", *ELSEWHERE)
+    everywhere = ("conll03", "conllpp", "wnut16:dev", *ELSEWHERE)
     tweets = ("conll03", "wnut16:dev", *TWEETS)
     plan = {}
     for recipe, sizes in (("compact", compact), ("paper", paper)):

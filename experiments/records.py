@@ -14,15 +14,18 @@ from metrics import Counts, count, summary
 from support.files import write_json
 
 RESULTS = Path(__file__).parent / "results"
+LONG = 9  # words; a "mention" of this many is nearly always a pointer that ran away
 
 
 def scored(
     gold: Sequence[Sentence], found: Iterable[Iterable[Sequence[float]]]
 ) -> dict[str, Any]:
     """The score, and each sentence's counts (packed), which a paired test needs."""
+    found = [list(row) for row in found]
     counts = count(gold, found)
+    long = sum(m[1] - m[0] + 1 >= LONG for row in found for m in row)
     packed = base64.b64encode(zlib.compress(counts.astype("<u2").tobytes(), 9)).decode()
-    return summary(counts) | {"counts": packed}
+    return summary(counts) | {"long_mentions": long, "counts": packed}
 
 
 def counts_of(entry: dict[str, Any]) -> Counts:

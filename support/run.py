@@ -9,7 +9,7 @@ import json
 import logging
 import subprocess
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +76,9 @@ class Run:
         used = folder.exists() and holds_something(folder)
         self.record = (read_record(folder) if resume and used else None) or {}
         if self.record:
+            if "toll" not in self.record["settings"]:  # format 1, in any recipe
+                self.record["settings"]["toll"] = False
+                self.settings = settings = replace(settings, toll=False)
             earlier = Settings.of(**self.record["settings"])
             for name, value in vars(earlier).items():
                 if name not in MAY_CHANGE and value != getattr(settings, name):

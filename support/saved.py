@@ -16,7 +16,7 @@ from support.bert import Bert
 from support.files import atomic, write_json
 from support.tagger import Tagger
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
 BUNDLED = Path(__file__).parent / "model"
 VECTORS, SCALES = "inputs.vectors", "inputs.vectors.scales"
 Model = TypeVar("Model", bound=Tagger)

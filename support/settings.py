@@ -14,6 +14,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "encoder_layers": 2,
         "decoder_layers": 1,
         "decoder_reads_states": True,
+        "toll": True,
         "freeze_vectors": True,
         "average": 0.998,
         "batch_size": 32,
@@ -56,7 +57,7 @@ class Settings:
 
     hidden: int = about(Config.hidden, "H, the GRU's width (--adversarial: 128)", 1)
     encoder_layers: int = about(Config.encoder_layers, "BiGRU layers", 1)
-    decoder_layers: int = about(Config.decoder_layers, "GRU layers of the decoder", 1)
+    decoder_layers: int = about(Config.decoder_layers, "GRU layers of the decoder")
     decoder_reads_states: bool = about(False, "feed the decoder h instead of x")
     dropout: float = about(Config.dropout, "after each layer", below=1)
     freeze_vectors: bool = about(False, "do not fine-tune pretrained word vectors")
@@ -74,6 +75,8 @@ class Settings:
     encoding: str | None = None
     columns: tuple[int, int] | None = None
     tag_names: tuple[str, ...] | None = None
+
+    toll: bool = about(False, "charge a mention for each word that it takes in")
 
     def __post_init__(self) -> None:
         for spec in fields(self):

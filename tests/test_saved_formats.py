@@ -1,8 +1,13 @@
 """A model of each released format must open, whole, in every later release."""
 
+import json
+import shutil
+from pathlib import Path
+
 import pytest
 from cases import ROOT, WORDS
 
+import train
 from detect import Detector
 
 
@@ -10,3 +15,16 @@ def test_a_model_of_format_1_gives_the_answers_it_gave_when_saved():
     [found] = Detector.load(ROOT / "tests/format1").score_tokens([WORDS])
     assert [m[:2] for m in found] == [(0, 0), (1, 8), (9, 9)]
     assert [m[2] for m in found] == pytest.approx([0.2621, 0.1322, 0.5765], abs=2e-4)
+
+
+@pytest.mark.parametrize("flags", [[], ["--recipe", "compact"]])
+def test_a_compact_run_of_format_1_resumes_without_the_toll(
+    flags, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests/format1-run", tmp_path / "copy"))
+    train.main(["--resume", "--out", "run", "--epochs", "2", *flags])
+    record = json.loads(Path("run/metrics.json").read_text())
+    assert record["settings"]["toll"] is False
+    assert Detector.load("run").model.toll is None
+    # The loss that the release which began this run has in its second epoch.
+    assert record["history"][1]["loss"] == pytest.approx(25.5099, rel=1e-4)
