@@ -1,0 +1,102 @@
+"""The bundled model's labelled sets, brought to one convention: CoNLL-2003's."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from data import Sentence, Span, read_corpus
+from support.splits import load_splits
+
+TITLE = re.compile(
+    r"(Mr|Mrs|Ms|Dr|Prof|Rev|Sen|Gov|Gen|Col|Capt|Lt|Sgt|Mme|Mlle)\.?|Dear|Sir|Dame"
+    r"|Miss|Madame?|Monsieur|Doctor|Professor|Reverend|President|Senator|Governor"
+    r"|Chancellor|Mayor|Judge|Inspector|Colonel|Lieutenant|Sergeant|Uncle|Aunt|Pope"
+)
+# These also open the names of places and firms, so they go only from a known person.
+RANK = re.compile(
+    r"King|Queen|Prince|Princess|Emperor|Empress|Lord|Lady|Count|Duke|General|Major"
+    r"|Captain|Admiral|Bishop|Archbishop|Cardinal|Father|Vice|Prime|Minister"
+)
+MODIFIER = re.compile(r".+-(based|born|led|owned|backed|listed)")
+
+
+def conform(tokens: list[str], span: Span, person: bool = False) -> Iterator[Span]:
+    """The span without its title, article or 's. "London-based" stands alone."""
+    first, last = span
+    titled = False
+    while first <= last:
+        word = tokens[first]
+        if TITLE.fullmatch(word) or (person and first < last and RANK.fullmatch(word)):
+            titled = True
+        elif word not in (("the", "of", ".") if titled else ("the",)):
+            break
+        first += 1
+    last -= tokens[last] in ("'s", "’s") and (person or titled)
+    for i in range(first, last):
+        if MODIFIER.fullmatch(tokens[i]):
+            yield first, i
+            first = i + 1
+    if first <= last:
+        yield first, last
+
+
+def conformed(sentence: Sentence) -> Sentence:
+    tokens = sentence.tokens
+    return Sentence(tokens, [s for old in sentence.spans for s in conform(tokens, old)])
+
+
+def without_concepts(sentence: Sentence) -> Sentence:
+    """Some corpora also label common nouns, such as "text mining"."""
+    tokens, spans = sentence.tokens, sentence.spans
+    named = [(i, j) for i, j in spans if not " ".join(tokens[i : j + 1]).islower()]
+    return Sentence(tokens, named)
+
+
+def join_hyphens(words: list[str]) -> tuple[list[str], list[int]]:
+    """Re-DocRED writes "x - y" for x-y. The tokens, and where each word went."""
+    tokens: list[str] = []
+    places = []
+    for i, word in enumerate(words):
+        threes = (words[max(k - 1, 0) : k + 2] for k in (i - 1, i))
+        if any(re.fullmatch(r"\S*[^\W\d] - [^\W\d]\S*", " ".join(t)) for t in threes):
+            tokens[-1] += word
+        else:
+            tokens.append(word)
+        places.append(len(tokens) - 1)
+    return tokens, places
+
+
+def read_docred(path: Path) -> Iterator[Sentence]:
+    for document in json.loads(path.read_bytes()):
+        mentions = [m for entity in document["vertexSet"] for m in entity]
+        for number, words in enumerate(document["sents"]):
+            tokens, places = join_hyphens(words)
+            spans = set()
+            for m in mentions:
+                if m["sent_id"] == number and m["type"] not in ("TIME", "NUM"):
+                    first, last = places[m["pos"][0]], places[m["pos"][1] - 1]
+                    while m["type"] == "LOC" and "," in tokens[first + 1 : last]:
+                        comma = tokens.index(",", first + 1)  # Dayton , Ohio is two
+                        spans.add((first, comma - 1))
+                        first = comma + 1
+                    spans.update(conform(tokens, (first, last), m["type"] == "PER"))
+            kept: list[Span] = []
+            for span in sorted(spans, key=lambda span: (span[0], -span[1])):
+                if not kept or span[0] > kept[-1][1]:  # the outermost
+                    kept.append(span)
+            if all(token.split() == [token] for token in tokens):
+                yield without_concepts(Sentence(tokens, kept))
+
+
+def labelled_sets(docred: list[Path]) -> dict[str, list[Sentence]]:
+    """WNUT17's dev set is trained on too: informal text with labels is scarce."""
+    wnut = load_splits(["wnut17"])
+    crossner = map(without_concepts, load_splits(["crossner"]).train)
+    return {
+        "conll03": load_splits(["conll03"]).train,
+        "wnut17": [conformed(sentence) for sentence in wnut.train + wnut.dev],
+        "crossner": [conformed(sentence) for sentence in crossner],
+        "re-docred": [sentence for path in docred for sentence in read_docred(path)],
+        "written": read_corpus(Path(__file__).with_name("written.txt")),
+    }

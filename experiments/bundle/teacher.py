@@ -1,0 +1,57 @@
+"""The teacher: BdryBot+RoBERTa, one pass over a share of each labelled set."""
+
+import random
+from pathlib import Path
+
+from bdry import BdryBot, Config, InputLayer
+from data import Sentence
+from experiments.bundle.variation import recase
+from support.bert import Bert
+from support.settings import Settings
+from train import train
+
+# Sentences of each set. A core reads about a hundred words a second.
+SHARES = {
+    "conll03": 4600,
+    "wnut17": 3000,
+    "crossner": 400,
+    "re-docred": 1900,
+    "written": 600,
+}
+FROZEN_LAYERS = 4
+
+
+def partly_frozen(config: Config, inputs: InputLayer) -> BdryBot:
+    assert isinstance(inputs.context, Bert)
+    transformer = inputs.context.transformer
+    transformer.embeddings.requires_grad_(False)
+    transformer.encoder.layer[:FROZEN_LAYERS].requires_grad_(False)
+    return BdryBot(config, inputs)
+
+
+def train_teacher(sets: dict[str, list[Sentence]], out: Path) -> None:
+    rng, lessons = random.Random(0), []
+    for name, count in SHARES.items():
+        # Tables of scores and prices teach little, and posts without a name less.
+        worth = [
+            s
+            for s in sets[name]
+            if 2 * sum(map(str.isalpha, s.tokens)) >= len(s.tokens)
+            and (s.spans or name != "wnut17" or rng.random() < 0.5)
+        ]
+        chosen = rng.sample(worth, len(worth)) * (1 + count // len(worth))
+        lessons += [recase(sentence, rng) for sentence in chosen[:count]]
+    settings = Settings.of(
+        data=["sample/news"],  # for the alphabet; one pass leaves no epoch to choose
+        recipe="compact",
+        bert="FacebookAI/roberta-base",
+        vectors="none",
+        encoder_layers=1,
+        decoder_layers=0,
+        dropout=0.125,
+        batch_size=20,
+        learning_rate=0.001,
+        bert_learning_rate=5e-5,
+        epochs=1,
+    )
+    train(settings, out, resume=True, make=partly_frozen, lessons=lambda *_: lessons)
