@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from bdry import BdryBot
 from data import Batch, Found, Sentence, pad
-from support.tags import spans_to_tags
+from support.readers.tags import spans_to_tags
 
 MOST_MENTIONS = 4  # when balancing, sentences with more count as having this many
 

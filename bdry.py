@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from data import PAD, WORD_END, Batch, Found, Sentence, Vocabulary, pad, teacher_steps
-from support.fast import dropout, recurrent, tanh_
+from support.system.fast import dropout, recurrent, tanh_
 
 POINTER_BLOCK = 8  # decoder steps that go through eq. (8) together
 LONG_SENTENCE = (

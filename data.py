@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from support.formats import read_labelled
-from support.wordpiece import split_word
+from support.readers.formats import read_labelled
+from support.readers.wordpiece import split_word
 
 Span = tuple[int, int]  # a mention's first and last word, from 0, both included
 Found = tuple[int, int, float]  # a predicted span and its probability

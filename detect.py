@@ -12,13 +12,13 @@ import torch
 
 from bdry import BdryBot
 from data import Found, Sentence, Span, teacher_steps
-from support.detect_command import run_command
-from support.detecting import CHUNK
-from support.heat_map import HeatMap
-from support.machine import choose_device
-from support.saved import BUNDLED, load_model
-from support.tagger import predict
-from support.tokeniser import sentences
+from support.detection.command import run_command
+from support.detection.detecting import CHUNK
+from support.detection.heat_map import HeatMap
+from support.inference.saved import BUNDLED, load_model
+from support.inference.tagger import predict
+from support.readers.tokeniser import sentences
+from support.system.machine import choose_device
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
 

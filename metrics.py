@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data import Sentence
-from support.command import command
-from support.predictions import parse_flags, read_systems
+from support.datasets.predictions import parse_flags, read_systems
+from support.system.command import command
 
 Counts = NDArray[np.int64]  # (sentences, 3): correct, found and gold mentions in each
 

@@ -18,18 +18,18 @@ from at_bdry import Adversary
 from bdry import BdryBot, Config, InputLayer
 from data import Sentence, group_by_length
 from metrics import Score, count, summary
-from support.command import command
-from support.inputs import build_inputs
-from support.machine import choose_device
-from support.optimiser import Optimiser
-from support.progress import Progress
-from support.run import Run
-from support.saved import BUNDLED, load_model
-from support.self_training import SelfTraining
-from support.settings import Settings
-from support.splits import Splits, load_splits, load_target
-from support.tagger import Tagger, predict
-from support.train_flags import parse_flags
+from support.datasets.splits import Splits, load_splits, load_target
+from support.inference.saved import BUNDLED, load_model
+from support.inference.tagger import Tagger, predict
+from support.system.command import command
+from support.system.machine import choose_device
+from support.system.progress import Progress
+from support.training.flags import parse_flags
+from support.training.inputs import build_inputs
+from support.training.optimiser import Optimiser
+from support.training.run import Run
+from support.training.self_training import SelfTraining
+from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
 

@@ -20,9 +20,9 @@ from experiments.peers import bert_ner, spacy_small
 from experiments.records import read_result, write_result
 from experiments.workloads import ROOT, WORKLOADS, Work, corpus
 from metrics import Score, count
-from support.command import command
-from support.machine import choose_device, describe_hardware
-from support.run import commit, read_record
+from support.system.command import command
+from support.system.machine import choose_device, describe_hardware
+from support.training.run import commit, read_record
 
 log = logging.getLogger("bdrybot")
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import torch
 
 from data import Span, group_by_length
-from support.bert import import_transformers
-from support.read_ontonotes import NUMERIC
-from support.tags import tags_to_spans
+from support.inference.bert import import_transformers
+from support.readers.read_ontonotes import NUMERIC
+from support.readers.tags import tags_to_spans
 
 System = Callable[[Sequence[list[str]]], list[list[Span]]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bdry import BdryBot, Config, InputLayer
 from experiments.baselines import neural
-from support.tagger import Tagger
+from support.inference.tagger import Tagger
 
 ONE, THREE = (1,), (1, 2, 3)
 CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")

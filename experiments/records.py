@@ -11,7 +11,7 @@ import numpy as np
 
 from data import Sentence
 from metrics import Counts, count, summary
-from support.files import write_json
+from support.system.files import write_json
 
 RESULTS = Path(__file__).parent / "results"
 LONG = 9  # words; a "mention" of this many is nearly always a pointer that ran away

@@ -13,14 +13,14 @@ from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
 from experiments.plan import OPTIONAL, plan
 from experiments.records import read_result, scored, write_result
-from support.command import command
-from support.download import data_folder
-from support.machine import choose_device
-from support.run import commit, read_record
-from support.saved import load_model
-from support.settings import Settings
-from support.splits import load_splits, load_test
-from support.tagger import predict
+from support.datasets.splits import load_splits, load_test
+from support.inference.saved import load_model
+from support.inference.tagger import predict
+from support.system.command import command
+from support.system.download import data_folder
+from support.system.machine import choose_device
+from support.training.run import commit, read_record
+from support.training.settings import Settings
 from train import train
 
 log = logging.getLogger("bdrybot")

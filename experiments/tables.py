@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from experiments import score_tables, speed_tables
-from support.command import command
+from support.system.command import command
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"<!-- table: (\w+) -->\n.*?<!-- end -->", re.DOTALL)

@@ -10,9 +10,9 @@ from torch import Tensor
 from bdry import BdryBot
 from data import Sentence, group_by_length
 from experiments.reproduce import trained
-from support.command import command
-from support.saved import load_model
-from support.splits import load_test
+from support.datasets.splits import load_test
+from support.inference.saved import load_model
+from support.system.command import command
 
 PANELS = {
     "source-compact": "Source only",

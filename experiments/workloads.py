@@ -16,12 +16,12 @@ from data import Sentence, Vocabulary, common_characters, group_by_length, read_
 from detect import Detector
 from experiments.builtin_gru import on_builtin_gru
 from experiments.peers import System, bert_ner, spacy_small
-from support import fast
-from support.corpora import locate
-from support.machine import choose_device
-from support.optimiser import Optimiser
-from support.settings import Settings
-from support.splits import load_target, load_test
+from support.datasets.corpora import locate
+from support.datasets.splits import load_target, load_test
+from support.system import fast
+from support.system.machine import choose_device
+from support.training.optimiser import Optimiser
+from support.training.settings import Settings
 
 Work = Callable[[], int]  # returns how many words (or other units) it got through
 ROOT = Path(__file__).parent.parent

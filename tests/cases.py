@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bdry import BdryBot, Config, InputLayer
 from data import Sentence, Vocabulary
-from support.settings import Settings
+from support.training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 WORDS = ["Ada", "met", "the", "Bank", "of", "X", ".", "Zoë", "unseen", "a" * 30]

@@ -9,11 +9,11 @@ from torch.testing import assert_close
 
 from at_bdry import Adversary, Discriminator, ramp
 from data import Sentence
-from support.noise import insert, rename, shout, whisper
-from support.self_training import SelfTraining, label, odd_tokens
-from support.settings import ALIGNMENTS
-from support.splits import load_splits, load_target
-from support.tagger import predict
+from support.datasets.splits import load_splits, load_target
+from support.inference.tagger import predict
+from support.training.noise import insert, rename, shout, whisper
+from support.training.self_training import SelfTraining, label, odd_tokens
+from support.training.settings import ALIGNMENTS
 from train import train
 
 SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]

@@ -11,9 +11,9 @@ from data import Sentence
 from experiments.baselines import neural
 from experiments.baselines.chain import TAGS, Chain, bioes
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
-from support.splits import load_splits
-from support.tagger import predict
-from support.tags import tags_to_spans
+from support.datasets.splits import load_splits
+from support.inference.tagger import predict
+from support.readers.tags import tags_to_spans
 from train import train
 
 SYSTEMS = {

@@ -10,8 +10,8 @@ from torch.testing import assert_close
 
 import bdry
 from data import Sentence, group_by_length, teacher_steps
-from support.fast import dropout, tanh_
-from support.tagger import predict
+from support.inference.tagger import predict
+from support.system.fast import dropout, tanh_
 
 
 def plain_gru(gru, x, h):

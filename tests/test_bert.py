@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from data import Sentence, Vocabulary
 from detect import Detector
 from experiments.baselines.neural import bert_finetune
-from support.bert import Bert, windows
+from support.inference.bert import Bert, windows
 from train import train
 
 SIZES = dict(
@@ -60,7 +60,7 @@ def test_reading_rows_in_groups_changes_no_value_or_gradient(folder, monkeypatch
     corpus = [Sentence([word, "ran"]) for word in ("Lovelace", "A", "Babbage", "Bo")]
     batch, seen = Vocabulary([], [], 0).batch(corpus, torch.device("cpu")), []
     for most in (20, 1000):
-        monkeypatch.setattr("support.bert.CPU_PIECES", most)
+        monkeypatch.setattr("support.inference.bert.CPU_PIECES", most)
         vectors, table = bert(batch), bert.transformer.get_input_embeddings().weight
         seen.append((vectors, torch.autograd.grad(vectors[..., 0].sum(), table)))
     assert_close(*seen, atol=1e-4, rtol=1e-4)
@@ -71,7 +71,7 @@ def test_only_training_is_rounded_to_bfloat16(folder, monkeypatch):
     batch = Vocabulary([], [], 0).batch([Sentence(["Ada", "ran"])], torch.device("cpu"))
 
     def vectors(training, bfloat16):
-        monkeypatch.setattr("support.bert.cpu_has_bfloat16", lambda: bfloat16)
+        monkeypatch.setattr("support.inference.bert.cpu_has_bfloat16", lambda: bfloat16)
         torch.manual_seed(0)
         return bert.train(training)(batch)
 

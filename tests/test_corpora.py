@@ -5,9 +5,9 @@ import pytest
 from cases import ROOT, TINY
 
 from data import read_corpus
-from support.corpora import locate, published
-from support.download import data_folder, digest
-from support.splits import describe, load_splits, load_test
+from support.datasets.corpora import locate, published
+from support.datasets.splits import describe, load_splits, load_test
+from support.system.download import data_folder, digest
 
 
 @pytest.mark.parametrize(

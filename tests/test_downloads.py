@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from support import corpora, vectors
-from support.download import data_folder, download
+from support.datasets import corpora, vectors
+from support.system.download import data_folder, download
 
 BODY = b"Ada B-PER\nran O\n" * 50
 CHECKSUM = hashlib.sha256(BODY).hexdigest()

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data import Sentence, read_corpus
-from support import lines
-from support.tags import spans_to_tags, tags_to_spans
+from support.readers import lines
+from support.readers.tags import spans_to_tags, tags_to_spans
 
 FORMS = ROOT / "tests/forms"
 FILES = sorted(p for p in FORMS.glob("*.*") if p.suffix != ".md" and p.name[0] != ".")

@@ -4,7 +4,7 @@ from cases import tiny_corpus
 from experiments.plan import Experiment, plan
 from experiments.records import counts_of, read_result
 from experiments.reproduce import reproduce
-from support.settings import Settings
+from support.training.settings import Settings
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from http.client import HTTPConnection
 import pytest
 
 from detect import Detector
-from support.detect_command import make_parser
-from support.server import LARGEST_REQUEST, Server, serve
+from support.detection.command import make_parser
+from support.detection.server import LARGEST_REQUEST, Server, serve
 
 
 @pytest.fixture(scope="module")

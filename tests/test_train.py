@@ -9,12 +9,12 @@ from cases import TINY, tiny_corpus, tiny_settings, weights
 
 from bdry import BdryBot
 from detect import Detector
-from support.inputs import build_inputs
-from support.optimiser import Optimiser
-from support.run import read_record
-from support.saved import load_model
-from support.settings import Settings
-from support.splits import load_splits
+from support.datasets.splits import load_splits
+from support.inference.saved import load_model
+from support.training.inputs import build_inputs
+from support.training.optimiser import Optimiser
+from support.training.run import read_record
+from support.training.settings import Settings
 from train import main, train
 
 METHODS = {

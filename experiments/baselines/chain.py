@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from data import Batch, Found, Sentence, pad
-from support.tags import tags_to_spans
+from support.readers.tags import tags_to_spans
 
 TAGS = "OBIES"
 IMPOSSIBLE = -1e4

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from bdry import Config, InputLayer, pick
 from data import Batch, Found, Sentence
 from experiments.baselines.chain import TAGS, Chain
-from support.fast import dropout
+from support.system.fast import dropout
 
 
 class TargetSentence(Sentence):

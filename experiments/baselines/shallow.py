@@ -6,7 +6,7 @@ from pathlib import Path
 
 from data import Sentence, Span
 from experiments.baselines.chain import bioes
-from support.tags import tags_to_spans
+from support.readers.tags import tags_to_spans
 
 
 def capitalised_runs(sentence: Sentence) -> list[Span]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from data import Sentence
 from experiments.baselines import neural
-from support.saved import load_model, save_model
-from support.settings import Settings
-from support.splits import load_splits, load_target
+from support.datasets.splits import load_splits, load_target
+from support.inference.saved import load_model, save_model
+from support.training.settings import Settings
 from train import Lessons
 
 

@@ -12,13 +12,13 @@ from data import Sentence, Vocabulary, common_characters
 from detect import Detector
 from experiments.plan import CROSSNER
 from experiments.records import scored, write_result
-from support.bert import import_transformers
-from support.command import command
-from support.noise import names_in, rename, shout, whisper
-from support.saved import BUNDLED, load_model, save_model
-from support.settings import Settings
-from support.splits import load_splits, load_test
-from support.tagger import Tagger
+from support.datasets.splits import load_splits, load_test
+from support.inference.bert import import_transformers
+from support.inference.saved import BUNDLED, load_model, save_model
+from support.inference.tagger import Tagger
+from support.system.command import command
+from support.training.noise import names_in, rename, shout, whisper
+from support.training.settings import Settings
 from train import train
 
 TABLE = "google-bert/bert-base-uncased"

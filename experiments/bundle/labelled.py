@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from data import Sentence, Span, read_corpus
-from support.splits import load_splits
+from support.datasets.splits import load_splits
 
 TITLE = re.compile(
     r"(Mr|Mrs|Ms|Dr|Prof|Rev|Sen|Gov|Gen|Col|Capt|Lt|Sgt|Mme|Mlle)\.?|Dear|Sir|Dame"

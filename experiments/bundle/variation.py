@@ -3,7 +3,7 @@
 import random
 
 from data import Sentence
-from support.noise import capitalise, whisper
+from support.training.noise import capitalise, whisper
 
 SMALL_WORDS = frozenset(
     "a an and as at but by for from in of on or the to with 's ’s n't n’t".split()

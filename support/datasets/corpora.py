@@ -1,0 +1,104 @@
+"""From a corpus's name, folder or file to its train, dev and test files."""
+
+import json
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+from support.system.download import data_folder, download
+
+log = logging.getLogger("bdrybot")
+
+HERE = Path(__file__).parent
+Parts = dict[str, list[Path]]
+PART_NAMES = {
+    "train": {"train", "training"},
+    "dev": {"dev", "devel", "development", "val", "valid", "validation", "testa"},
+    "test": {"test", "testing", "testb"},
+}
+NOT_TEXT = {".md", ".py", ".sh", ".log", ".bak", ".pt", ".part", ".lock", ".swp"}
+SAMPLES = ("sample/news", "sample/social")
+LICENSED = {
+    "ontonotes": "OntoNotes 5.0 is licensed by the Linguistic Data Consortium "
+    "(LDC2013T19). Put your copy, in the CoNLL-2012 layout, at "
+    "{folder}/{{train,development,test}}/**/*gold_conll",
+    "bbn": "BBN is licensed by the Linguistic Data Consortium (LDC2005T33). Put your "
+    "copy, in AFET's JSON lines, at {folder}/train.json and test.json",
+}
+
+
+def published() -> dict[str, Any]:
+    """Each downloadable corpus's address, terms, file names and checksums."""
+    corpora: dict[str, Any] = json.loads((HERE / "corpora.json").read_bytes())
+    return corpora
+
+
+def fetch(name: str, corpus: dict[str, Any]) -> Parts:
+    folder = data_folder() / name
+    missing = [
+        file for file in corpus["files"].values() if not (folder / file[0]).exists()
+    ]
+    if missing:
+        log.warning("%s: %s", name, corpus["terms"])
+    for file, checksum in missing:
+        download(f"{corpus['url']}/{file}", folder / file, checksum)
+    return {part: [folder / file] for part, (file, _) in corpus["files"].items()}
+
+
+def part_of(path: Path) -> str | None:
+    """The part that a name like en_train.conll, eng.testa or wnut17train suggests."""
+    if path.name.startswith(".") or path.name.endswith("~") or path.suffix in NOT_TEXT:
+        return None
+    words = re.findall("[a-z]+", path.name.lower())
+    parts = [part for word in words for part in PART_NAMES if word in PART_NAMES[part]]
+    return parts[-1] if parts else None
+
+
+def files_under(folder: Path) -> list[Path]:
+    files = sorted(p for p in folder.rglob("[!.]*") if p.is_file())
+    if ontonotes := [p for p in files if p.name.endswith("gold_conll")]:
+        # The genre pt has no labels, so its names would be learned as non-mentions.
+        return [p for p in ontonotes if "pt" not in p.relative_to(folder).parts]
+    return [p for p in files if p.suffix not in NOT_TEXT]
+
+
+def parts_in(folder: Path) -> Parts:
+    entries: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if (part := part_of(path)) and entries.setdefault(part, path) != path:
+            raise ValueError(
+                f"{folder}: both {entries[part].name} and {path.name} look like the "
+                f"{part} set; move one away, or name the files themselves"
+            )
+    if not entries:
+        raise ValueError(f"{folder}: no file here has train, dev or test in its name")
+    return {part: files_under(p) if p.is_dir() else [p] for part, p in entries.items()}
+
+
+def locate(source: str) -> Parts:
+    """A lone file is a training set. So is one part picked out, as in wnut16:dev."""
+    path, corpora = Path(source).expanduser(), published()
+    name, _, part = source.rpartition(":")
+    if part in PART_NAMES and name and not path.exists():
+        if part not in (parts := locate(name)):
+            raise ValueError(f"{name} has no {part} set")
+        return {"train": parts[part]}
+    if source in corpora:
+        return fetch(source, corpora[source])
+    if source == "crossner":
+        domains = [locate(name) for name in corpora if name.startswith("crossner/")]
+        return {part: [p for d in domains for p in d[part]] for part in PART_NAMES}
+    if source in SAMPLES:
+        return parts_in(HERE.parent / source)
+    if source in LICENSED:
+        if (data_folder() / source).is_dir():
+            return parts_in(data_folder() / source)
+        if not path.exists():
+            raise ValueError(LICENSED[source].format(folder=data_folder() / source))
+    if path.is_dir():
+        return parts_in(path)
+    if path.exists():
+        return {"train": [path]}
+    names = ", ".join([*corpora, "crossner", *LICENSED, *SAMPLES])
+    raise ValueError(f"{source}: no such file or folder, and not one of {names}")

@@ -1,0 +1,101 @@
+"""The sentences that --data, --target and --score name."""
+
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from data import Sentence, read_corpus
+from support.datasets.corpora import locate
+from support.readers.formats import read_tokens
+from support.readers.lines import reporting_once
+
+log = logging.getLogger("bdrybot")
+
+
+@dataclass
+class Splits:
+    train: list[Sentence] = field(default_factory=list)
+    dev: list[Sentence] = field(default_factory=list)
+    test: list[Sentence] = field(default_factory=list)
+
+
+def read_files(paths: Sequence[Path], **layout: Any) -> list[Sentence]:
+    with reporting_once():
+        return [sentence for path in paths for sentence in read_corpus(path, **layout)]
+
+
+def describe(sentences: Sequence[Sentence]) -> str:
+    tokens = sum(len(sentence.tokens) for sentence in sentences)
+    mentions = sum(len(sentence.spans) for sentence in sentences)
+    return f"{len(sentences):,} sentences, {tokens:,} tokens, {mentions:,} mentions"
+
+
+def hold_out(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]:
+    """Nine tenths and one tenth, the same for every seed.
+
+    Sentences with mentions are dealt first, so that a few of them serve both parts.
+    """
+    order = random.Random(0).sample(range(len(sentences)), len(sentences))
+    held = set(sorted(order, key=lambda i: not sentences[i].spans)[1::10])
+    return (
+        [s for i, s in enumerate(sentences) if i not in held],
+        [s for i, s in enumerate(sentences) if i in held],
+    )
+
+
+def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
+    """Join the corpora part by part. One without a dev set gives up some training."""
+    splits = Splits()
+    for source in sources:
+        parts = locate(source)
+        if "train" not in parts:
+            raise ValueError(f"{source} has no training set; it can only be scored")
+        read = {part: read_files(paths, **layout) for part, paths in parts.items()}
+        if "dev" not in read:
+            log.info("%s: holding out a tenth of it as the dev set", source)
+            read["train"], read["dev"] = hold_out(read["train"])
+        for part, joined in vars(splits).items():
+            if part in read:
+                log.info("%s %s: %s", source, part, describe(read[part]))
+                joined += read[part]
+    for part, sentences in (("training", splits.train), ("dev", splits.dev)):
+        if not any(sentence.spans for sentence in sentences):
+            raise ValueError(
+                f"{' '.join(sources)}: the {part} set has no mentions; "
+                "check its labels, or label more sentences"
+            )
+    return splits
+
+
+def load_test(source: str, **layout: Any) -> list[Sentence]:
+    """A corpus's test set, or all of a lone file."""
+    parts = locate(source)
+    if "test" not in parts and Path(source).is_dir():
+        raise ValueError(f"{source} has no test set; name one of its files instead")
+    return read_files(parts.get("test") or parts["train"], **layout)
+
+
+def load_target(source: str, **layout: Any) -> Splits:
+    """Text to adapt to, which never carries labels, and a test set if there is one."""
+    parts = locate(source)
+    part = next(part for part in ("train", "dev", "test") if part in parts)
+    if part != "train":
+        log.warning("%s has no training text: adapting on its %s text", source, part)
+    with reporting_once():
+        text = [
+            Sentence(t) for path in parts[part] for t in read_tokens(path, **layout)
+        ]
+    if not text:
+        raise ValueError(f"{source}: the target is empty; it needs text to adapt to")
+    tokens = sum(len(sentence.tokens) for sentence in text)
+    log.info(
+        "%s target: %s sentences, %s tokens", source, f"{len(text):,}", f"{tokens:,}"
+    )
+    try:
+        return Splits(text, test=read_files(parts.get("test", []), **layout))
+    except ValueError as error:
+        log.warning("the target's test set will not be scored: %s", error)
+        return Splits(text)

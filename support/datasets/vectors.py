@@ -1,0 +1,122 @@
+"""Streams a file of word vectors: GloVe, word2vec or fastText text, packed or not."""
+
+import logging
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from support.readers.lines import (
+    UNDECODED,
+    BadLine,
+    naming,
+    note,
+    read_lines,
+    reporting_once,
+)
+from support.system.download import data_folder, download
+
+log = logging.getLogger("bdrybot")
+
+GLOVE = {
+    "glove.6B": (
+        "glove.6B.zip",
+        "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
+    ),
+    "glove.840B": (
+        "glove.840B.300d.zip",
+        "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
+    ),
+}
+GLOVE_URL = "https://nlp.stanford.edu/data"
+GLOVE_MEMBER = "glove.6B.300d.txt"  # that archive holds four sizes
+
+
+def locate_vectors(source: str) -> Path:
+    if source not in GLOVE:
+        return Path(source).expanduser()
+    name, checksum = GLOVE[source]
+    path = data_folder() / source / name
+    if not path.exists():
+        log.warning("%s: Stanford's GloVe vectors, in the public domain.", source)
+        download(f"{GLOVE_URL}/{name}", path, checksum, ", or pass --vectors none")
+    return path
+
+
+def trailing_numbers(line: str) -> int:
+    fields = line.split(" ")[1:]
+    for count, field in enumerate(reversed(fields)):
+        try:
+            float(field)
+        except ValueError:
+            return count
+    return len(fields)
+
+
+def entries(path: Path) -> Iterator[tuple[int, str, str]]:
+    """Each line's number, key and numbers. A key may hold spaces."""
+    width, promised, seen, number = 0, None, 0, 0
+    for number, line in read_lines(path, None, "\n", GLOVE_MEMBER, strict=False):
+        line = line.replace("\t", " ").rstrip(" \r\n")
+        if not line:
+            continue
+        if not width:
+            header = line.split(" ")
+            if len(header) == 2 and all(field.isdecimal() for field in header):
+                promised, width = map(int, header)
+                continue
+            if not (width := trailing_numbers(line)):
+                raise BadLine(number, "expected a word and then its numbers, as text")
+        extra = line.count(" ") - width
+        *words, numbers = line.split(" ", max(extra, 0) + 1)
+        if "\0" in line or not numbers.isascii():
+            raise BadLine(number, "this is not UTF-8 text; save the vectors as text")
+        # "route 66" is a key, if whole numbers are not what this file's vectors hold.
+        numbered = extra > 0 and words[-1].isdecimal() and "." in numbers
+        if extra and not numbered and (found := trailing_numbers(line)) != width:
+            raise BadLine(number, f"{found} numbers, where other lines have {width}")
+        seen += 1
+        if UNDECODED.search(key := " ".join(words)):  # word2vec cuts long keys anywhere
+            note(path, "keys that are not UTF-8 dropped", 1)
+        else:
+            yield number, key, numbers
+    if not seen:
+        raise BadLine(max(number, 1), "the file is empty; it holds no vectors")
+    if promised and seen < promised:
+        raise BadLine(
+            number, f"cut off after {seen:,} of its header's {promised:,} words"
+        )
+
+
+def parse(chunk: list[tuple[int, str]]) -> NDArray[np.float16]:
+    try:
+        rows = np.loadtxt(
+            [numbers for _, numbers in chunk], "f4", comments=None, ndmin=2
+        )
+        if (np.abs(rows) <= np.finfo(np.float16).max).all():
+            return rows.astype(np.float16)
+    except ValueError:
+        pass
+    if len(chunk) > 1:
+        return np.concatenate([parse([entry]) for entry in chunk])
+    raise BadLine(chunk[0][0], "a value is not a number between -65504 and 65504")
+
+
+def read_vectors(
+    path: Path, wanted: Container[str], frequent: int
+) -> tuple[dict[str, int], NDArray[np.float16]]:
+    """The first `frequent` words and any `wanted`: each one's row, and the rows."""
+    rows: dict[str, int] = {}
+    blocks, chunk = [], []
+    with naming(path), reporting_once():
+        for number, key, numbers in entries(path):
+            if key not in rows and (len(rows) < max(frequent, 1) or key in wanted):
+                rows[key] = len(rows)
+                chunk.append((number, numbers))
+            if len(chunk) == 4096:
+                blocks.append(parse(chunk))
+                chunk = []
+        if chunk:
+            blocks.append(parse(chunk))
+    return rows, np.concatenate(blocks)

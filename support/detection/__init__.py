@@ -1,0 +1,1 @@
+"""What surrounds the detector: its command, its server and its page."""

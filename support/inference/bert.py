@@ -1,0 +1,126 @@
+"""A fine-tuned transformer's vector for each word, the BERT of BdryBot+BERT."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from data import Batch, group_by_length, pad
+from support.system.machine import cpu_has_bfloat16
+
+MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end
+CPU_PIECES = 256  # read together; enough to keep a core busy
+
+
+def import_transformers() -> Any:
+    try:
+        import transformers
+    except ImportError as error:
+        raise ImportError(
+            "BERT needs an extra package: pip install transformers"
+        ) from error
+    return transformers
+
+
+def windows(count: int, size: int) -> tuple[list[int], list[int]]:
+    """Where half-overlapping windows begin, and the one most centred on each piece."""
+    begins = [*range(0, count - size, max(size // 2, 1)), max(count - size, 0)]
+    middles = torch.tensor(begins) + (size - 1) / 2
+    nearest = (torch.arange(count)[:, None] - middles).abs().argmin(1)
+    return begins, nearest.tolist()
+
+
+class Bert(nn.Module):
+    """A word's vector is the last layer's state at its first piece."""
+
+    def __init__(self, transformer: Any, tokenizer: Any) -> None:
+        super().__init__()
+        self.transformer, self.tokenizer = transformer, tokenizer
+        self.width: int = transformer.config.hidden_size
+        # RoBERTa keeps two positions for itself, and each window adds two markers.
+        self.window = min(transformer.config.max_position_embeddings - 2, 512) - 2
+
+    @classmethod
+    def pretrained(cls, name: str) -> "Bert":
+        library = import_transformers()
+        try:
+            transformer = library.AutoModel.from_pretrained(name, dtype=torch.float32)
+            tokenizer = library.AutoTokenizer.from_pretrained(name)
+        except (OSError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise ValueError(f"--bert {name}: cannot load it ({cause})") from error
+        if None in (
+            tokenizer.cls_token_id,
+            tokenizer.sep_token_id,
+            tokenizer.pad_token_id,
+        ):
+            raise ValueError(f"--bert {name}: give an encoder such as BERT or RoBERTa")
+        return cls(transformer, tokenizer)
+
+    @classmethod
+    def untrained(cls, folder: Path) -> "Bert":
+        """The shell that a saved model's weights are loaded into, offline."""
+        library = import_transformers()
+        config = library.AutoConfig.from_pretrained(folder, local_files_only=True)
+        tokenizer = library.AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        return cls(library.AutoModel.from_config(config), tokenizer)
+
+    def save_description(self, folder: Path) -> None:
+        if not (folder.parent / "model.pt").exists():  # never rewritten under a model
+            self.transformer.config.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    def read(self, rows: list[list[int]], device: torch.device) -> Tensor:
+        """The last layer's states, (rows, pieces, width).
+
+        Sentences with as many words differ much in pieces: a third of a batch would be
+        padding. A CPU pays for that, so there rows of like length are read together.
+        """
+        lengths = [len(row) for row in rows]
+        states: dict[int, Tensor] = {}
+        most = CPU_PIECES if device.type == "cpu" else len(rows) * max(lengths)
+        for group in group_by_length(lengths, len(rows), most):
+            ids = pad([rows[i] for i in group], device, self.tokenizer.pad_token_id)
+            mask = pad([[1] * lengths[i] for i in group], device)
+            last = self.transformer(ids, attention_mask=mask).last_hidden_state
+            last = F.pad(last, (0, 0, 0, max(lengths) - last.size(1)))
+            states.update(zip(group, last, strict=True))
+        return torch.stack([states[i] for i in range(len(rows))])
+
+    def forward(self, batch: Batch) -> Tensor:
+        """(B, N, width)."""
+        tokenizer, device = self.tokenizer, batch.words.device
+        rows: list[list[int]] = []  # one for each window
+        in_row, in_column = [], []  # where each word's first piece is
+        for sentence in batch.sentences:
+            pieces: list[int] = []
+            firsts = []
+            for word in sentence.tokens:
+                firsts.append(len(pieces))
+                pieces += word_pieces(tokenizer, word)
+            begins, nearest = windows(len(pieces), self.window)
+            in_row.append([len(rows) + nearest[i] for i in firsts])
+            in_column.append([1 + i - begins[nearest[i]] for i in firsts])
+            rows += [
+                [
+                    tokenizer.cls_token_id,
+                    *pieces[i : i + self.window],
+                    tokenizer.sep_token_id,
+                ]
+                for i in begins
+            ]
+        # Training bears bfloat16's rounding; predictions keep their full precision.
+        with torch.autocast("cpu", enabled=self.training and cpu_has_bfloat16()):
+            states = self.read(rows, device)
+        return states[pad(in_row, device), pad(in_column, device)].float()
+
+
+@lru_cache(maxsize=1 << 16)
+def word_pieces(tokenizer: Any, word: str) -> list[int]:
+    """Never empty. The space tells RoBERTa that a word begins; BERT ignores it."""
+    text = " " + word[:100].encode(errors="replace").decode()
+    pieces: list[int] = tokenizer.encode(text, add_special_tokens=False)
+    return pieces[:MOST_PIECES] or [tokenizer.unk_token_id]

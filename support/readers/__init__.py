@@ -1,0 +1,1 @@
+"""Text and labelled files to tokens and spans, without torch."""

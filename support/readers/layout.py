@@ -1,0 +1,174 @@
+"""Finds a column file's layout: its separator, and which columns hold what."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from support.readers.lines import BadLine
+from support.readers.tags import ROLE_LAST, parse_tag, tags_to_spans
+
+Row = list[str]
+SEPARATORS = {
+    "\t": "tabs",
+    ",": "commas",
+    ";": "semicolons",
+    "|": "bars",
+    " ": "spaces",
+}
+CHUNKS = {"NP", "VP", "PP", "ADVP", "ADJP", "SBAR", "PRT", "CONJP", "INTJ", "LST"}
+PARTS_OF_SPEECH = re.compile(
+    r"NNP?S?|VB[DGNPZ]?|DT|IN|JJ|NOUN|PROPN|VERB|ADP|DET|PUNCT"
+)
+TOKEN_NAME = re.compile(r"(words?|tokens?|form|text|wort|mot|palabra)", re.I)
+TAG_NAME = re.compile(
+    r"\w*(tag|label|entit|etik|[eé]tiq)\w*|ne|ner|bio|iob2?|class|type", re.I
+)
+SENTENCE_NAME = re.compile(
+    r"sent(ence)?[ _.-]?(#|id|idx|index|no|nr|num|number)?", re.I
+)
+NUMBER = re.compile(r"(?i:sent\w*:? ?|s)?\d+([-.]\d+)?(E\+\d+)?|")
+QUOTED = re.compile(r'"([^"]|"")*"')
+
+
+def split(line: str, separator: str) -> Row:
+    """A line's fields, or none if it is blank. No-break spaces do not separate."""
+    if separator == " ":
+        row = [field for field in line.replace("\t", " ").split(" ") if field]
+    elif separator in ",;" and '"' in line:
+        try:
+            row = [f.strip(" ") for f in next(csv.reader([line], delimiter=separator))]
+        except csv.Error:
+            row = [line]
+    else:
+        row = [field.strip(" ") for field in line.split(separator)]
+    while row and not row[-1].strip("\t"):
+        row.pop()
+    return row
+
+
+@lru_cache(maxsize=4096)
+def is_tag(field: str) -> bool:
+    """Sure to be a tag: O, or with a role. A bare type could as well be a word."""
+    return bool(parse_tag(field)[0] or ROLE_LAST.fullmatch(field))
+
+
+def column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row[index] if index < len(row) else "" for row in rows]
+
+
+def tag_share(values: Sequence[str]) -> float:
+    """How much of a column looks like tags, or 0 if it cannot be the tag column."""
+    counts: Counter[str] = Counter()
+    for value, count in Counter(values).items():
+        counts[value.strip('"')] += count
+    sure: float = sum(count for value, count in counts.items() if is_tag(value))
+    if any(is_tag(value) and value[1:] for value in counts):
+        sure += counts["0"] + counts["_"] + counts["-"]  # to be refused by their line
+    elif 5 * (counts["O"] + counts["o"]) >= len(values):  # IO tags
+        sure += 0.9 * sum(
+            n for v, n in counts.items() if v[:1].isalpha() and not is_tag(v)
+        )
+    elif not counts.keys() & {"O", "o", "B", "S", "U"}:  # "I" alone is a word
+        return 0
+    return sure / len(values) if 2 * sure >= len(values) else 0
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width > 1), default=0)
+
+
+def without_comments(rows: Sequence[Row]) -> list[Row]:
+    rows = [row for row in rows if row and row[0] != "-DOCSTART-"]
+    return [row for row in rows if not row[0].startswith("#")] or list(rows)
+
+
+def find_separator(head: Sequence[str], forced: bool) -> str | None:
+    """The one that best sets a column of tags apart. `forced`: any tags will do."""
+    shares = {}
+    for separator in SEPARATORS:
+        rows = without_comments([split(line[:10_000], separator) for line in head])
+        if 1 < (width := usual_width(rows)) < 200:
+            best = max(tag_share(column(rows, i)) for i in range(width))
+            regular = sum(len(row) == width for row in rows) / len(rows)
+            numbered = sum(row[-1].isdecimal() for row in rows) / len(rows)
+            if not best and regular > 0.7 and (forced or numbered > 0.7):
+                best = 0.1
+            shares[separator] = best
+    best = max(shares.values(), default=0)
+    # A few lines with spaces for a tab do not make a file space-separated.
+    return next((s for s in shares if best and shares[s] >= 0.8 * best), None)
+
+
+def is_header(row: Row) -> bool:
+    names = [field.strip('"') for field in row]
+    named = any(TAG_NAME.fullmatch(name) for name in names[1:]) or (
+        any(map(TOKEN_NAME.fullmatch, names)) and any(map(TAG_NAME.fullmatch, names))
+    )
+    return named and len(row) > 1 and not any(is_tag(name) for name in names)
+
+
+def find_tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
+    width = usual_width(rows)
+    columns = {i: column(rows, i) for i in range(width)}
+    found = [i for i in columns if tag_share(columns[i])]
+    if len(found) == width:  # one of them holds the tokens, however they look
+        found = found[1:]
+    if not found:
+        return width - 1  # integers; the check of the tags has the last word
+
+    types = {i: {parse_tag(tag)[1] for tag in set(columns[i])} - {""} for i in found}
+    chunks = [i for i in found if 2 * len(types[i] & CHUNKS) > len(types[i])]
+    found = [i for i in found if i not in chunks]
+    spans = {i: set(tags_to_spans(columns[i])) for i in found}
+    found = [i for i in found if spans[i]] or found[-1:]
+    for other in found[1:]:
+        # GermEval's second column holds the mentions that lie inside the first's.
+        covered = {k for a, b in spans[found[0]] for k in range(a, b + 1)}
+        inner = [s for s in spans[other] - spans[found[0]] if covered.issuperset(s)]
+        if spans[other] != spans[found[0]] and 2 * len(inner) <= len(spans[other]):
+            break
+    else:
+        if found:
+            return found[0]
+    named = [i for i in found if re.match(r"(?i)ner|entit", "".join(header[i : i + 1]))]
+    if len(named) == 1:
+        return named[0]
+    cause = "the only tags are phrase chunks, not mentions"
+    if found:
+        cause = f"columns {' and '.join(str(i + 1) for i in found)} both hold tags"
+    example = f"--columns 1,{(found or chunks)[-1] + 1}"
+    raise BadLine(number, f"{cause}; name the token's and the tag's, as in {example}")
+
+
+def repeats(values: Sequence[str]) -> bool:
+    """Mostly the same as the line above, or left empty: an id, not a word."""
+    return 2 * sum(b in (a, "") for a, b in pairwise(values)) > max(len(values), 5)
+
+
+def mostly(pattern: re.Pattern[str], values: Sequence[str], share: float) -> bool:
+    fitting = sum(n for value, n in Counter(values).items() if pattern.fullmatch(value))
+    return fitting > share * len(values)
+
+
+def find_token_column(rows: Sequence[Row], tag: int, header: Row) -> int:
+    """The one so named, or the first that is not numbers, ids, tags or word classes."""
+    others = [i for i in range(usual_width(rows)) if i != tag] or [int(tag == 0)]
+    named = [i for i in others if TOKEN_NAME.fullmatch("".join(header[i : i + 1]))]
+    named.sort(key=lambda i: header[i].lower() == "text")
+    for i in named or others[:-1]:
+        values = column(rows, i)
+        numbers = mostly(NUMBER, values, 0.8)
+        classes = mostly(PARTS_OF_SPEECH, values, 0.2)
+        if named or not (numbers or classes or repeats(values)):
+            return i
+    values = column(rows, others[-1])
+    plain = not (
+        tag_share(values)
+        or set(values) == {"_"}
+        or PARTS_OF_SPEECH.fullmatch(values[0])
+    )
+    return others[-1] if plain else others[0]

@@ -1,0 +1,99 @@
+"""Tags to spans and back. One decoder serves every scheme and every reader."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from support.readers.lines import BadLine
+
+Span = tuple[int, int]
+Record = tuple[list[str], list[Span]]  # a sentence's tokens and mentions
+
+# BILOU's and BMES's letters, as BIOES spells them.
+ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
+ROLE_LAST = re.compile(r"(.+)[-_]([BIMELSU])")  # PER-B
+SEVERAL_TAGS = re.compile(r"[|;,+ ]\s*(O\b|[BIES]-)")
+
+
+@lru_cache(maxsize=4096)
+def parse_tag(tag: str) -> tuple[str, str]:
+    """A tag's role (B, I, O, E or S) and type. A bare type has the role ""."""
+    letter = tag[:1].upper()
+    if tag in ("O", "o"):
+        return "O", ""
+    if letter in ROLES and (len(tag) == 1 or tag[1] in "-_:."):
+        return ROLES[letter], tag[2:].upper()
+    return "", tag.upper()
+
+
+def tags_to_spans(tags: Iterable[str]) -> list[Span]:
+    """Types only tell neighbours apart: I-MISC I-ORG is two mentions.
+
+    As in conlleval, an I with nothing to continue opens a mention.
+    """
+    spans: list[Span] = []
+    open_type = None
+    for i, tag in enumerate(tags):
+        role, kind = parse_tag(tag)
+        if role in ("I", "E", "") and kind == open_type:
+            spans[-1] = (spans[-1][0], i)
+        elif role != "O":
+            spans.append((i, i))
+        open_type = None if role in ("O", "E", "S") else kind
+    return spans
+
+
+def spans_to_tags(length: int, spans: Sequence[Span]) -> list[str]:
+    """IOB2 with the one type ENT, which outside scorers and spaCy all accept."""
+    tags = ["O"] * length
+    for first, last in spans:
+        tags[first : last + 1] = ["B-ENT"] + ["I-ENT"] * (last - first)
+    return tags
+
+
+def standard_tags(
+    lines: Mapping[str, list[int]], names: Sequence[str] | None
+) -> dict[str, str]:
+    """Check a file's tags against each other, and spell each with its role first.
+
+    `lines` gives the lines on which each tag stands, in order.
+    """
+    spelled = {tag: tag for tag in lines}
+    if names:
+        known = {str(i): name for i, name in enumerate(names)}
+        spelled = {tag: known.get(tag, tag) for tag in lines}
+    elif lines and all(tag.isdecimal() for tag in lines):
+        raise BadLine(
+            min(numbers[0] for numbers in lines.values()),
+            "the tags are integers, which mean nothing without their names; "
+            "give those in order, as in --tag-names O,B-PER,I-PER",
+        )
+    inside = [tag for tag in lines if parse_tag(spelled[tag])[0] != "O"]
+    if all(
+        ROLE_LAST.fullmatch(spelled[t]) and not parse_tag(spelled[t])[0] for t in inside
+    ):
+        spelled |= {tag: ROLE_LAST.sub(r"\2-\1", spelled[tag]) for tag in inside}
+    with_role: Counter[bool] = Counter()
+    for tag in filter(lambda tag: spelled[tag][:1].isalpha(), inside):
+        with_role[bool(parse_tag(spelled[tag])[0])] += len(lines[tag])
+    bare = with_role[False] > with_role[True]  # the IO scheme: PER, person-other
+    for tag in sorted(inside, key=lambda tag: lines[tag][0]):
+        name, role = spelled[tag], parse_tag(spelled[tag])[0]
+        if not name:
+            cause = "the token has no tag"
+        elif name.isdecimal() and names:
+            cause = f"the tag {name} is beyond the {len(names)} of --tag-names"
+        elif name == "0":
+            cause = "the tag is the digit 0; write the letter O for 'no mention'"
+        elif SEVERAL_TAGS.search(name):
+            cause = (
+                f"{name[:40]!r} is several tags; give each token one, on its own line"
+            )
+        elif not name[0].isalpha() or (role in ("B", "I") if bare else not role):
+            cause = f"the tag {name[:40]!r} does not fit the other tags' scheme"
+        else:
+            spelled[tag] = "I-" + name if bare else name
+            continue
+        raise BadLine(lines[tag][0], cause)
+    return spelled

@@ -1,0 +1,1 @@
+"""Files, downloads, the machine and the command line."""

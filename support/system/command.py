@@ -1,0 +1,71 @@
+"""What the three commands share: logging, exit statuses, and the flags for reading."""
+
+import argparse
+import io
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from support.system.machine import keep_freed_memory
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see --help)\n")
+
+
+@contextmanager
+def command(interrupted: str = "interrupted") -> Iterator[None]:
+    """A user's mistake ends as one line on standard error, not as a traceback."""
+    keep_freed_memory()
+    log, handler = logging.getLogger("bdrybot"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            encoding="utf-8", errors="backslashreplace", newline="\n"
+        )
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # as with `| head`; Python would complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        print(f"\n{interrupted}", file=sys.stderr)
+        sys.exit(130)
+    except (ValueError, OSError, ImportError, FloatingPointError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)
+
+
+def column_pair(text: str) -> tuple[int, int]:
+    token, tag = map(int, text.split(","))
+    return token, tag
+
+
+def add_layout_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files").add_argument
+    add("--encoding", help="of the input files, if not UTF-8 or UTF-16")
+    add(
+        "--columns",
+        type=column_pair,
+        metavar="TOKEN,TAG",
+        help="the token's and the tag's column, from 1 (default: found)",
+    )
+    add(
+        "--tag-names",
+        type=lambda text: tuple(text.split(",")),
+        metavar="O,B-PER,...",
+        help="what the integer tags 0, 1, ... stand for",
+    )
+
+
+def layout_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
+        key: getattr(arguments, key) for key in ("encoding", "columns", "tag_names")
+    }

@@ -1,0 +1,61 @@
+"""Builds a new model's input layer from the training text and pretrained vectors."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+
+from bdry import InputLayer
+from data import Sentence, Vocabulary, common_characters, plain
+from support.datasets.vectors import locate_vectors, read_vectors
+from support.inference.bert import Bert
+from support.training.settings import Settings
+
+log = logging.getLogger("bdrybot")
+
+WIDTH_WITHOUT_VECTORS = 100
+
+
+def spellings(token: str) -> tuple[str, str, str]:
+    """The forms that Vocabulary.rows tries, in its order."""
+    return token, token.lower(), plain(token).lower()
+
+
+def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:
+    """`text` is what training will read. Dev and test text never come here."""
+    counts = Counter(token for sentence in text for token in sentence.tokens)
+    rows: dict[str, int] = {}
+    table = torch.zeros(0, WIDTH_WITHOUT_VECTORS)
+    if settings.vectors != "none":
+        wanted = {form for token in counts for form in spellings(token)}
+        path = locate_vectors(settings.vectors)
+        rows, array = read_vectors(path, wanted, settings.pretrained_words)
+        table = torch.from_numpy(array)
+
+    keys: Counter[str] = Counter()
+    for token, count in counts.items():
+        keys[next((f for f in spellings(token) if f in rows), token.lower())] += count
+    covered = sum(count for key, count in keys.items() if key in rows) / counts.total()
+    if rows:
+        log.info(
+            "vectors: %s words of %d dimensions, covering %.1f%% of training tokens",
+            f"{len(rows):,}",
+            table.size(1),
+            100 * covered,
+        )
+    else:
+        log.info("vectors: none pretrained, so they are learned from the training text")
+
+    # A word seen once and lacking a vector stays unknown, as such words will be later.
+    tuned = [key for key, count in keys.items() if key in rows or count > 1]
+    if rows and settings.freeze_vectors:
+        tuned = []
+    words = list(dict.fromkeys([*tuned, *rows]))
+    vectors = torch.zeros(1 + len(words), table.size(1), dtype=torch.half)
+    places = {word: i for i, word in enumerate(words, 1)}
+    if rows:
+        vectors[[places[word] for word in rows]] = table
+    vocabulary = Vocabulary(words, common_characters(text), len(tuned))
+    bert = Bert.pretrained(settings.bert) if settings.bert else None
+    return InputLayer(settings.config, vocabulary, vectors, bert)
