@@ -18,8 +18,7 @@ from torch import Tensor, nn
 from bdry import BdryBot
 from data import Batch, Found, Sentence, pad
 from support.readers.tags import spans_to_tags
-
-MOST_MENTIONS = 4  # when balancing, sentences with more count as having this many
+from support.system.machine import to_device
 
 
 class ReverseGradient(torch.autograd.Function):
@@ -39,14 +38,6 @@ class ReverseGradient(torch.autograd.Function):
 
 
 reverse_gradient: Callable[[Tensor, float], Tensor] = ReverseGradient.apply
-
-
-def ramp(progress: float) -> float:
-    """From 0 to nearly 1 over training, since an untrained discriminator misleads.
-
-    Paper: gives no lambda. This schedule is Ganin and Lempitsky's (2015).
-    """
-    return 2 / (1 + math.exp(-10 * progress)) - 1
 
 
 class Discriminator(nn.Module):
@@ -71,12 +62,53 @@ class Discriminator(nn.Module):
         return log_odds
 
 
+def domain_loss(source: Tensor, target: Tensor, shares: Tensor | float = 1) -> Tensor:
+    """Eq. (13) from the discriminator's log-odds, with each domain counting for half.
+
+    Paper: every source sentence has the same share.
+    """
+    return -((shares * F.logsigmoid(-source)).mean() + F.logsigmoid(target).mean()) / 2
+
+
+def objective(
+    model: BdryBot,
+    source: Batch,
+    target: Batch,
+    weight: float,
+    judge: Callable[[Batch, Tensor, Batch, Tensor], Tensor],
+) -> Tensor:
+    """One loss whose gradient moves towards the saddle point of eq. (14), (15).
+
+    `judge` takes each batch with its states through the discriminator and eq. (13).
+    With E = tag loss - lambda * domain loss, the shared layers and the decoder lower E,
+    and the discriminator raises it. Paper: section 3.5 mixes up the three.
+    """
+    x, h = model.encode(source)
+    tag_loss = model.tag_loss(source, x, h)  # eq. (12)
+    h_source = reverse_gradient(h, weight)
+    h_target = reverse_gradient(model.encode(target)[1], weight)
+    return tag_loss + judge(source, h_source, target, h_target)
+
+
+# ------------------------------------------------------------------ Ours, from here on
+
+MOST_MENTIONS = 4  # when balancing, sentences with more count as having this many
+
+
+def ramp(progress: float) -> float:
+    """From 0 to nearly 1 over training, since an untrained discriminator misleads.
+
+    Paper: gives no lambda. This schedule is Ganin and Lempitsky's (2015).
+    """
+    return 2 / (1 + math.exp(-10 * progress)) - 1
+
+
 def mention_count(mentions: Sequence[object]) -> int:
     return min(len(mentions), MOST_MENTIONS)
 
 
 class Adversary(nn.Module):
-    """The discriminator with the target's text: AT-Bdry's objective for a BdryBot.
+    """The discriminator with the target's text, and what it is shown of the source.
 
     Paper: `alignment="literal"`. News has more mentions than tweets, so states that
     hide the domain must invent mentions in tweets. Two departures avoid that:
@@ -108,7 +140,10 @@ class Adversary(nn.Module):
         ]
 
     def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
-        """Target sentences as like in length as there are, and half as many words."""
+        """Target sentences as like in length as there are, and half as many words.
+
+        Paper: silent. Otherwise a sentence's length would give its domain away.
+        """
         B, N = source.words.shape
         middle = bisect_left(self.target, N, key=lambda sentence: len(sentence.tokens))
         reach = max(B, len(self.target) // 8)
@@ -119,17 +154,17 @@ class Adversary(nn.Module):
     def domain_loss(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
     ) -> Tensor:
-        """Eq. (13), with each domain counting for half."""
+        """Eq. (13) under the chosen alignment."""
         visible, shares = source.mask, h_source.new_ones(len(h_source))
         if self.alignment in ("outside", "both"):
             tags = [spans_to_tags(len(s.tokens), s.spans) for s in source.sentences]
             visible = pad([[t == "O" for t in row] for row in tags], visible.device) > 0
         if self.alignment in ("balanced", "both"):
-            counts = [mention_count(sentence.spans) for sentence in source.sentences]
-            shares = h_source.new_tensor([self.shares[k] for k in counts])
+            values = [self.shares[mention_count(s.spans)] for s in source.sentences]
+            shares = to_device(torch.tensor(values), visible.device)
         s = self.discriminator(h_source, visible)
         t = self.discriminator(h_target, target.mask)
-        loss = -((shares * F.logsigmoid(-s)).mean() + F.logsigmoid(t).mean()) / 2
+        loss = domain_loss(s, t, shares)
         accuracy = ((s < 0).float().mean() + (t > 0).float().mean()) / 2
         self.log.append(torch.stack([loss.detach(), accuracy]))
         return loss
@@ -137,17 +172,8 @@ class Adversary(nn.Module):
     def loss(
         self, model: BdryBot, source: Batch, target: Batch, progress: float
     ) -> Tensor:
-        """One loss whose gradient moves towards the saddle point of eq. (14), (15).
-
-        With E = tag loss - lambda * domain loss, the shared layers and the decoder
-        lower E, and the discriminator raises it. Paper: section 3.5 mixes up the three.
-        """
-        weight = self.current_weight = self.weight * ramp(progress)
-        x, h = model.encode(source)
-        tag_loss = model.tag_loss(source, x, h)  # eq. (12)
-        h_source = reverse_gradient(h, weight)
-        h_target = reverse_gradient(model.encode(target)[1], weight)
-        return tag_loss + self.domain_loss(source, h_source, target, h_target)
+        self.current_weight = self.weight * ramp(progress)
+        return objective(model, source, target, self.current_weight, self.domain_loss)
 
     def report(self) -> dict[str, float]:
         """Means over the steps since the last report."""

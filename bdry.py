@@ -1,7 +1,8 @@
 """BdryBot (Li, Sun and Ma), section 3, in the paper's order and with its numbers.
 
 An encoder reads the sentence. A decoder then walks along it, and at each word points
-either to the end of the mention that starts there or to a sentinel, "inactive".
+either to the end of the mention that starts there or to a sentinel, "inactive". The
+toll, at the end of the file, is our addition.
 """
 
 from collections.abc import Sequence
@@ -10,15 +11,13 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
-from data import PAD, WORD_END, Batch, Found, Sentence, Vocabulary, pad, teacher_steps
-from support.system.fast import dropout, recurrent, tanh_
+from data import PAD, WORD_END, Batch, Found, Sentence, Vocabulary, teacher_tensors
+from support.system.fast import by_length, dropout, each_pair
 
-POINTER_BLOCK = 8  # decoder steps that go through eq. (8) together
-LONG_SENTENCE = (
-    128  # beyond this, the backward pass computes eq. (8) again, to save memory
-)
+POINTER_BLOCK = 8  # decoder steps that a GPU takes through eq. (8) together
+LONG_SENTENCE = 128  # words; beyond it, training recomputes eq. (8) to save memory
+HIGHEST_TOLL = 10  # an end that costs more has its odds divided by 22,000
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,10 @@ class Config:
     # Paper: silent on these two.
     char_width: int = 32
     word_dropout: float = 0.05
-    # Paper: the decoder reads x. The compact recipe gives it the encoder's h.
+    # Paper: has neither. In the compact recipe the decoder reads h in place of x, and
+    # a mention pays a Toll.
     decoder_reads_states: bool = False
-    toll: bool = False  # Paper: has none. See Toll
+    toll: bool = False
 
 
 def pick(x: Tensor, positions: Tensor) -> Tensor:
@@ -69,8 +69,8 @@ class CharCNN(nn.Module):
             [conv(grams[..., : conv.in_features]) for conv in self.convolutions], -1
         )
         # Windows that start in the padding would make a word depend on its batch.
-        outside = torch.where(chars == PAD, -torch.inf, 0.0)[..., None]
-        return torch.tanh((matches + outside).amax(1))
+        outside = torch.where(chars == PAD, -torch.inf, 0.0).to(matches.dtype)
+        return torch.tanh((matches + outside[..., None]).amax(1))
 
 
 class InputLayer(nn.Module):
@@ -91,8 +91,6 @@ class InputLayer(nn.Module):
     ) -> None:
         super().__init__()
         self.config, self.vocabulary, self.context = config, vocabulary, context
-        # Fine-tuning learns a shift for each training word, so the optimiser never
-        # sees the far larger table of pretrained words.
         self.register_buffer("vectors", vectors.half())
         self.shifts = nn.Parameter(torch.zeros(1 + vocabulary.tuned, vectors.size(1)))
         self.spelling = CharCNN(WORD_END + 1 + len(vocabulary.chars), config)
@@ -104,17 +102,26 @@ class InputLayer(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """x, (B, N, K)."""
-        word = F.embedding_bag(batch.rows, self.vectors, padding_idx=0).float()
-        if self.vocabulary.tuned:
-            rows = batch.rows.where(batch.rows <= self.vocabulary.tuned, 0)
-            word = word + F.embedding_bag(rows, self.shifts, padding_idx=0, sparse=True)
-        if self.training:  # practice for unknown words, whose vector is zero
-            word = word * (torch.rand_like(word[:, :1]) >= self.config.word_dropout)
-        x = torch.cat([word, self.spelling(batch.chars)], -1)  # (W, K)
+        word, spelling = self.look_up(batch.rows), by_length(self.spelling, batch.chars)
+        x = torch.cat([word, spelling], -1)  # (W, K)
         x = F.embedding(batch.words, x)  # (B, N, K)
         # Paper: drops out the convolution's output. We drop out the word vector too.
         x = dropout(x, self.config.dropout, self.training)
         return x if self.context is None else torch.cat([x, self.context(batch)], -1)
+
+    def look_up(self, rows: Tensor) -> Tensor:
+        """Each word's vector: its row of the table, or the mean of its pieces' rows."""
+        word = F.embedding_bag(rows, self.vectors, padding_idx=0).float()
+        # Fine-tuning learns a shift for each training word, so the optimiser never
+        # sees the far larger table of pretrained words.
+        if self.vocabulary.tuned:
+            rows = rows.where(rows <= self.vocabulary.tuned, 0)
+            word += F.embedding_bag(
+                rows, self.shifts, padding_idx=0, sparse=rows.is_cpu
+            )
+        if self.training:  # Paper: silent. Practice for unknown words, which are zero
+            word = word * (torch.rand_like(word[:, :1]) >= self.config.word_dropout)
+        return word
 
 
 class GRU(nn.Module):
@@ -136,6 +143,14 @@ class GRU(nn.Module):
         self.b_zr = nn.Parameter(torch.zeros(D, 1, 2 * H))
         self.b_h = nn.Parameter(torch.zeros(D, 1, H))
 
+    def step(self, Ux_zr: Tensor, Ux_h: Tensor, h: Tensor) -> Tensor:
+        """Read one word: its U x + b and the old state (D, B, H) give the new state."""
+        z, r = torch.sigmoid(Ux_zr + h @ self.R_zr).chunk(2, -1)  # eq. (1), (2)
+        # nn.GRU applies r after the matrix, not before, so it cannot stand in here.
+        n = torch.tanh(Ux_h + (r * h) @ self.R_h)  # eq. (3)
+        # Paper: eq. (4) ends in y_n, which is never defined. We read it as n_n.
+        return z * h + (1 - z) * n  # eq. (4)
+
     def forward(self, x: Tensor, h: Tensor) -> Tensor:
         """x (D, B, N, K) and the first state (D, B, H) give all states (D, B, N, H)."""
         D, B, N, K = x.shape
@@ -143,16 +158,9 @@ class GRU(nn.Module):
         x = x.reshape(D, B * N, K)
         Ux_zr = torch.baddbmm(self.b_zr, x, self.U_zr).view(D, B, N, -1)
         Ux_h = torch.baddbmm(self.b_h, x, self.U_h).view(D, B, N, -1)
-        # R_zr(h) is h @ self.R_zr, with a faster backward pass; and so is R_h.
-        Ux_zr, R_zr = recurrent(Ux_zr, self.R_zr)
-        Ux_h, R_h = recurrent(Ux_h, self.R_h)
         states = []
         for word_zr, word_h in zip(Ux_zr.unbind(2), Ux_h.unbind(2), strict=True):
-            z, r = torch.sigmoid(word_zr + R_zr(h)).chunk(2, -1)  # eq. (1), (2)
-            # nn.GRU applies r after the matrix, not before, so it cannot stand in here.
-            n = tanh_(word_h + R_h(r * h))  # eq. (3)
-            # Paper: eq. (4) ends in y_n, which is never defined. We read it as n_n.
-            h = torch.lerp(n, h, z)  # eq. (4): z * h + (1 - z) * n
+            h = self.step(word_zr, word_h, h)
             states.append(h)
         return torch.stack(states, 2)
 
@@ -193,28 +201,16 @@ class Pointer(nn.Module):
         self, G1h: Tensor, d: Tensor, allowed: Tensor, toll: Tensor | None = None
     ) -> Tensor:
         """Log-probabilities (B, M, N+1), given which words (B, M, N) may be ends."""
-        pairs = G1h[:, None] + self.G2(d)[:, :, None]  # (B, M, N+1, 2H)
-        u: Tensor = tanh_(pairs) @ self.v  # eq. (8)
-        if toll is not None:
-            u = u + F.pad(toll, (0, 1))  # the sentinel pays none
+
+        def score(G1h: Tensor, G2d: Tensor) -> Tensor:
+            return torch.tanh(G1h + G2d) @ self.v  # eq. (8)
+
         # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
-        allowed = F.pad(allowed, (0, 1), value=True)
-        return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
-
-
-class Toll(nn.Module):
-    """Paper: eq. (8) never looks between a start and an end, so it can leap over names.
-
-    We charge a mention for each word that it takes in after its first.
-    """
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.w = nn.Linear(width, 1)
-
-    def forward(self, h: Tensor) -> Tensor:
-        """Running totals (B, N): the span (i, j) pays total[j] - total[i]."""
-        return F.logsigmoid(self.w(h)).squeeze(-1).cumsum(1)
+        allowed, long = F.pad(allowed, (0, 1), value=True), G1h.size(1) > LONG_SENTENCE
+        u = each_pair(score, G1h, self.G2(d), allowed, POINTER_BLOCK, recompute=long)
+        if toll is not None:
+            u = u - F.pad(toll, (0, 1))  # the sentinel pays none
+        return u.log_softmax(-1)  # eq. (9)
 
 
 class BdryBot(nn.Module):
@@ -231,8 +227,8 @@ class BdryBot(nn.Module):
             for i in range(config.decoder_layers)
         )
         self.pointer = Pointer(2 * H)
-        self.toll = Toll(2 * H) if config.toll else None
-        self.reads_states = config.decoder_reads_states or not config.decoder_layers
+        if config.toll:
+            self.toll = Toll(2 * H)
 
     def dropout(self, x: Tensor) -> Tensor:
         return dropout(x, self.config.dropout, self.training)
@@ -250,73 +246,96 @@ class BdryBot(nn.Module):
         forward, backward = pick(h, lengths[:, None] - 1)[:, 0, :H], h[:, 0, H:]
         return torch.cat([forward, backward], -1)[None]
 
+    def decoder_input(self, x: Tensor, h: Tensor) -> Tensor:
+        """Paper: always x. With no decoder at all, d is simply the start word's h."""
+        return h if self.config.decoder_reads_states or not self.decoder else x
+
     def point(self, batch: Batch, x: Tensor, h: Tensor, starts: Tensor) -> Tensor:
         """Feed the decoder the words at `starts` (B, M): log p of ends, (B, M, N+1)."""
-        d = pick(h if self.reads_states else x, starts)
+        d = pick(self.decoder_input(x, h), starts)
         first = self.first_state(h, batch.lengths)
         for layer in self.decoder:
             d = self.dropout(layer(d[None], first).squeeze(0))  # eq. (6), (B, M, 2H)
-        # Paper: eq. (8) has j in (m..M), which mixes steps with positions. We read
-        # "direction-aware" as: an end lies between the start and the last word.
-        positions = torch.arange(h.size(1), device=h.device)
-        allowed = (positions >= starts[..., None]) & batch.mask[:, None]  # (B, M, N)
-        G1h, blocks = self.pointer.keys(h), []
-        total = self.toll(h) if self.toll else h.new_zeros(h.shape[:2])
-        toll = total[:, None] - total.gather(1, starts)[..., None]  # (B, M, N)
-        # Eq. (8) takes M x N x 2H numbers, so we take a few steps at a time. Step m
-        # reads word m or a later one, and the words before it need not be scored.
-        for m in range(0, starts.size(1), POINTER_BLOCK):
-            steps = slice(m, m + POINTER_BLOCK)
-            block = G1h[:, m:], d[:, steps], allowed[:, steps, m:], toll[:, steps, m:]
-            if h.size(1) > LONG_SENTENCE:
-                log_p = checkpoint(self.pointer, *block, use_reentrant=False)
-            else:
-                log_p = self.pointer(*block)
-            blocks.append(F.pad(log_p, (m, 0), value=-torch.inf))
-        return torch.cat(blocks, 1)
+        toll = self.toll(h, starts) if self.config.toll else None
+        return self.pointer.forward(self.pointer.keys(h), d, batch.ends(starts), toll)
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
         """Teacher forcing (section 3.5): the decoder is fed the true starts."""
-        N = h.size(1)
-        steps = [teacher_steps(sentence) for sentence in batch.sentences]
-        starts = pad([[start for start, _ in row] for row in steps], h.device)
-        ends = [[N if end is None else end for _, end in row] for row in steps]
-        log_p = self.point(batch, x, h, starts).flatten(0, 1)
-        targets = pad(ends, h.device, fill=-1).flatten()
+        starts, ends = teacher_tensors(batch)
+        log_p = self.point(batch, x, h, starts)
         # Eq. (10), averaged over sentences. Its L2 term is the optimiser's.
-        return F.nll_loss(log_p, targets, ignore_index=-1, reduction="sum") / len(steps)
+        return F.nll_loss(log_p.mT, ends, ignore_index=-1, reduction="sum") / len(h)
 
     def loss(self, batch: Batch) -> Tensor:
         return self.tag_loss(batch, *self.encode(batch))
 
-    def decode(self, batch: Batch) -> list[list[Found]]:
-        """Greedy decoding: the decoder's own answer decides which word it reads next.
+    def point_freely(self, batch: Batch) -> Tensor:
+        """With no teacher: log p of the ends from every word, (B, N, N+1).
 
-        The whole batch moves along word by word. A sentence that is inside a mention
-        keeps its state and its answer is ignored, which is how words are skipped.
+        The decoder's own answer decides which word it reads next. The whole batch moves
+        word by word, and a sentence that is inside a mention keeps its state.
         """
         x, h = self.encode(batch)
         B, N, _ = h.shape
-        inputs = h if self.reads_states else x
-        total = self.toll(h) if self.toll else h.new_zeros(B, N)
-        G1h, mask = self.pointer.keys(h), batch.mask[:, None]
+        starts = torch.arange(N, device=h.device).expand(B, N)
+        G1h, allowed = self.pointer.keys(h), batch.ends(starts)
+        toll = self.toll(h, starts) if self.config.toll else h.new_zeros(B, N, N)
+        if not self.decoder:  # no step waits for another, and dear ends go unscored
+            return self.pointer.forward(G1h, h, allowed & (toll < HIGHEST_TOLL), toll)
         states = [self.first_state(h, batch.lengths)] * len(self.decoder)
-        next_start = torch.zeros_like(batch.lengths)
-        ends, scores = torch.full_like(batch.words, N), h.new_zeros(B, N)
-        for n in range(N):
-            reads = (next_start == n) & (n < batch.lengths)  # (B,)
-            d = inputs[None, :, n]
+        next_start, rows = torch.zeros_like(batch.lengths), []
+        for n, d in enumerate(self.decoder_input(x, h).split(1, 1)):
+            reads = next_start == n  # (B,)
             for i, layer in enumerate(self.decoder):
-                d = layer(d[:, :, None], states[i]).squeeze(2)  # eq. (6), (1, B, 2H)
-                states[i] = torch.where(reads[:, None], d, states[i])
-            # The words before n cannot be ends, so they are not even scored.
-            toll = (total[:, n:] - total[:, n, None])[:, None]
-            log_p = self.pointer(G1h[:, n:], d.transpose(0, 1), mask[..., n:], toll)
-            best, offset = log_p[:, 0].max(-1)
-            ends[:, n], scores[:, n] = torch.where(reads, n + offset, N), best.exp()
-            last_word = torch.where(ends[:, n] < N, ends[:, n], n)
-            next_start = torch.where(reads, last_word + 1, next_start)
-        return [
-            [(n, end, p[n]) for n, end in enumerate(row) if end < N]
-            for row, p in zip(ends.tolist(), scores.tolist(), strict=True)
-        ]
+                d = layer(d[None], states[i]).squeeze(0)  # eq. (6), (B, 1, 2H)
+                states[i] = torch.where(reads[:, None], d[:, 0], states[i])
+            rows.append(self.pointer(G1h, d, allowed[:, n, None], toll[:, n, None]))
+            end = rows[-1][:, 0].argmax(-1)
+            next_start = torch.where(reads, end.where(end < N, n) + 1, next_start)
+        return torch.cat(rows, 1)
+
+    def decode(self, batch: Batch) -> list[list[Found]]:
+        return greedy(self.point_freely(batch))
+
+
+def greedy(log_p: Tensor) -> list[list[Found]]:
+    """Section 3.4: take each word's likeliest end, and go on from the word after it."""
+    best, ends = log_p.max(-1)
+    found: list[list[Found]] = [[] for _ in range(len(log_p))]
+    opens = ends < log_p.size(1)  # the other words point to the sentinel
+    answers = opens.nonzero().tolist(), ends[opens].tolist(), best[opens].exp().tolist()
+    for (b, start), end, p in zip(*answers, strict=True):
+        if not found[b] or start > found[b][-1][1]:
+            found[b].append((start, end, p))
+    return found
+
+
+# ------------------------------------------------------------------ Ours, from here on
+
+
+class Toll(nn.Module):
+    """Paper: eq. (8) never looks between a start and an end, so it can leap over names.
+
+    Here a mention pays for each word that it takes in after its first. A word that does
+    not look like the rest of a name is dear, and shields every end behind it.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.w = nn.Linear(width, 1)
+
+    def forward(self, h: Tensor, starts: Tensor) -> Tensor:
+        """What each end costs from each of the starts (B, M): (B, M, N)."""
+        total = -F.logsigmoid(self.w(h)).cumsum(1)  # (B, N, 1), from the first word
+        return total.mT - pick(total, starts)
+
+
+def probable_spans(log_p: Tensor, floor: float) -> list[list[Found]]:
+    """Candidates: every span whose p of eq. (9) reaches the floor, and greedy's own."""
+    p, spans = log_p[..., :-1].exp(), [set(row) for row in greedy(log_p)]
+    keep = (p >= floor) & (p > 0)
+    for (b, start, end), value in zip(
+        keep.nonzero().tolist(), p[keep].tolist(), strict=True
+    ):
+        spans[b].add((start, end, value))
+    return [sorted({span[:2]: span for span in row}.values()) for row in spans]

@@ -16,9 +16,11 @@ import torch
 from torch import Tensor
 
 from support.readers.formats import read_labelled
+from support.readers.tags import Span as Span
 from support.readers.wordpiece import split_word
+from support.system.machine import to_device
 
-Span = tuple[int, int]  # a mention's first and last word, from 0, both included
+# A Span is a mention's first and last word, counted from 0 and both included.
 Found = tuple[int, int, float]  # a predicted span and its probability
 
 PAD, UNKNOWN, WORD_START, WORD_END = range(4)  # the reserved character ids
@@ -32,6 +34,10 @@ class Sentence:
 
     tokens: list[str]
     spans: list[Span] = field(default_factory=list)
+
+    def teaches(self, start: int) -> bool:
+        """Whether the label at this word is trusted. Self-training doubts some."""
+        return True
 
 
 def read_corpus(
@@ -81,13 +87,33 @@ class Batch:
         positions = torch.arange(self.words.size(1), device=self.words.device)
         return positions < self.lengths[:, None]
 
+    def ends(self, starts: Tensor) -> Tensor:
+        """(B, M, N), True where a mention from each of the starts (B, M) may end.
+
+        Paper: eq. (8) has j in (m..M), which mixes steps with positions. We read
+        "direction-aware" as: an end lies between the start and the last word.
+        """
+        positions = torch.arange(self.words.size(1), device=self.words.device)
+        return (positions >= starts[..., None]) & self.mask[:, None]
+
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> Tensor:
     """Lists of unequal length as one tensor, filled on the right."""
     lengths = np.array([len(row) for row in rows])
     table = np.full((len(rows), lengths.max()), fill, dtype=np.int64)
     table[np.arange(table.shape[1]) < lengths[:, None]] = [i for r in rows for i in r]
-    return torch.from_numpy(table).to(device, non_blocking=True)
+    return to_device(torch.from_numpy(table), device)
+
+
+def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
+    """The steps' starts and ends, each (B, M). N is the sentinel, and -1 no lesson."""
+    N, starts, ends = batch.words.size(1), [], []
+    for sentence in batch.sentences:
+        steps = [(i, N if end is None else end) for i, end in teacher_steps(sentence)]
+        starts.append([i for i, _ in steps])
+        ends.append([end if sentence.teaches(i) else -1 for i, end in steps])
+    # Padding starts at the last position, where it costs the pointer least.
+    return pad(starts, batch.words.device, N - 1), pad(ends, batch.words.device, -1)
 
 
 def plain(text: str) -> str:
@@ -96,6 +122,11 @@ def plain(text: str) -> str:
         return text
     letters = unicodedata.normalize("NFKD", text.translate(TYPOGRAPHY))
     return "".join(c for c in letters if not unicodedata.combining(c))
+
+
+def spellings(word: str) -> tuple[str, str, str]:
+    """The forms under which a word's vector is looked for, in order."""
+    return word, word.lower(), plain(word).lower()
 
 
 def common_characters(sentences: Iterable[Sentence]) -> list[str]:
@@ -122,9 +153,7 @@ class Vocabulary:
         ids = self.word_ids
         if self.pieces:
             return split_word(plain(word).lower(), ids)
-        return [
-            ids.get(word) or ids.get(word.lower()) or ids.get(plain(word).lower(), 0)
-        ]
+        return [next((ids[form] for form in spellings(word) if form in ids), 0)]
 
     def spell(self, word: str) -> list[int]:
         if len(word) > LONGEST_WORD:
@@ -144,7 +173,7 @@ class Vocabulary:
             rows=pad([self.rows(word) for word in distinct], device),
             chars=pad([self.spell(word) for word in distinct], device, PAD),
             words=pad(words, device),
-            lengths=torch.tensor([len(row) for row in words], device=device),
+            lengths=to_device(torch.tensor([len(row) for row in words]), device),
         )
 
 

@@ -4,23 +4,23 @@
 ['Ada Lovelace', 'London']
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import torch
-
-from bdry import BdryBot
-from data import Found, Sentence, Span, teacher_steps
+from bdry import BdryBot, greedy, probable_spans
+from data import Batch, Found, Sentence, Span, teacher_steps
 from support.detection.command import run_command
-from support.detection.detecting import CHUNK
+from support.detection.detecting import FLOOR, checked, chunks, probability
 from support.detection.heat_map import HeatMap
-from support.inference.saved import BUNDLED, load_model
-from support.inference.tagger import predict
+from support.inference.saved import load_model
+from support.inference.tagger import in_batches
 from support.readers.tokeniser import sentences
 from support.system.machine import choose_device
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
+Tokens = Iterable[Sequence[str]]  # sentences that are already split
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ class Mention:
     score: float = field(compare=False)  # its last digit can vary with the batch
 
 
+def split_sentences(text: str) -> list[tuple[int, int]]:
+    """Each sentence's start and end, the end excluded. No mention crosses one."""
+    return [(tokens[0][0], tokens[-1][1]) for tokens in sentences(text)]
+
+
 def windows(length: int) -> list[tuple[range, range]]:
     """For each window, the words it reads and those at which its mentions may start."""
     if length <= CORE + 2 * MARGIN:
@@ -43,102 +48,118 @@ def windows(length: int) -> list[tuple[range, range]]:
     ]
 
 
+def in_windows(
+    model: BdryBot, rows: Tokens, read: Callable[[Batch], list[list[Found]]]
+) -> list[list[Found]]:
+    """The spans that `read` gives for sentences of any length."""
+    results: list[list[Found]] = []
+    pieces, places = [], []
+    for tokens in rows:
+        if isinstance(tokens, str) or not all(isinstance(t, str) for t in tokens):
+            raise TypeError("give a list of sentences, each a list of str tokens")
+        results.append([])
+        for reads, owns in windows(len(tokens)):
+            pieces.append(Sentence(list(tokens[reads.start : reads.stop])))
+            places.append((results[-1], reads.start, owns))
+    for (kept, at, owns), found in zip(
+        places, in_batches(model, pieces, read), strict=True
+    ):
+        kept += [(i + at, j + at, p) for i, j, p in found if i + at in owns]
+    return results
+
+
+def in_characters(
+    texts: Iterable[str], find: Callable[[Tokens], list[list[Found]]]
+) -> list[list[Mention]]:
+    """Split the texts, find spans among their tokens, and go back to characters."""
+    texts = list(checked(texts))
+    parts = [
+        (i, offsets) for i, text in enumerate(texts) for offsets in sentences(text)
+    ]
+    tokens = [[texts[i][a:b] for a, b in offsets] for i, offsets in parts]
+    mentions: list[list[Mention]] = [[] for _ in texts]
+    for (i, offsets), found in zip(parts, find(tokens), strict=True):
+        for first, last, p in found:
+            start, end = offsets[first][0], offsets[last][1]
+            mentions[i].append(Mention(texts[i][start:end], start, end, round(p, 4)))
+    return mentions
+
+
 class Detector:
     """Mentions less probable than `threshold` are left out. It can be pickled."""
 
     def __init__(self, model: BdryBot, threshold: float = 0.0) -> None:
-        if not 0 <= threshold <= 1:
-            raise ValueError(
-                f"the threshold is a probability from 0 to 1, not {threshold}"
-            )
-        self.model, self.threshold = model.eval(), threshold
+        self.model, self.threshold = model.eval(), probability("threshold", threshold)
 
     @classmethod
     def load(
         cls, path: str | Path | None = None, threshold: float = 0.0, device: str = "cpu"
     ) -> "Detector":
-        """A folder that training wrote, or with None the bundled model."""
-        model = load_model(
-            BUNDLED if path is None else Path(path).expanduser(), BdryBot
-        )
+        """A folder that training wrote, or with None or "bundled" the bundled model."""
+        model = load_model("bundled" if path is None else path, BdryBot)
         return cls(model.to(choose_device(device)), threshold)
 
     def detect(self, text: str) -> list[Mention]:
-        return next(self.detect_many([text]))
+        return self.detect_together([text])[0]
 
     def detect_many(self, texts: Iterable[str]) -> Iterator[list[Mention]]:
         """One list for each text, in order. It reads only a little ahead."""
-        if isinstance(texts, str):
-            raise TypeError("detect_many takes many texts; for one, call detect")
-        chunk: list[str] = []
-        size, limit = 0, 1
-        for text in texts:
-            if not isinstance(text, str):
-                raise TypeError(
-                    f"a text is a str, not {type(text).__name__}; "
-                    "see detect_many for texts and detect_tokens for tokens"
-                )
-            chunk.append(text)
-            size += len(text) + 20
-            if size >= limit:  # small at first, so that the first answer comes at once
-                yield from self.detect_together(chunk)
-                chunk, size, limit = [], 0, (CHUNK if limit > 1 else 2000)
-        yield from self.detect_together(chunk)
+        for chunk in chunks(checked(texts)):
+            yield from self.detect_together(chunk)
 
-    def detect_together(self, texts: Sequence[str]) -> list[list[Mention]]:
-        """As detect_many, for texts that are already in memory."""
-        parts = [
-            (i, offsets) for i, text in enumerate(texts) for offsets in sentences(text)
-        ]
-        tokens = [[texts[i][a:b] for a, b in offsets] for i, offsets in parts]
-        mentions: list[list[Mention]] = [[] for _ in texts]
-        for (i, offsets), found in zip(parts, self.score_tokens(tokens), strict=True):
-            for first, last, score in found:
-                start, end = offsets[first][0], offsets[last][1]
-                mentions[i].append(
-                    Mention(texts[i][start:end], start, end, round(score, 4))
-                )
-        return mentions
+    def detect_together(self, texts: Iterable[str]) -> list[list[Mention]]:
+        """As detect_many, for texts that fit in memory."""
+        return in_characters(texts, self.score_tokens)
 
-    def detect_tokens(self, sentences: Iterable[Sequence[str]]) -> list[list[Span]]:
+    def detect_tokens(self, sentences: Tokens) -> list[list[Span]]:
         """For text already split: (first, last) token numbers, both included."""
         return [[found[:2] for found in row] for row in self.score_tokens(sentences)]
 
-    def score_tokens(self, sentences: Iterable[Sequence[str]]) -> list[list[Found]]:
+    def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
         """As detect_tokens, with each span's probability as a third value."""
-        results: list[list[Found]] = []
-        pieces, places = [], []
-        for tokens in sentences:
-            if isinstance(tokens, str) or not all(isinstance(t, str) for t in tokens):
-                raise TypeError("give a list of sentences, each a list of str tokens")
-            results.append([])
-            for reads, owns in windows(len(tokens)):
-                pieces.append(Sentence(list(tokens[reads.start : reads.stop])))
-                places.append((results[-1], reads.start, owns))
-        for (kept, shift, owns), found in zip(
-            places, predict(self.model, pieces), strict=True
-        ):
-            for first, last, score in found:
-                free = not kept or first + shift > kept[-1][1]
-                if first + shift in owns and free:
-                    kept.append((first + shift, last + shift, score))
-        return [
-            [found for found in row if found[2] >= self.threshold] for row in results
-        ]
+        results = []
+        for row in in_windows(self.model, sentences, self.model.decode):
+            kept: list[Found] = []
+            for found in row:
+                if not kept or found[0] > kept[-1][1]:  # two windows may disagree
+                    kept.append(found)
+            results.append([found for found in kept if found[2] >= self.threshold])
+        return results
+
+    def candidates(self, text: str, floor: float = FLOOR) -> list[Mention]:
+        """For a linker: every span at least that probable, and all that detect finds."""
+        return self.candidates_together([text], floor)[0]
+
+    def candidates_together(
+        self, texts: Iterable[str], floor: float = FLOOR
+    ) -> list[list[Mention]]:
+        return in_characters(texts, partial(self.candidate_tokens, floor=floor))
+
+    def candidate_tokens(
+        self, sentences: Tokens, floor: float = FLOOR
+    ) -> list[list[Found]]:
+        """As candidates, for text already split. The spans may overlap."""
+        probability("floor", floor)
+
+        def read(batch: Batch) -> list[list[Found]]:
+            return probable_spans(self.model.point_freely(batch), floor)
+
+        return in_windows(self.model, sentences, read)
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""
-        offsets = next(sentences(text), [])[: CORE + 2 * MARGIN]
-        if not (tokens := [text[start:end] for start, end in offsets]):
-            return HeatMap([], [], [])
-        spans = [found[:2] for found in predict(self.model, [Sentence(tokens)])[0]]
-        # Feeding the decoder its own answers again repeats what it saw while decoding.
-        starts = [start for start, _ in teacher_steps(Sentence(tokens, spans))]
-        with torch.inference_mode():
-            batch = self.model.inputs.batch([Sentence(tokens)])
-            x, h = self.model.encode(batch)
-            log_p = self.model.point(batch, x, h, batch.words.new_tensor([starts]))
-        return HeatMap(tokens, starts, log_p[0].exp().tolist())
+        return self.heat_map_tokens([text[a:b] for a, b in next(sentences(text), [])])
+
+    def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:
+        shown = list(tokens[: CORE + 2 * MARGIN])
+
+        def read(batch: Batch) -> list[list[tuple[int, list[float]]]]:
+            log_p = self.model.point_freely(batch)
+            path = Sentence(shown, [found[:2] for found in greedy(log_p)[0]])
+            return [[(n, log_p[0, n].exp().tolist()) for n, _ in teacher_steps(path)]]
+
+        rows = dict(in_batches(self.model, [Sentence(shown)], read)[0])
+        return HeatMap(shown, list(rows), list(rows.values()), len(tokens) > len(shown))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

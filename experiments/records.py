@@ -11,6 +11,7 @@ import numpy as np
 
 from data import Sentence
 from metrics import Counts, count, summary
+from support.datasets.corpora import is_named
 from support.system.files import write_json
 
 RESULTS = Path(__file__).parent / "results"
@@ -35,11 +36,14 @@ def counts_of(entry: dict[str, Any]) -> Counts:
 
 def write_result(name: str, record: dict[str, Any]) -> None:
     """Paths are cut to their last part: the rest is one machine's business."""
+    record.pop("directory", None)
+    record.pop("scored_on", None)
     if settings := record.get("settings"):
-        for key in ("vectors", "init"):
-            settings[key] = settings[key] and Path(settings[key]).name
+        for key in ("vectors", "init", "bert"):
+            if (value := settings[key]) and (key != "bert" or settings["init"]):
+                settings[key] = Path(value).name
         settings["data"] = [
-            Path(d).name if d.endswith(".jsonl") else d for d in settings["data"]
+            d if is_named(d) else Path(d).name for d in settings["data"]
         ]
     write_json(RESULTS / f"{name}.json", record)
 

@@ -9,8 +9,8 @@ from data import Sentence
 from experiments.baselines import neural
 from support.datasets.splits import load_splits, load_target
 from support.inference.saved import load_model, save_model
+from support.training import Lessons
 from support.training.settings import Settings
-from train import Lessons
 
 
 def allowance(target: str, out: Path) -> str:

@@ -58,8 +58,9 @@ def part_of(path: Path) -> str | None:
 def files_under(folder: Path) -> list[Path]:
     files = sorted(p for p in folder.rglob("[!.]*") if p.is_file())
     if ontonotes := [p for p in files if p.name.endswith("gold_conll")]:
-        # The genre pt has no labels, so its names would be learned as non-mentions.
-        return [p for p in ontonotes if "pt" not in p.relative_to(folder).parts]
+        # English only. The genre pt has no labels, and would teach that names are none.
+        others = {"pt", "arabic", "chinese"}
+        return [p for p in ontonotes if others.isdisjoint(p.relative_to(folder).parts)]
     return [p for p in files if p.suffix not in NOT_TEXT]
 
 
@@ -74,6 +75,11 @@ def parts_in(folder: Path) -> Parts:
     if not entries:
         raise ValueError(f"{folder}: no file here has train, dev or test in its name")
     return {part: files_under(p) if p.is_dir() else [p] for part, p in entries.items()}
+
+
+def is_named(source: str) -> bool:
+    """Whether it is a corpus that we know by name, or a part of one."""
+    return source.partition(":")[0] in (*published(), "crossner", *LICENSED, *SAMPLES)
 
 
 def locate(source: str) -> Parts:

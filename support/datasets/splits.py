@@ -9,8 +9,8 @@ from typing import Any
 
 from data import Sentence, read_corpus
 from support.datasets.corpora import locate
-from support.readers.formats import read_tokens
 from support.readers.lines import reporting_once
+from support.readers.unlabelled import read_tokens
 
 log = logging.getLogger("bdrybot")
 
@@ -20,6 +20,16 @@ class Splits:
     train: list[Sentence] = field(default_factory=list)
     dev: list[Sentence] = field(default_factory=list)
     test: list[Sentence] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=lambda: {"dev": "", "test": ""})
+
+    def add(self, part: str, sentences: list[Sentence], name: str) -> None:
+        getattr(self, part).extend(sentences)
+        self.names[part] = " and ".join(filter(None, [self.names.get(part), name]))
+
+
+def layout_of(options: Any) -> dict[str, Any]:
+    """read_corpus's arguments, from a command's flags or a run's settings."""
+    return {key: getattr(options, key) for key in ("encoding", "columns", "tag_names")}
 
 
 def read_files(paths: Sequence[Path], **layout: Any) -> list[Sentence]:
@@ -57,10 +67,11 @@ def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
         if "dev" not in read:
             log.info("%s: holding out a tenth of it as the dev set", source)
             read["train"], read["dev"] = hold_out(read["train"])
-        for part, joined in vars(splits).items():
+        for part in ("train", "dev", "test"):
             if part in read:
                 log.info("%s %s: %s", source, part, describe(read[part]))
-                joined += read[part]
+                name = f"the {part} set" if part in parts else "a held-out tenth"
+                splits.add(part, read[part], f"{name} of {source}")
     for part, sentences in (("training", splits.train), ("dev", splits.dev)):
         if not any(sentence.spans for sentence in sentences):
             raise ValueError(
@@ -75,7 +86,10 @@ def load_test(source: str, **layout: Any) -> list[Sentence]:
     parts = locate(source)
     if "test" not in parts and Path(source).is_dir():
         raise ValueError(f"{source} has no test set; name one of its files instead")
-    return read_files(parts.get("test") or parts["train"], **layout)
+    gold = read_files(parts.get("test") or parts["train"], **layout)
+    if not any(sentence.spans for sentence in gold):
+        log.warning("%s has no mentions, so every score will be 0", source)
+    return gold
 
 
 def load_target(source: str, **layout: Any) -> Splits:
@@ -94,8 +108,10 @@ def load_target(source: str, **layout: Any) -> Splits:
     log.info(
         "%s target: %s sentences, %s tokens", source, f"{len(text):,}", f"{tokens:,}"
     )
+    splits = Splits(text)
     try:
-        return Splits(text, test=read_files(parts.get("test", []), **layout))
+        test = read_files(parts.get("test", []), **layout)
+        splits.add("test", test, f"the test set of {source}")
     except ValueError as error:
         log.warning("the target's test set will not be scored: %s", error)
-        return Splits(text)
+    return splits

@@ -5,29 +5,27 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from pathlib import Path
 
 from metrics import Score, count
-from support.datasets.splits import load_test
-from support.detection.detecting import CHUNK, Detecting, annotate
+from support.datasets.splits import layout_of, load_test
+from support.detection.detecting import CHUNK, FLOOR, Detecting, annotate, probability
 from support.detection.documents import (
     WRITERS,
     Document,
     conll_sentence,
     read_documents,
 )
-from support.system.command import Parser, add_layout_flags, command, layout_of
+from support.detection.errors import list_errors
+from support.system.command import Parser, add_layout_flags, command
 
 log = logging.getLogger("bdrybot")
-
-CONTEXT = 5  # words shown on each side of an error
 
 
 def make_parser() -> Parser:
     parser = Parser(description="Find the mentions of named entities in text.")
     add, task = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    add("files", nargs="*", help="text or JSON lines (default: standard input)")
+    add("files", nargs="*", help="text, JSON or CSV (default: standard input)")
     task("--text", help="one document, given here")
     task(
         "--score",
@@ -38,15 +36,22 @@ def make_parser() -> Parser:
     add(
         "--model",
         metavar="DIR",
-        help="a folder from train.py (default: the bundled model)",
+        help="a folder from train.py (default: bundled)",
     )
     add("--lines", action="store_true", help="each line is a document")
     add("--format", choices=list(WRITERS), help="of the output (default: json)")
     add("--threshold", type=float, default=0.0, help="drop less probable mentions")
     add(
+        "--candidates",
+        nargs="?",
+        const=str(FLOOR),
+        metavar="FLOOR",
+        help=f"add every span at least this probable [{FLOOR}]; with --score, its recall",
+    )
+    add(
         "--errors",
         action="store_true",
-        help="with --score: list misses and false alarms",
+        help="with --score: list the mistakes, by kind",
     )
     add(
         "--svg",
@@ -68,7 +73,7 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
     def flush() -> None:
         nonlocal pending, size
         documents, pending, size = pending, [], 0
-        for document in annotate(detector, documents):
+        for document in annotate(detector, documents, flags.candidates):
             print(WRITERS[flags.format or "json"](document))
         sys.stdout.flush()
 
@@ -95,29 +100,41 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
 
 def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
     gold = load_test(flags.score, **layout_of(flags))
-    found = detector.detect_tokens([sentence.tokens for sentence in gold])
-    for sentence, spans in zip(gold, found, strict=True):
-        if flags.format == "conll":
-            print(conll_sentence(sentence.tokens, spans))
-        for first, last in (
-            sorted(set(spans) ^ set(sentence.spans)) if flags.errors else ()
-        ):
-            cuts = max(first - CONTEXT, 0), first, last + 1, last + 1 + CONTEXT
-            left, name, right = (
-                " ".join(sentence.tokens[a:b]) for a, b in pairwise(cuts)
-            )
-            kind = "false alarm" if (first, last) in spans else "missed"
-            print(f"{kind}\t{f'{left} [{name}] {right}'.strip()}")
-    score = Score.of(count(gold, found))
+    tokens = [sentence.tokens for sentence in gold]
+    found = detector.detect_tokens(tokens)
     if flags.format == "conll":
-        log.info("%s", score)
+        print(*map(conll_sentence, tokens, found), sep="\n")
+    if flags.errors:
+        print(*list_errors(gold, found), sep="\n")
+    score = Score.of(count(gold, found))
+    text, values = str(score), score.as_dict()
+    if flags.candidates is not None:
+        wide = Score.of(
+            count(gold, detector.candidate_tokens(tokens, flags.candidates))
+        )
+        each = wide.found / max(wide.gold, 1)
+        values |= {"candidate_recall": wide.recall, "candidates_per_mention": each}
+        text += (
+            f"\ncandidates: recall {100 * wide.recall:.2f}, {each:.2f} per gold mention"
+        )
+    if flags.format == "conll":
+        log.info("%s", text)
     else:
-        print(json.dumps(score.as_dict()) if flags.format == "json" else score)
+        print(json.dumps(values) if flags.format == "json" else text)
 
 
 def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> None:
     parser = make_parser()
     flags = parser.parse_intermixed_args(argv)
+    if flags.candidates is not None:
+        try:
+            flags.candidates = probability("floor", float(flags.candidates))
+        except ValueError as error:
+            if not Path(flags.candidates).exists():
+                parser.error(f"--candidates: {error}")
+            flags.files, flags.candidates = [flags.candidates, *flags.files], FLOOR
+        if flags.serve or flags.format not in (None, "json"):
+            parser.error("--candidates needs --format json, and no --serve")
     if flags.files and (flags.text is not None or flags.score or flags.serve):
         parser.error("files cannot go with --text, --score or --serve")
     if flags.svg and not (flags.text or "").strip():
@@ -136,5 +153,7 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
             score_corpus(detector, flags)
         else:
             if flags.svg:
-                flags.svg.write_text(detector.heat_map(flags.text).svg(), "utf-8")
+                flags.svg.expanduser().write_text(
+                    detector.heat_map(flags.text).svg(), "utf-8"
+                )
             detect_stream(detector, flags)

@@ -1,24 +1,70 @@
-"""What the command and the server ask of the detector that they are handed."""
+"""What the command and the server ask of a detector, and checks of what it is given."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
-from data import Span
+from data import Found, Span
 from support.detection.heat_map import HeatMap
 
 CHUNK = 300_000  # characters of a stream that are decoded together
+FLOOR = 0.01  # the least probable candidate, by default
 
 
 class Detecting(Protocol):
-    def detect_together(self, texts: Sequence[str]) -> list[list[Any]]: ...
+    threshold: float
+
+    def detect_together(self, texts: Iterable[str]) -> list[list[Any]]: ...
     def detect_tokens(self, sentences: Iterable[Sequence[str]]) -> list[list[Span]]: ...
+    def candidates_together(
+        self, texts: Iterable[str], floor: float
+    ) -> list[list[Any]]: ...
+    def candidate_tokens(
+        self, sentences: Iterable[Sequence[str]], floor: float
+    ) -> list[list[Found]]: ...
     def heat_map(self, text: str) -> HeatMap: ...
+    def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap: ...
+
+
+def probability(name: str, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"the {name} is a probability from 0 to 1, not {value}")
+    return value
+
+
+def checked(texts: Iterable[str]) -> Iterator[str]:
+    if isinstance(texts, str):
+        raise TypeError("detect_many takes many texts; for one, call detect")
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(
+                f"a text is a str, not {type(text).__name__}; "
+                "see detect_many for texts and detect_tokens for tokens"
+            )
+        yield text
+
+
+def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+    """Small at first, so that the first answer comes at once."""
+    chunk: list[str] = []
+    size, limit = 0, 1
+    for text in texts:
+        chunk.append(text)
+        size += len(text) + 20
+        if size >= limit:
+            yield chunk
+            chunk, size, limit = [], 0, (CHUNK if limit > 1 else 2000)
+    yield chunk
 
 
 def annotate(
-    detector: Detecting, documents: Sequence[dict[str, Any]]
+    detector: Detecting, documents: Sequence[dict[str, Any]], floor: float | None = None
 ) -> list[dict[str, Any]]:
-    """Each {"text": ...} with its "mentions" added, ready for JSON."""
-    found = detector.detect_together([document["text"] for document in documents])
-    pairs = zip(documents, found, strict=True)
-    return [document | {"mentions": [vars(m) for m in row]} for document, row in pairs]
+    """Each {"text": ...} with "mentions" and, given a floor, "candidates", for JSON."""
+    texts = [document["text"] for document in documents]
+    found = {"mentions": detector.detect_together(texts)}
+    if floor is not None:
+        found["candidates"] = detector.candidates_together(texts, floor)
+    return [
+        document | {key: [vars(m) for m in rows[i]] for key, rows in found.items()}
+        for i, document in enumerate(documents)
+    ]

@@ -18,6 +18,7 @@ class HeatMap:
     tokens: list[str]
     starts: list[int]  # the word that the decoder read at each step
     probabilities: list[list[float]]  # for each step: every word, then "inactive"
+    cut: bool = False  # the sentence goes on beyond these tokens
 
     def svg(self) -> str:
         columns = [*self.tokens, "inactive"]

@@ -1,5 +1,7 @@
 """A fine-tuned transformer's vector for each word, the BERT of BdryBot+BERT."""
 
+import json
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,24 @@ def import_transformers() -> Any:
     return transformers
 
 
+class Unsupported(ValueError):
+    """A saved model that is whole, but from software newer than this."""
+
+
+def check_version(folder: Path, error: Exception) -> None:
+    """After a failed load: was the model written by a newer transformers?"""
+    saved = json.loads((folder / "config.json").read_bytes()).get(
+        "transformers_version"
+    )
+    ours = import_transformers().__version__
+    theirs, here = ([*map(int, re.findall(r"\d+", v or ""))] for v in (saved, ours))
+    if theirs > here:
+        raise Unsupported(
+            f"the model was saved with transformers {saved}, and {ours} cannot read "
+            "it; pip install --upgrade transformers"
+        ) from error
+
+
 def windows(count: int, size: int) -> tuple[list[int], list[int]]:
     """Where half-overlapping windows begin, and the one most centred on each piece."""
     begins = [*range(0, count - size, max(size // 2, 1)), max(count - size, 0)]
@@ -41,13 +61,18 @@ class Bert(nn.Module):
         self.transformer, self.tokenizer = transformer, tokenizer
         self.width: int = transformer.config.hidden_size
         # RoBERTa keeps two positions for itself, and each window adds two markers.
-        self.window = min(transformer.config.max_position_embeddings - 2, 512) - 2
+        limit = getattr(transformer.config, "max_position_embeddings", None) or -1
+        self.window = (min(limit - 2, 512) if limit > 0 else 512) - 2  # -1 is no limit
+        if self.window < 1:
+            raise ValueError(f"the transformer reads only {limit} positions")
 
     @classmethod
     def pretrained(cls, name: str) -> "Bert":
         library = import_transformers()
         try:
-            transformer = library.AutoModel.from_pretrained(name, dtype=torch.float32)
+            transformer = library.AutoModel.from_pretrained(
+                name, dtype=torch.float32, use_kernels=False
+            )  # on CUDA it would fetch kernels, and fail offline
             tokenizer = library.AutoTokenizer.from_pretrained(name)
         except (OSError, ValueError) as error:
             cause = str(error).splitlines()[0]
@@ -64,9 +89,14 @@ class Bert(nn.Module):
     def untrained(cls, folder: Path) -> "Bert":
         """The shell that a saved model's weights are loaded into, offline."""
         library = import_transformers()
-        config = library.AutoConfig.from_pretrained(folder, local_files_only=True)
-        tokenizer = library.AutoTokenizer.from_pretrained(folder, local_files_only=True)
-        return cls(library.AutoModel.from_config(config), tokenizer)
+        offline = {"local_files_only": True}
+        try:
+            config = library.AutoConfig.from_pretrained(folder, **offline)
+            tokenizer = library.AutoTokenizer.from_pretrained(folder, **offline)
+            return cls(library.AutoModel.from_config(config), tokenizer)
+        except Exception as error:
+            check_version(folder, error)
+            raise
 
     def save_description(self, folder: Path) -> None:
         if not (folder.parent / "model.pt").exists():  # never rewritten under a model

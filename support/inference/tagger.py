@@ -1,17 +1,20 @@
 """What training and scoring ask of a model, and running one over many sentences."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from bdry import Config, InputLayer
 from data import Batch, Found, Sentence, group_by_length
+from support.system.threads import side_by_side
 
 BATCH = 256, 3072  # sentences and words that are decoded together, at most
-MOST_WORKERS = 4  # beyond a few, they would wait for Python's lock
+Item = TypeVar("Item")
+# Called before each batch. The server's raises once nobody waits for the answer.
+CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
 
 class Tagger(Protocol):
@@ -31,34 +34,33 @@ class Tagger(Protocol):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> object: ...
 
 
-def side_by_side(work: Callable[[list[int]], None], groups: list[list[int]]) -> None:
-    """A batch for each core beats all cores on one batch, whose products are small."""
-    threads = torch.get_num_threads()
-    workers = min(threads, len(groups), MOST_WORKERS)
-    if workers < 2:
+def in_batches(
+    model: Tagger,
+    sentences: Sequence[Sentence],
+    read: Callable[[Batch], list[list[Item]]],
+) -> list[list[Item]]:
+    """What `read` gives for each of the sentences, in their order, with dropout off."""
+    model.train(False)
+    results: list[list[Item]] = [[] for _ in sentences]
+    device, check = model.inputs.vectors.device, CHECK.get()
+
+    def work(group: list[int]) -> None:
+        check()
+        if group := [i for i in group if sentences[i].tokens]:
+            kind = "cuda" if device.type == "cuda" else "cpu"
+            with torch.inference_mode(), torch.autocast(kind, enabled=False):
+                batch = model.inputs.batch([sentences[i] for i in group])
+                for i, result in zip(group, read(batch), strict=True):
+                    results[i] = result
+
+    groups = group_by_length([len(s.tokens) for s in sentences], *BATCH)[::-1]
+    if device.type == "cpu":
+        side_by_side(work, groups)
+    else:  # several threads gain nothing on a GPU, and abort on Apple's
         for group in groups:
             work(group)
-        return
-    pool = ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads // workers,))
-    try:
-        list(pool.map(work, reversed(groups)))  # the longest first
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)  # which later threads would otherwise inherit
+    return results
 
 
 def predict(model: Tagger, sentences: Sequence[Sentence]) -> list[list[Found]]:
-    """Mentions for any number of sentences, in their order, with dropout off."""
-    model.train(False)
-    found: list[list[Found]] = [[] for _ in sentences]
-
-    def decode(group: list[int]) -> None:
-        if group := [i for i in group if sentences[i].tokens]:
-            with torch.inference_mode():
-                batch = model.inputs.batch([sentences[i] for i in group])
-                for i, mentions in zip(group, model.decode(batch), strict=True):
-                    found[i] = mentions
-
-    lengths = [len(sentence.tokens) for sentence in sentences]
-    side_by_side(decode, group_by_length(lengths, *BATCH))
-    return found
+    return in_batches(model, sentences, model.decode)

@@ -1,6 +1,6 @@
 """Named entity boundary detection: `Detector.load().detect(text)`."""
 
 from data import Sentence, read_corpus
-from detect import Detector, Mention
+from detect import Detector, Mention, split_sentences
 
-__all__ = ["Detector", "Mention", "Sentence", "read_corpus"]
+__all__ = ["Detector", "Mention", "Sentence", "read_corpus", "split_sentences"]

@@ -1,33 +1,30 @@
 """Recognises a labelled file's form by its content, and hands it to that reader."""
 
-import gc
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from support.readers.json_values import TITLE_LINES, looks_like_json, refuse_if_record
 from support.readers.layout import find_separator, is_tag
 from support.readers.lines import BadLine, Lines, Unlabelled, naming, note, read_lines
 from support.readers.read_columns import read_columns
 from support.readers.read_inline import (
-    has_brackets,
+    bracketed_share,
     joined_by,
     read_brackets,
     read_joined,
 )
-from support.readers.read_json import read_json, values
+from support.readers.read_json import read_json
 from support.readers.read_ontonotes import is_ontonotes, read_ontonotes
 from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Notes
 from support.readers.tags import Record
-from support.readers.tokeniser import sentences, tokenise
 
 HEAD = 1000  # lines that decide the form
 PREVIEW = 20 * LONGEST_SENTENCE  # lines after which missing breaks are refused
-LONGEST_POST = 100  # tokens; a longer line of plain text is split into sentences
-JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{\s*"|\[\s*"|\]\s*$)|\["[^"]*",\s*\{)')
 LIST = re.compile(r"""\[(['"]{1,2}[^'"]{1,80}['"]{1,2}|\d+, ?\d+),? ?['"]""")
+OFFSET_LIST = re.compile(r"""\[\s?(\{\s?['"]{1,2}\w+['"]{1,2}:|[\[(]\d+, ?\d+)""")
 OTHER_TOOLS = {
     r"#FORMAT=WebAnno": "WebAnno TSV",
     r"T\d+\t\S+ \d+ \d+[\t;]": "brat's standoff format",
@@ -40,15 +37,17 @@ def parse(
     columns: tuple[int, int] | None,
     names: Sequence[str] | None,
     notes: Notes,
+    predicted: bool,
+    target: bool,
 ) -> list[Record]:
     filled = list(islice((item for item in lines if item[1].strip()), HEAD))
     if not filled:
         return []
     first, head = filled[0][0], [line for _, line in filled]
-    if JSON.match("".join(line[:200] for line in head[:3])) and not is_tag(
-        head[0].split()[-1]
-    ):
-        return read_json(lines, names, notes)
+    if looks_like_json(head) and not is_tag(head[0].split()[-1]):
+        return read_json(lines, names, notes, predicted)
+    for number, line in filled[1:TITLE_LINES]:
+        refuse_if_record(number, line, first)
     if is_ontonotes(head, columns):
         return read_ontonotes(lines, columns, notes)
     # word|tag alone on each line, with blank lines or at length, is a column file.
@@ -63,9 +62,12 @@ def parse(
         return read_columns(lines, separator, columns, names, notes)
     if 2 * sum(bool(re.match(r"\d+(\t[^\t]+){9}$", line)) for line in head) > len(head):
         raise BadLine(first, "this is CoNLL-U with no column of entity tags; add one")
-    if 2 * sum(bool(LIST.search(line[:10_000])) for line in head) > len(head):
+    lists = sum(bool(LIST.search(line[:10_000])) for line in head)
+    lists += 5 * sum(bool(OFFSET_LIST.search(line[:10_000])) for line in head)
+    if 2 * lists > len(head):
         raise BadLine(first, "lists inside lines that are not JSON; export JSON lines")
-    if has_brackets(head):
+    # Prose has the odd bracket too, and a target is more likely to be prose.
+    if bracketed_share(head) >= (0.3 if target else 0.1):
         try:
             return read_brackets(lines, notes)
         except BadLine as error:  # as a target it is still good prose
@@ -79,23 +81,13 @@ def parse(
     )
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Reading makes no cycles, yet the collector would walk all its rows repeatedly."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def read_records(
     path: Path,
     encoding: str | None,
     columns: tuple[int, int] | None,
     names: Sequence[str] | None,
+    predicted: bool = False,
+    target: bool = False,
 ) -> list[Record]:
     if columns and (min(columns) < 1 or columns[0] == columns[1]):
         raise ValueError("--columns takes two different columns, counted from 1")
@@ -105,13 +97,13 @@ def read_records(
     lines = list(islice(stream, PREVIEW))
     if len(lines) == PREVIEW and all(line.strip() for _, line in lines[HEAD:]):
         try:  # rather than read gigabytes only to refuse them
-            parse(lines, columns, names, Counter())
+            parse(lines, columns, names, Counter(), predicted, target)
         except BadLine as error:
             if TOO_LONG in error.args:  # any other fault may be the preview's own
                 raise
     lines += stream
     notes: Notes = Counter()
-    records = parse(lines, columns, names, notes)
+    records = parse(lines, columns, names, notes, predicted, target)
     for what, count in notes.items():
         note(path, what, count)
     return records
@@ -122,48 +114,19 @@ def read_labelled(
     encoding: str | None,
     columns: tuple[int, int] | None,
     tag_names: Sequence[str] | None,
+    predicted: bool = False,
 ) -> list[Record]:
-    with naming(path), collector_paused():
-        if not (records := read_records(path, encoding, columns, tag_names)):
-            raise BadLine(1, "the file is empty; it holds no sentences")
-    return records
-
-
-def read_tokens(
-    path: Path,
-    encoding: str | None = None,
-    columns: tuple[int, int] | None = None,
-    tag_names: Sequence[str] | None = None,
-) -> list[list[str]]:
-    """A labelled file's tokens. Any other file is text, a sentence or post a line."""
+    """A system's `predicted` labels may be as odd as they like."""
     with naming(path):
-        with suppress(Unlabelled):
-            return [t for t, _ in read_records(path, encoding, columns, tag_names)]
-        lines = [(n, line.rstrip("\n")) for n, line in read_lines(path, encoding)]
-        note(path, "no labels, so it is read as plain text", 0)
-        result: list[list[str]] = []
-        for number, text in json_texts(lines) or lines:
-            if isinstance(text, list):
-                rows = [text]
-            else:
-                whole = tokenise(text)
-                parts = [whole] if len(whole) <= LONGEST_POST else sentences(text)
-                rows = [[text[start:end] for start, end in part] for part in parts]
-            if any(len(row) > LONGEST_SENTENCE for row in rows):
-                raise BadLine(number, TOO_LONG)
-            result += filter(None, rows)
-    return result
-
-
-def json_texts(lines: Lines) -> list[tuple[int, str | list[str]]]:
-    """The "tokens" or the "text" of each JSON record; nothing if it is not JSON."""
-    texts = []
-    if JSON.match("".join(line[:200] for _, line in lines[:HEAD])):
-        for number, record in values(lines):
-            text = isinstance(record, dict) and record.get("tokens", record.get("text"))
-            if not isinstance(text, str | list) or not all(
-                isinstance(t, str) for t in text
-            ):
-                raise BadLine(number, 'the record has no "text" and no "tokens"')
-            texts.append((number, text))
-    return texts
+        if not (records := read_records(path, encoding, columns, tag_names, predicted)):
+            raise BadLine(1, "the file is empty; it holds no sentences")
+        tokens = sum(len(tokens) for tokens, _ in records)
+        inside = sum(last - first + 1 for _, spans in records for first, last in spans)
+        # A list of names is all mentions too, but of a few words each.
+        if not predicted and inside > 0.9 * tokens and tokens > 4 * len(records) + 5:
+            raise BadLine(
+                1,
+                f"{inside:,} of {tokens:,} tokens lie inside mentions, so these labels "
+                "seem to mark word classes, phrases or sentences, and not names",
+            )
+    return records

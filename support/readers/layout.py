@@ -139,8 +139,10 @@ def find_tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
         return named[0]
     cause = "the only tags are phrase chunks, not mentions"
     if found:
-        cause = f"columns {' and '.join(str(i + 1) for i in found)} both hold tags"
-    example = f"--columns 1,{(found or chunks)[-1] + 1}"
+        counts = ", ".join(f"{len(spans[i]):,} in column {i + 1}" for i in found)
+        cause = f"several columns hold mentions ({counts})"
+    fullest = max(found, key=lambda i: len(spans[i])) if found else chunks[-1]
+    example = f"--columns {find_token_column(rows, fullest, header) + 1},{fullest + 1}"
     raise BadLine(number, f"{cause}; name the token's and the tag's, as in {example}")
 
 

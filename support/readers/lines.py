@@ -18,6 +18,7 @@ from typing import IO, Any
 log = logging.getLogger("bdrybot")
 
 LONGEST_LINE = 50_000_000  # characters; a whole JSON export may be one line
+MOST_BLANK_LINES = 100_000  # in a row
 UNDECODED = re.compile("[\udc80-\udcff\0]")
 BINARY_FORMATS = {
     b"PAR1\x15": "a Parquet file",
@@ -123,7 +124,7 @@ def read_lines(
 
     Unless `strict`, bytes that are not text come through, for UNDECODED to find.
     """
-    number = 0
+    number = filled = 0
     with ExitStack() as stack:
         try:
             file: Any = source
@@ -134,6 +135,10 @@ def read_lines(
                 number += 1
                 if len(line) > LONGEST_LINE:
                     raise BadLine(number, f"longer than {LONGEST_LINE:,} characters")
+                filled = filled if line.isspace() else number
+                if number - filled > MOST_BLANK_LINES:
+                    cause = f"more than {MOST_BLANK_LINES:,} blank lines begin here"
+                    raise BadLine(filled + 1, cause)
                 if strict and (bad := UNDECODED.search(line)):
                     raise BadLine(
                         number,

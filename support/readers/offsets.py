@@ -1,6 +1,7 @@
 """Turns texts with mentions given as character offsets into tokens and spans."""
 
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -12,17 +13,51 @@ from support.readers.records import Notes, finish, flatten
 from support.readers.tags import Record, Span
 
 BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
-INSIDE_WORD = re.compile("[A-Za-z][a-z]")
+ATTACHED = re.compile(r"[^\W\d]{2}[,!?]+(\s|$)|[^\W\d]{3}\.\s*$")
+DETACHED = re.compile(r"\s[,.!?](\s|$)")
+UNSPACED = ("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")  # as are all wide scripts
 
 
 class Marked(NamedTuple):
     number: int  # its line
     text: str
     marks: list[tuple[int, int, str | None]]  # start, end excluded, and text if given
+    tokens: tokeniser.Offsets | None = None  # if the record has its own
 
 
 def cuts_word(text: str, offset: int) -> bool:
-    return 0 < offset < len(text) and text[offset - 1 : offset + 1].isalnum()
+    """Between two letters of one word, in a script that sets its words apart."""
+    pair = text[max(offset - 1, 0) : offset + 1]
+    if len(pair) < 2 or (pair[0].islower() and pair[1].isupper()):  # as in a hashtag
+        return False
+    return all(
+        unicodedata.category(c)[0] in "LMN"
+        and unicodedata.east_asian_width(c) not in "WF"
+        and not unicodedata.name(c, "").startswith(UNSPACED)
+        for c in pair
+    )
+
+
+def refuse_shifts(marked: Sequence[Marked]) -> None:
+    """Shifted offsets cut words: often, or at both ends of one span."""
+    cutting, count = [], 0
+    for number, text, marks, _ in marked:
+        count += len(marks)
+        for start, end, quoted in marks:
+            cuts = cuts_word(text, start), cuts_word(text, end)
+            blank = text[start].isspace() or text[end - 1].isspace()
+            shifted = all(cuts) or (any(cuts) and (blank or "\r\n" in text[:start]))
+            if quoted is None and (
+                any(cuts) or text[max(start - 1, 0) : start + 1] == "\r\n"
+            ):
+                cutting.append((not shifted, number, text[start:end]))
+    if cutting and (3 * len(cutting) > count or not min(cutting)[0]):
+        _, number, part = min(cutting)
+        raise BadLine(
+            number,
+            f"{len(cutting)} spans cut words, such as {part[:40]!r}; do their offsets "
+            "count this text's characters, a CRLF as two, with the end excluded?",
+        )
 
 
 def misfits(text: str, start: int, end: int, quoted: str | None) -> int:
@@ -36,9 +71,8 @@ def misfits(text: str, start: int, end: int, quoted: str | None) -> int:
     )
 
 
-def checked_spans(record: Marked, notes: Notes) -> list[Span]:
-    """Flat spans of code points, both ends included."""
-    number, text, marks = record
+def in_code_points(record: Marked, notes: Notes) -> Marked:
+    _, text, marks, _tokens = record
     if text and max(text) > "\uffff":  # JavaScript tools count such a character twice
         units = accumulate((1 + (c > "\uffff") for c in text), initial=0)
         points = {unit: point for point, unit in enumerate(units)}
@@ -49,8 +83,13 @@ def checked_spans(record: Marked, notes: Notes) -> list[Span]:
             misfits(text, *m) for m in marks
         ):
             notes["records whose offsets were read as UTF-16 units"] += 1
-            marks = other
-    spans = []
+            return record._replace(marks=other)
+    return record
+
+
+def checked_spans(record: Marked, notes: Notes) -> list[Span]:
+    """Flat spans, both ends included."""
+    (number, text, marks, _), spans = record, []
     for start, end, quoted in marks:
         part = text[max(start, 0) : max(end, 0)]
         if misfits(text, start, end, None) == 2:
@@ -77,15 +116,21 @@ def is_raw(texts: Sequence[str], spans: Sequence[list[Span]]) -> bool:
             for a, b in row
         ):
             return True
-    attached = sum(bool(re.search(r"[a-z]{3}[.!?]\s*$", text[-20:])) for text in texts)
-    return 2 * attached > len(texts)
+    attached, detached = (
+        sum(len(p.findall(t)) for t in texts) for p in (ATTACHED, DETACHED)
+    )
+    return attached > detached
 
 
 def split_record(
     record: Marked, spans: list[Span], raw: bool, notes: Notes
 ) -> list[Record]:
-    number, text, _ = record
-    if raw:
+    number, text, _, own = record
+    if own:  # they are kept, and our sentence breaks where they fall between two
+        opens = {sentence[0][0] for sentence in tokeniser.sentences(text)}
+        firsts = [i for i, (start, _) in enumerate(own) if start in opens or not i]
+        sentences = [own[a:b] for a, b in pairwise([*firsts, len(own)])]
+    elif raw:
         sentences = list(tokeniser.sentences(text))
     else:
         sentences = [[match.span() for match in BETWEEN_SPACES.finditer(text)]]
@@ -114,18 +159,9 @@ def split_record(
 
 
 def from_offsets(marked: Sequence[Marked], notes: Notes) -> list[Record]:
+    marked = [in_code_points(record, notes) for record in marked]
     spans = [checked_spans(record, notes) for record in marked]
-    cutting = [
-        record.number
-        for record, row in zip(marked, spans, strict=True)
-        for first, last in row
-        if any(e and INSIDE_WORD.match(record.text, e - 1) for e in (first, last + 1))
-    ]
-    if len(cutting) > max(2, sum(map(len, spans)) // 3):
-        cause = (
-            f"{len(cutting)} spans cut words, the first here; do their offsets count "
-        )
-        raise BadLine(cutting[0], cause + "characters of this text, the end excluded?")
+    refuse_shifts(marked)
     if raw := is_raw([record.text for record in marked], spans):
         notes["raw text, so we split it into sentences and tokens"] = 0
     pairs = zip(marked, spans, strict=True)

@@ -1,5 +1,6 @@
 """One token a line: CoNLL and its relatives, TSV and CSV."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
@@ -82,8 +83,8 @@ def token_rows(
         fits = len(row) > max(token, tag)
         valid = fits and (is_tag(row[tag]) or row[tag] in tags)
         if row and row[0].startswith("#"):
-            hashtag = fits and row[0] != "#" and row[tag].isupper()
-            if len(row) != width or not (valid or hashtag):
+            hashtag = fits and row[0].strip("#") and re.fullmatch("[A-Z_-]+", row[tag])
+            if len(row) != width or " " in row[0] or not (valid or hashtag):
                 notes["comment lines skipped"] += 1
                 continue
         if row and not fits:
@@ -105,7 +106,11 @@ def token_rows(
 
 def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]:
     """By a column of sentence ids, else blank lines, else numbers that restart."""
-    filled = [item for item in rows if item[1]]
+    marked: Rows = []
+    for number, row in rows:  # HIPE says so in its last column
+        ends = len(row) > max(token, tag) + 1 and "EndOfSentence" in row[-1]
+        marked += [(number, row), (number, [])][: 1 + ends]
+    rows, filled = marked, [item for item in rows if item[1]]
     body = [row for _, row in filled]
     ids = [i for i, name in enumerate(header) if SENTENCE_NAME.fullmatch(name)]
     blocks = [list(b) for keep, b in groupby(rows, lambda item: bool(item[1])) if keep]

@@ -10,6 +10,15 @@ from support.readers.records import Notes, Tagged, from_tags
 from support.readers.tags import Record, parse_tag
 
 BRACKETED = re.compile(r"(?<!\\)\[[^\[\]]{0,200}?[^\W\d][^\[\]]{0,200}\]")
+REMARK = re.compile(
+    r"(?i)\[(deleted|removed|redacted|sic|edit|citation needed|laugh\w*|applause|music"
+    r"|inaudible|crosstalk|link|url|image|photo|video|name|user)\]"
+)
+TYPES = r"(?i:per|person|loc|location|org|organi[sz]ation|misc|gpe|ent|entity)"
+TYPE = rf"(?:[A-Z][A-Z_]+|{TYPES})"
+TYPED = re.compile(
+    rf"^\[[@#]?{TYPE}[ :|=]+\w|[ :|/#]{TYPE}\*?\](?!.*\[)|^[^\]]*\][_/:<{{(]?{TYPE}\b"
+)
 PIECE = re.compile(r"\\([\[\]\\])|([\[\]])|([^\[\]\\]+|\\)")
 
 
@@ -44,14 +53,37 @@ def read_joined(
     return from_tags(sentences, names, notes)
 
 
-def has_brackets(head: Sequence[str]) -> bool:
-    """Prose has the odd bracket too, so a tenth of the lines must have one."""
-    return 10 * sum(bool(BRACKETED.search(line[:10_000])) for line in head) >= len(head)
+def bracketed_share(head: Sequence[str]) -> float:
+    """Of lines with a bracket that may mark a name. Stage directions stand alone."""
+    marked = (
+        any(
+            m[0] != line.strip() and not REMARK.fullmatch(m[0])
+            for m in BRACKETED.finditer(line[:10_000])
+        )
+        for line in head
+    )
+    return sum(marked) / len(head)
+
+
+def refuse_types(marked: Sequence[Marked]) -> None:
+    """[PER Nora], [Nora|PER] and [Nora]PER would put the type among the tokens."""
+    found = [
+        (
+            record.number,
+            TYPED.search(f"[{record.text[a:b].strip()}]{record.text[b : b + 20]}"),
+        )
+        for record in marked
+        for a, b, _ in record.marks
+    ]
+    typed = [(number, match[0]) for number, match in found if match]
+    known = any(re.search(rf"\b{TYPES}\b", part) for _, part in typed)
+    if len(typed) > 0.7 * len(found) and (known or len(typed) > 3):
+        cause = f"the brackets hold types, as in {typed[0][1]!r}; leave only the names"
+        raise BadLine(typed[0][0], cause)
 
 
 def unbracket(number: int, line: str) -> Marked:
-    parts, length, opened = [], 0, []
-    marks: list[tuple[int, int, str | None]] = []
+    parts, length, opened, spans = [], 0, [], []
     for match in PIECE.finditer(line):
         if match[2] == "[":
             opened.append(length)
@@ -62,17 +94,18 @@ def unbracket(number: int, line: str) -> Marked:
         ):
             raise BadLine(number, "[text](type), as in Rasa or Markdown, is not read")
         elif match[2]:
-            marks.append((opened.pop(), length, None))
+            spans.append((opened.pop(), length))
         else:
             parts.append(match[1] or match[3])
             length += len(parts[-1])
     if opened:
         raise BadLine(number, r"a [ is never closed; write \[ for a plain bracket")
-    return Marked(number, "".join(parts), marks)
+    text = "".join(parts)
+    return Marked(number, text, [(start, end, text[start:end]) for start, end in spans])
 
 
 def read_brackets(lines: Lines, notes: Notes) -> list[Record]:
     notes["mentions from [brackets]"] = 0
-    return from_offsets(
-        [unbracket(n, line) for n, line in lines if line.strip()], notes
-    )
+    marked = [unbracket(n, line) for n, line in lines if line.strip()]
+    refuse_types(marked)
+    return from_offsets(marked, notes)

@@ -1,63 +1,48 @@
-"""JSON and JSON lines: Hugging Face, doccano, Label Studio, Prodigy, spaCy, AFET."""
+"""Labelled JSON: Hugging Face, doccano, Label Studio, Prodigy, spaCy, GLiNER, AFET."""
 
-import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from support.readers.lines import BadLine, Lines, Unlabelled
+from support.readers.json_values import records
+from support.readers.lines import BadLine, Lines
 from support.readers.offsets import Marked, from_offsets
 from support.readers.records import Notes, Tagged, finish, flatten, from_tags
 from support.readers.tags import Record
+from support.readers.tokeniser import Offsets
 
-TOKEN_KEYS = ("tokens", "words")
+Json = dict[str, Any]
+TOKEN_KEYS = ("tokens", "words", "tokenized_text")
 TAG_KEYS = ("ner_tags", "tags", "ner", "labels", "label")
-SPAN_KEYS = ("spans", "entities", "mentions", "label", "labels")
-SPACE = re.compile(r"\s*")
+SPAN_KEYS = ("spans", "entities", "ents", "mentions", "ner", "label", "labels")
+DROPPED = "records that were skipped, rejected or never labelled, dropped"
 
 
-def values(lines: Lines) -> Iterator[tuple[int, Any]]:
-    """Each record with its first line, whether or not one array holds them all."""
-    text, decoder = "\n".join(line for _, line in lines), json.JSONDecoder()
-
-    def skip(position: int) -> int:
-        return SPACE.match(text, position).end()  # type: ignore[union-attr]
-
-    in_array = bool(re.match(r"\s*\[\s*[{\[\]]", text))
-    position, counted, number = skip(skip(0) + in_array), 0, 1
-    while position < len(text) and not (in_array and text[position] == "]"):
-        number += text.count("\n", counted, position)
-        counted = position
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "too large or too deep")
-            raise BadLine(
-                getattr(error, "lineno", number), f"not JSON: {cause}"
-            ) from error
-        yield number, value
-        position = skip(position)
-        if text.startswith(",", position):
-            position = skip(position + 1)
-    if text[position:].strip() != "]" * in_array:
-        raise BadLine(len(lines), "not JSON: the array does not end with the file")
-
-
-def one_of(
-    number: int, record: dict[str, Any], keys: Sequence[str]
-) -> list[Any] | None:
+def one_of(number: int, record: Json, keys: Sequence[str]) -> list[Any] | None:
     """The list under one of the keys. Two that disagree are not ours to choose from."""
     present = [key for key in keys if isinstance(record.get(key), list)]
     filled = [key for key in present if record[key]]
-    if (
-        filled[1:]
-        and filled[0] != "ner_tags"
-        and record[filled[0]] != record[filled[1]]
-    ):
-        raise BadLine(
-            number, f"both {filled[0]!r} and {filled[1]!r} are given; keep one"
-        )
+    for other in filled[1:]:
+        if filled[0] != "ner_tags" and record[filled[0]] != record[other]:
+            raise BadLine(
+                number, f"both {filled[0]!r} and {other!r} are given; keep one"
+            )
     return record[(filled or present)[0]] if present else None
+
+
+def holds(value: Any, *kinds: type) -> bool:
+    """Whether it is a list of those kinds, as an empty one is."""
+    return isinstance(value, list) and all(isinstance(item, kinds) for item in value)
+
+
+def given_spans(number: int, record: Json) -> list[Any] | None:
+    """Label Studio names the key after the project's control, so it may be any."""
+    keys = [key for key in SPAN_KEYS if holds(record.get(key), dict, list)]
+    for key, value in record.items():
+        if holds(value, dict) and any({"start", "labels"} <= set(v) for v in value):
+            keys.append(key)
+    if (spans := one_of(number, record, keys)) is None:
+        return None
+    return [s for s in spans if "answer" not in s or s["answer"] == "accept"]
 
 
 def mark(span: Any) -> tuple[int, int, str | None]:
@@ -72,30 +57,33 @@ def mark(span: Any) -> tuple[int, int, str | None]:
     return start, end, quoted if isinstance(quoted, str) else None
 
 
-def from_label_studio(number: int, task: dict[str, Any]) -> dict[str, Any] | None:
-    """The task as a text with spans, or None if nobody has labelled it."""
-    done = [a for a in task["annotations"] if not a.get("was_cancelled")]
-    answers = [
-        [r["value"] for r in annotation["result"] if "start" in r.get("value", ())]
-        for annotation in [a for a in done if a.get("ground_truth")] or done
-    ]
-    if len({frozenset(mark(span)[:2] for span in spans) for spans in answers}) > 1:
-        raise BadLine(number, "the task's annotations disagree; keep one of them")
-    data = task["data"]
-    texts = [data["text"]] if "text" in data else list(data.values())
-    if len(texts) != 1:
-        raise BadLine(number, 'the task\'s data has no field named "text"')
-    return {"text": texts[0], "spans": answers[0]} if answers else None
+def answers(record: Json) -> list[Json]:
+    """The record once for each annotator who finished it."""
+    if "data" in record and "annotations" in record:  # Label Studio's full export
+        done = [a for a in record["annotations"] if not a.get("was_cancelled")]
+        results = [
+            a["result"] for a in [a for a in done if a.get("ground_truth")] or done
+        ]
+        found = [
+            [r["value"] for r in row if "start" in r.get("value", ())]
+            for row in results
+        ]
+        return [{"text": record["text"], "spans": spans} for spans in found]
+    skipped = record.get("annotation_id", 0) in (None, "") or record.get(
+        "was_cancelled"
+    )
+    return [] if skipped or record.get("answer", "accept") != "accept" else [record]
 
 
 def token_spans(
-    number: int, tokens: list[str], given: list[Any], pairs: bool, notes: Notes
+    number: int, tokens: list[str], given: list[Any], record: Json, notes: Notes
 ) -> list[Record]:
-    """Spans counted in tokens: AFET's objects exclude the end, our pairs include it."""
+    """In tokens: AFET's objects exclude the end; our pairs and GLiNER's include it."""
     spans = []
     for span in given:
         first, end, quoted = mark(span)
-        if not isinstance(span, dict) and (len(span) != 2 or not pairs):
+        known = "tokenized_text" in record or ("spans" in record and len(span) == 2)
+        if not isinstance(span, dict) and not known:
             raise BadLine(
                 number,
                 "tools differ on whether such a span includes its end; write "
@@ -117,65 +105,96 @@ def token_spans(
     return finish(number, tokens, flatten(number, spans, notes), notes)
 
 
+def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
+    """Where a record's tokens stand in its text."""
+    offsets = [(0, 0)]
+    for token in tokens:
+        if isinstance(token, dict):
+            token = token["text"] if "text" in token else text[slice(*mark(token)[:2])]
+        start = text.find(word := token.strip(), offsets[-1][1])
+        if start < 0 or text[offsets[-1][1] : start].strip():
+            raise BadLine(number, f"the token {token!r} is not the next in the text")
+        offsets += [(start, start + len(word))] * bool(word)
+    if text[offsets[-1][1] :].strip():
+        raise BadLine(number, "the tokens end before the text does")
+    return offsets[1:]
+
+
 def interpret(
-    number: int, record: Any, notes: Notes
-) -> Tagged | Marked | list[Record] | None:
-    """One record as tagged tokens, marked text or sentences; None to skip it."""
-    if isinstance(record, list):  # spaCy's [text, {"entities": [...]}]
-        record = {"text": record[0], **record[1]}
-    if "data" in record and "annotations" in record:
-        record = from_label_studio(number, record)
-    if record is None or record.get("answer", "accept") != "accept":
-        notes["records that were skipped, rejected or never labelled, dropped"] += 1
-        return None
+    number: int, record: Json, notes: Notes
+) -> Tagged | Marked | list[Record]:
+    """One record as tagged tokens, marked text or sentences."""
     tokens, text = one_of(number, record, TOKEN_KEYS), record.get("text")
-    if tokens is not None and all(isinstance(token, str) for token in tokens):
-        if (tags := one_of(number, record, TAG_KEYS)) and not isinstance(
-            tags[0], dict | list
-        ):
+    tag_keys = [key for key in TAG_KEYS if holds(record.get(key), str, int)]
+    # Beside spans, "tags" are word classes.
+    spans = None if "ner_tags" in tag_keys else given_spans(number, record)
+    if tokens is not None and holds(tokens, str):
+        if not spans and (tags := one_of(number, record, tag_keys)):
             if len(tags) != len(tokens):
                 raise BadLine(number, f"{len(tokens)} tokens but {len(tags)} tags")
-            if not all(type(tag) in (str, int) for tag in tags):
-                raise BadLine(number, "a tag is neither a string nor an integer")
-            return [
-                (number, t, str(tag).strip())
-                for t, tag in zip(tokens, tags, strict=True)
-            ]
-        if not tokens:
+            if spans is None or {"O", "o", 0} & set(tags):
+                pairs = zip(tokens, tags, strict=True)
+                return [(number, token, str(tag).strip()) for token, tag in pairs]
+        if not tokens and not text:
             return finish(number, [], [], notes)
-        if (
-            text is None
-            and (spans := one_of(number, record, SPAN_KEYS[:3])) is not None
-        ):
-            return token_spans(number, tokens, spans, "spans" in record, notes)
-    spans = one_of(number, record, SPAN_KEYS)
+        if spans is not None and (text is None or "tokenized_text" in record):
+            return token_spans(number, tokens, spans, record, notes)
     # Prodigy and Label Studio leave the key out of a finished record without mentions.
-    finished = spans is not None or "answer" in record or "annotation_id" in record
-    if isinstance(text, str) and finished:
-        return Marked(number, text, [mark(span) for span in spans or ()])
-    raise Unlabelled(
+    if isinstance(text, str) and (
+        spans is not None or {"answer", "annotation_id"} & set(record)
+    ):
+        own = own_tokens(number, text, tokens) if tokens else None
+        return Marked(number, text, [mark(span) for span in spans or ()], own)
+    raise BadLine(
         number,
         'a record needs "tokens" with "ner_tags" or "spans", or "text" with "label" or '
         f'"spans"; this one has the keys {list(record)[:8]}',
     )
 
 
-def read_json(lines: Lines, names: Sequence[str] | None, notes: Notes) -> list[Record]:
+def read_json(
+    lines: Lines, names: Sequence[str] | None, notes: Notes, predicted: bool
+) -> list[Record]:
     kinds: dict[str, list[Any]] = {"tagged": [], "marked": [], "plain": []}
-    for number, record in values(lines):
+    tasks: dict[
+        object, set[tuple[int, int]]
+    ] = {}  # what each one's first annotator said
+    found = list(records(lines))
+    studio = any("annotation_id" in record for _, record in found)
+    for place, (number, record) in enumerate(found):
+        if predicted and {"text", "mentions"} <= set(
+            record
+        ):  # detect.py keeps the gold
+            record = {key: record[key] for key in ("text", "mentions")}
+        name = record.get("id") if studio else record.get("_input_hash")
+        task = place if name is None else repr((name, record.get("text")))
         try:
-            item = interpret(number, record, notes)
+            unseen = studio and "annotation_id" not in record
+            done = [] if unseen and not given_spans(number, record) else answers(record)
+            items = [interpret(number, answer, notes) for answer in done]
         except (TypeError, LookupError, AttributeError) as error:
             cause = (
                 f"a record in no form that we read ({type(error).__name__}: {error})"
             )
-            raise Unlabelled(number, cause) from error
-        if isinstance(item, Marked):
-            kinds["marked"].append(item)
-        elif item:
-            kinds["tagged" if len(item[0]) == 3 else "plain"].append(item)
+            raise BadLine(number, cause) from error
+        notes.update([] if items else [DROPPED])
+        for item in filter(None, items):
+            if not isinstance(item, Marked):
+                kinds["tagged" if len(item[0]) == 3 else "plain"].append(item)
+            elif task not in tasks:
+                tasks[task] = {span[:2] for span in item.marks}
+                kinds["marked"].append(item)
+            elif tasks[task] != {span[:2] for span in item.marks}:
+                raise BadLine(
+                    number, "the task's annotations disagree; keep one of them"
+                )
         if sum(map(bool, kinds.values())) > 1:
             raise BadLine(number, "this record has another form than those before it")
+    if (
+        not (predicted or kinds["tagged"] or kinds["plain"] or any(tasks.values()))
+        and found
+    ):
+        raise BadLine(found[0][0], "no record has a mention; were the labels exported?")
     return [
         *from_tags(kinds["tagged"], names, notes),
         *from_offsets(kinds["marked"], notes),

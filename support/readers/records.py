@@ -1,5 +1,6 @@
 """Where every reader ends: tags or spans become checked, flat sentences."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -65,13 +66,18 @@ def from_tags(
         for number, _, tag in sentence:
             lines[tag].append(number)
     spelled = standard_tags(lines, names)
+    words = [token for sentence in sentences for _, token, _ in sentence]
+    code = re.match(r"[a-z]{2,3}(-[a-z-]+)?:(?=.)", words[0]) if words[1:] else None
+    prefix = code[0] if code and all(w.startswith(code[0]) for w in words) else ""
+    if prefix:  # WikiANN's
+        notes[f"the language code {prefix} taken off every token"] = 0
     records = []
     opened: Counter[bool] = Counter()
     for sentence in sentences:
         tags = [spelled[tag] for _, _, tag in sentence]
         spans = tags_to_spans(tags)
         opened.update(parse_tag(tags[first])[0] in "BS" for first, _ in spans)
-        tokens = [token for _, token, _ in sentence]
+        tokens = [token.removeprefix(prefix) for _, token, _ in sentence]
         records += finish(sentence[0][0] if sentence else 0, tokens, spans, notes)
     if 0 < opened[False] < opened[True]:  # in IOB1 it is the rule, not a repair
         notes["mentions opened by an inside tag"] += opened[False]

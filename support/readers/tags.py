@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from support.readers.lines import BadLine
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # a mention's first and last token, from 0, both included
 Record = tuple[list[str], list[Span]]  # a sentence's tokens and mentions
 
 # BILOU's and BMES's letters, as BIOES spells them.
@@ -78,6 +78,14 @@ def standard_tags(
     for tag in filter(lambda tag: spelled[tag][:1].isalpha(), inside):
         with_role[bool(parse_tag(spelled[tag])[0])] += len(lines[tag])
     bare = with_role[False] > with_role[True]  # the IO scheme: PER, person-other
+    if bare and len(inside) == len(lines):
+        usual = max(lines, key=lambda tag: len(lines[tag]))
+        raise BadLine(
+            lines[usual][0],
+            f"no token has the tag O, so all would be mentions; if {spelled[usual]!r} "
+            "means 'no mention', write O for it, and if these are word classes, "
+            "export the entity tags",
+        )
     for tag in sorted(inside, key=lambda tag: lines[tag][0]):
         name, role = spelled[tag], parse_tag(spelled[tag])[0]
         if not name:

@@ -4,12 +4,15 @@ import argparse
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from support.system.machine import keep_freed_memory
+
+NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|size.*overflow")
 
 
 class Parser(argparse.ArgumentParser):
@@ -39,6 +42,12 @@ def command(interrupted: str = "interrupted") -> Iterator[None]:
     except (ValueError, OSError, ImportError, FloatingPointError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not NO_MEMORY.search(str(error)):
+            raise
+        advice = "try a smaller model (--hidden), --batch-size or input"
+        print(f"error: out of memory; {advice}", file=sys.stderr)
+        sys.exit(1)
     finally:
         log.removeHandler(handler)
 
@@ -63,9 +72,3 @@ def add_layout_flags(parser: argparse.ArgumentParser) -> None:
         metavar="O,B-PER,...",
         help="what the integer tags 0, 1, ... stand for",
     )
-
-
-def layout_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {
-        key: getattr(arguments, key) for key in ("encoding", "columns", "tag_names")
-    }

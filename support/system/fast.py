@@ -1,16 +1,16 @@
-"""Faster forms of three steps of the model, with the same values and gradients.
+"""Faster ways to run the model's equations. Each takes the equation as it is written.
 
 docs/speed.md has the gains.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
-SMALL = 12_000  # values; for fewer, the extra calls cost more than they save
+PAIRS = 2048  # that a CPU scores together; about what its cache holds
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
@@ -23,50 +23,47 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     return x * octets.ge_(dropped).mul_(256 / (256 - dropped))
 
 
-class Tanh(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        ctx.mark_dirty(x)
-        ctx.save_for_backward(x.mul_(2).sigmoid_().mul_(2).sub_(1))
-        return x
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
+def by_length(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+    """function(rows) for rows padded with 0, in groups that have little padding."""
+    if not rows.is_cpu or len(rows) < 128:
+        return function(rows)
+    lengths, order = rows.count_nonzero(1).sort(stable=True)
+    groups = zip(order.chunk(4), lengths.chunk(4), strict=True)
+    results = [function(rows[group, : int(sizes[-1])]) for group, sizes in groups]
+    return torch.cat(results).index_select(0, order.argsort())
 
 
-def tanh_(x: Tensor) -> Tensor:
-    """tanh in place, as 2 sigmoid(2x) - 1: torch's own is slow on AMD processors."""
-    if not x.is_cpu or x.numel() < SMALL:
-        return x.tanh_()
-    return Tanh.apply(x)  # type: ignore[no-untyped-call, no-any-return]
+def each_pair(
+    score: Callable[[Tensor, Tensor], Tensor],
+    keys: Tensor,
+    queries: Tensor,
+    allowed: Tensor,
+    steps: int,
+    recompute: bool,
+) -> Tensor:
+    """score(keys[b, n], queries[b, m]) where allowed[b, m, n], and -inf elsewhere.
 
-
-class CollectGradient(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, Ux: Tensor, R: Tensor, inputs: list[Tensor]) -> Tensor:
-        ctx.inputs = inputs  # still empty; the recurrence fills it
-        return Ux.view_as(Ux)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        h = torch.stack(ctx.inputs, 2).flatten(1, 2)  # (D, B * N, H)
-        return gradient, h.mT @ gradient.flatten(1, 2), None
-
-
-def recurrent(Ux: Tensor, R: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-    """Ux (D, B, N, width) and h -> h @ R, to be summed once for each word, in order.
-
-    Autograd would find R's gradient by a small product at each word. But both terms of
-    a sum get the same gradient, so one large product with Ux's gives it all at once.
+    All pairs at once would take B x M x N vectors. A CPU goes through a list of the
+    allowed ones. A GPU would have to wait for that list, so it takes a few `steps` of m
+    at a time. With `recompute` the backward pass scores them again, to save memory.
     """
-    inputs: list[Tensor] = []
-    constant = R.detach()
+    B, M, N = allowed.shape
 
-    def times_R(h: Tensor) -> Tensor:
-        inputs.append(h.detach())
-        return torch.bmm(h, constant)
+    def listed(rows: Tensor, columns: Tensor) -> Tensor:
+        key = keys.flatten(0, 1).index_select(0, columns)
+        return score(key, queries.flatten(0, 1).index_select(0, rows))
 
-    if not torch.is_grad_enabled():
-        return Ux, lambda h: torch.bmm(h, R)
-    return CollectGradient.apply(Ux, R, inputs), times_R  # type: ignore[no-untyped-call]
+    def run(function: Callable[[Tensor, Tensor], Tensor], *parts: Tensor) -> Tensor:
+        if recompute and torch.is_grad_enabled():
+            result: Tensor = checkpoint(function, *parts, use_reentrant=False)
+            return result
+        return function(*parts)
+
+    if not keys.is_cpu:
+        blocks = queries[:, :, None].split(steps, 1)
+        u = torch.cat([run(score, keys[:, None], block) for block in blocks], 1)
+        return u.masked_fill(~allowed, -torch.inf)
+    rows, n = allowed.flatten(0, 1).nonzero().unbind(1)
+    parts = zip(rows.split(PAIRS), (rows // M * N + n).split(PAIRS), strict=True)
+    u = torch.cat([run(listed, *part) for part in parts])
+    return u.new_full((B * M, N), -torch.inf).index_put_((rows, n), u).view(B, M, N)

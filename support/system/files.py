@@ -2,10 +2,14 @@
 
 import json
 import os
+import sys
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import torch
 
 PARTIAL = ".part"
 
@@ -21,6 +25,11 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except (OSError, RuntimeError) as error:  # torch.save wraps a failed write
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise OSError(f"cannot write {path}: {cause.strerror or cause}") from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -28,3 +37,38 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
     with atomic(path) as file:
         file.write(json.dumps(value, indent=indent).encode() + b"\n")
+
+
+def load_checked(path: Path) -> Any:
+    """torch.load, which does not look at its own file's checksums."""
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():
+            raise ValueError(f"{path.name} fails its checksum")
+    return torch.load(path, "cpu", weights_only=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other writers out. The system lets go when the process ends, however."""
+    folder.mkdir(parents=True, exist_ok=True)
+    taken = ValueError(f"{folder} is in use by another process; wait for it to end")
+    if sys.platform == "win32":
+        try:
+            held = os.open(folder / ".lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+        except FileExistsError as error:
+            raise taken from error
+    else:
+        import fcntl
+
+        held = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            os.close(held)
+            raise taken from error
+        except OSError:  # a file system without locks
+            pass
+    try:
+        yield
+    finally:
+        os.close(held)

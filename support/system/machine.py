@@ -1,14 +1,19 @@
 """The machine that a model runs on: its device, its allocator and its description."""
 
 import ctypes
+import logging
 import os
 import platform
 import re
+import shutil
 import sys
 from functools import cache
 from pathlib import Path
 
 import torch
+from torch import Tensor
+
+log = logging.getLogger("bdrybot")
 
 
 def cpuinfo() -> str:
@@ -18,6 +23,15 @@ def cpuinfo() -> str:
 
 def choose_device(name: str | None) -> torch.device:
     """The named device, or else CUDA when there is a GPU, or else the CPU."""
+    if not name and not torch.cuda.is_available() and shutil.which("nvidia-smi"):
+        why = (
+            "suit its driver, or is not shown it" if torch.version.cuda else "have CUDA"
+        )
+        log.warning(
+            "using the CPU: there seems to be an NVIDIA GPU, but torch %s does not %s",
+            torch.__version__,
+            why,
+        )
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
@@ -27,6 +41,11 @@ def choose_device(name: str | None) -> torch.device:
             f"device {name!r} is not available; try --device cpu"
         ) from error
     return device
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """On CUDA without waiting. On Apple's mps that would corrupt a temporary."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
 
 
 @cache

@@ -1,19 +1,25 @@
 """The command line of train.py, made from the fields of Settings."""
 
 import argparse
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from bdry import Config
+from support.datasets.corpora import is_named
 from support.system.command import Parser, add_layout_flags
-from support.training.run import read_record
-from support.training.settings import ALIGNMENTS, RECIPES, Settings, flag
+from support.training.run import MAY_CHANGE, PATHS, read_record
+from support.training.settings import ALIGNMENTS, FIXED_BY_INIT, RECIPES, Settings, flag
 
-FIXED_BY_INIT = {"bert", "freeze_vectors", "pretrained_words"}
-FIXED_BY_INIT |= {spec.name for spec in fields(Config)}
+log = logging.getLogger("bdrybot")
+
+ONLY_WITH = {
+    "rounds": "adapt",
+    "alignment": "adversarial",
+    "domain_weight": "adversarial",
+}
 SPECIAL: dict[str, dict[str, Any]] = {
     "data": {"nargs": "+", "action": "extend", "type": str, "metavar": "NAME|DIR|FILE"},
     "recipe": {"choices": list(RECIPES)},
@@ -52,7 +58,8 @@ def make_parser() -> Parser:
 
 
 def default_folder(settings: Settings) -> Path:
-    parts = [Path(source).name for source in settings.data] + [settings.recipe]
+    parts = [Path(source).name for source in settings.data or ["bundled"]]
+    parts.append(settings.recipe)
     if settings.target:
         parts += [
             "adapt" if settings.adapt else "adversarial",
@@ -61,13 +68,38 @@ def default_folder(settings: Settings) -> Path:
     return Path("runs", re.sub(r"[^\w.-]", "_", "-".join(parts)))
 
 
+def found_again(value: Any, directory: Path) -> Any:
+    """A recorded path as seen from here, since the run may have begun elsewhere."""
+    if isinstance(value, list):
+        return [found_again(item, directory) for item in value]
+    if not value or value in ("none", "bundled") or is_named(value):
+        return value
+    file = re.sub(":(train|dev|test)$", "", value)
+    moved = directory != Path.cwd() and (directory / file).exists()
+    return str(directory / value) if moved else value
+
+
 def parse_flags(argv: Sequence[str] | None) -> tuple[Settings, Path, bool, str | None]:
     """The settings, the folder, whether to resume, and the device."""
     given = vars(make_parser().parse_args(argv))
     out, resume, device = (given.pop(key, None) for key in ("out", "resume", "device"))
     if "init" in given and (fixed := sorted(FIXED_BY_INIT & given.keys())):
         raise ValueError(f"{flag(fixed[0])} is fixed by the model given to --init")
-    out = out or default_folder(Settings.of(**given))
-    if resume and (record := read_record(out)):
-        given = record["settings"] | given  # so that --resume --out DIR is enough
-    return Settings.of(**given), out, bool(resume), device
+    typed, named = set(given), out is not None
+    out = out.expanduser() if named else default_folder(Settings.of(**given))
+    if resume and (record := read_record(out)):  # --resume --out DIR is enough
+        earlier, directory = (
+            record["settings"],
+            Path(record.get("directory") or Path.cwd()),
+        )
+        moved = {key: found_again(earlier[key], directory) for key in PATHS}
+        given = earlier | moved | given
+    elif resume and named and typed <= MAY_CHANGE:
+        raise ValueError(f"{out}: no run here to resume; check --out")
+    elif resume:
+        log.warning("%s holds no run to resume, so a new one begins", out)
+    settings = Settings.of(**given)
+    for name, method in ONLY_WITH.items():
+        if name in typed and not getattr(settings, method):
+            log.warning("%s is ignored without %s", flag(name), flag(method))
+    return settings, out, bool(resume), device

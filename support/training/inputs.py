@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from bdry import InputLayer
-from data import Sentence, Vocabulary, common_characters, plain
+from data import Sentence, Vocabulary, common_characters, spellings
 from support.datasets.vectors import locate_vectors, read_vectors
 from support.inference.bert import Bert
 from support.training.settings import Settings
@@ -15,11 +15,6 @@ from support.training.settings import Settings
 log = logging.getLogger("bdrybot")
 
 WIDTH_WITHOUT_VECTORS = 100
-
-
-def spellings(token: str) -> tuple[str, str, str]:
-    """The forms that Vocabulary.rows tries, in its order."""
-    return token, token.lower(), plain(token).lower()
 
 
 def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:

@@ -1,10 +1,10 @@
-"""Adam with the paper's decay and clipping, and a moving average of the weights."""
+"""Adam with eq. (10)'s L2 term, clipping, and a moving average of the weights."""
 
 import copy
 from typing import Any, Generic, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from support.inference.tagger import Tagger
 from support.training.settings import Settings
@@ -17,10 +17,9 @@ class Optimiser(Generic[Model]):
     """`average` is the model to score and keep: without averaging, the model itself."""
 
     def __init__(
-        self, model: Model, settings: Settings, extra: nn.Module | None, pace: float = 1
+        self, model: Model, settings: Settings, extra: nn.Module | None
     ) -> None:
         self.model, self.settings, self.steps = model, settings, 0
-        self.pace = pace  # multiplies every learning rate
         inputs = model.inputs
         self.weights = [*model.parameters(), *(extra.parameters() if extra else [])]
         bert = list(inputs.context.parameters()) if inputs.context else []
@@ -36,20 +35,18 @@ class Optimiser(Generic[Model]):
             shared = {id(part): part for part in (inputs.vectors, inputs.vocabulary)}
             self.average = copy.deepcopy(model, shared)
 
-    def step(self, loss: Tensor, epochs_done: float) -> None:
+    def zero_grad(self) -> None:
+        for weight in self.weights:
+            weight.grad = None
+
+    def update(self, decay: float, epochs_done: float) -> None:
+        """One step of Adam, with every learning rate multiplied by `decay`."""
         settings = self.settings
-        # Paper: says only "decay rate 0.09". We divide by 1 + 0.09 for each epoch done.
-        decay = self.pace / (1 + settings.decay * int(epochs_done))
         ours, bert = self.dense.param_groups
         ours["lr"] = self.sparse.param_groups[0]["lr"] = settings.learning_rate * decay
         bert["lr"] = settings.bert_learning_rate * decay * min(epochs_done / WARM_UP, 1)
-
-        for weight in self.weights:
-            weight.grad = None
-        loss.backward()
-        self.clip()
         self.dense.step()
-        self.sparse.step()
+        self.update_shifts()
         self.steps += 1
         if self.average is not self.model:
             # A short memory at first, or the random start would linger.
@@ -58,10 +55,27 @@ class Optimiser(Generic[Model]):
             for mean, weight in pairs:
                 mean.detach().lerp_(weight.detach(), 1 - keep)
 
+    @torch.no_grad()
+    def update_shifts(self) -> None:
+        """A sparse gradient makes a GPU wait, so there a mask picks the rows."""
+        shifts = self.model.inputs.shifts
+        if (grad := shifts.grad) is None or grad.is_sparse:
+            self.sparse.step()
+            return
+        state, group = self.sparse.state[shifts], self.sparse.param_groups[0]
+        mean = state.setdefault("exp_avg", torch.zeros_like(grad))
+        square = state.setdefault("exp_avg_sq", torch.zeros_like(grad))
+        t = state["step"] = state.get("step", 0) + 1
+        (b1, b2), rows = group["betas"], grad.any(1, keepdim=True).to(grad.dtype)
+        mean.lerp_(grad, (1 - b1) * rows)
+        square.lerp_(grad * grad, (1 - b2) * rows)
+        rate = group["lr"] * (1 - b2**t) ** 0.5 / (1 - b1**t)
+        shifts.sub_(rate * rows * mean / (square.sqrt() + group["eps"]))
+
     def clip(self) -> None:
         """clip_grad_norm_, which does not take sparse gradients."""
         shifts = self.model.inputs.shifts
-        if shifts.grad is not None:
+        if shifts.grad is not None and shifts.grad.is_sparse:
             shifts.grad = shifts.grad.coalesce()
         grads = [weight.grad for weight in self.weights if weight.grad is not None]
         values = [g.values() if g.is_sparse else g for g in grads]

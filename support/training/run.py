@@ -7,6 +7,7 @@ atomically. A run killed between the two repeats that epoch and writes the same.
 import hashlib
 import json
 import logging
+import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -16,16 +17,20 @@ from typing import Any
 import torch
 
 from data import Sentence
+from metrics import Score
 from support.inference.saved import save_model
 from support.inference.tagger import Tagger
-from support.system.files import PARTIAL, atomic, write_json
+from support.system.files import PARTIAL, atomic, load_checked, write_json
 from support.system.machine import describe_hardware, peak_memory_mb
 from support.training.optimiser import Optimiser
-from support.training.settings import Settings, flag
+from support.training.settings import FIXED_BY_INIT, Settings, flag
 
 log = logging.getLogger("bdrybot")
 
 MAY_CHANGE = {"epochs", "patience"}  # on resuming
+# These may have moved, so only their last part is compared, and the data's content.
+PATHS = ("data", "target", "vectors", "init", "bert")
+LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
 
 
 def commit() -> str | None:
@@ -49,6 +54,8 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         return None
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
+        record["settings"].setdefault("toll", False)  # format 1, in any recipe
+        record["settings"].setdefault("keep_last", False)
         Settings.of(**record["settings"]), len(record["history"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path}: not a training run's record ({error})") from error
@@ -61,9 +68,27 @@ def holds_something(folder: Path) -> bool:
         if path.name == "metrics.json":
             if (read_record(folder) or {})["history"]:
                 return True
-        elif holds_something(path) if path.is_dir() else path.suffix != PARTIAL:
+        elif path.is_dir():
+            if holds_something(path):
+                return True
+        elif path.name != ".lock" and not LEFTOVER.fullmatch(path.name):
             return True
     return False
+
+
+def check_same(folder: Path, earlier: Settings, now: Settings) -> None:
+    def essence(name: str, value: Any) -> Any:
+        if name not in PATHS or not value:
+            return value
+        return [Path(v).name for v in ([value] if isinstance(value, str) else value)]
+
+    free = MAY_CHANGE | ({"vectors", *FIXED_BY_INIT} if earlier.init else set())
+    for name, value in earlier.as_record().items():
+        if name not in free and essence(name, value) != essence(name, vars(now)[name]):
+            raise ValueError(
+                f"{folder} was trained with {flag(name)} {value}; "
+                "resume with the same settings, or choose another --out"
+            )
 
 
 class Run:
@@ -71,21 +96,14 @@ class Run:
 
     def __init__(self, folder: Path, settings: Settings, resume: bool) -> None:
         self.folder, self.settings = folder, settings
-        self.checkpoint = folder / "checkpoint.pt"
+        self.checkpoint, self.device = folder / "checkpoint.pt", torch.device("cpu")
         self.history: list[dict[str, Any]] = []
         used = folder.exists() and holds_something(folder)
         self.record = (read_record(folder) if resume and used else None) or {}
         if self.record:
-            if "toll" not in self.record["settings"]:  # format 1, in any recipe
-                self.record["settings"]["toll"] = False
-                self.settings = settings = replace(settings, toll=False)
-            earlier = Settings.of(**self.record["settings"])
-            for name, value in vars(earlier).items():
-                if name not in MAY_CHANGE and value != getattr(settings, name):
-                    raise ValueError(
-                        f"{folder} was trained with {flag(name)} {value}; "
-                        "resume with the same settings, or choose another --out"
-                    )
+            earlier = self.record["settings"]
+            self.settings = settings.filled(earlier)
+            check_same(folder, Settings.of(**earlier), self.settings)
             if self.record["history"] and not self.checkpoint.exists():
                 raise ValueError(
                     f"{self.checkpoint} is gone; go on with --init instead"
@@ -104,16 +122,46 @@ class Run:
             raise ValueError(
                 f"the data changed since {self.folder} began; use a new --out"
             )
-        for leftover in self.folder.glob(f"*{PARTIAL}"):
-            leftover.unlink()
+        for path in self.folder.glob(f"*{PARTIAL}"):
+            if LEFTOVER.fullmatch(path.name):
+                path.unlink()
+        planned = self.record.get("settings", {}).get("epochs", self.settings.epochs)
+        if self.settings.adversarial and planned != self.settings.epochs:
+            log.warning(
+                "lambda's ramp spanned %d epochs and now spans %d, so this run will "
+                "differ from one begun with that --epochs",
+                planned,
+                self.settings.epochs,
+            )
+        self.device = device
         self.write(
-            settings=asdict(self.settings),
+            settings=self.settings.as_record(),
+            directory=str(Path.cwd()),  # where its relative paths start
             seed=self.settings.seed,
             commit=self.record.get("commit") or commit(),
             hardware=describe_hardware(device),
             data_fingerprint=fingerprint,
             history=self.record.get("history", []),
         )
+
+    @property
+    def start(self) -> str | Path | None:
+        """The saved model that this run goes on from, if any."""
+        source = self.folder / "source" if self.settings.adapt else None
+        return self.settings.init or source
+
+    def adopt(self, model: Tagger) -> None:
+        """Under --init the sizes and vectors are the model's, not the recipe's."""
+        if init := self.settings.init:
+            used = asdict(model.config) | {
+                "vectors": init,
+                "bert": init if model.inputs.context else None,
+                "freeze_vectors": not model.inputs.vocabulary.tuned,
+                "pretrained_words": len(model.inputs.vocabulary.words),
+            }
+            known = {k: v for k, v in used.items() if hasattr(self.settings, k)}
+            self.settings = replace(self.settings, **known)
+            self.write(settings=self.settings.as_record())
 
     def write(self, **entries: object) -> None:
         self.record |= entries
@@ -124,7 +172,7 @@ class Run:
         if not self.checkpoint.exists():
             return
         try:
-            state = torch.load(self.checkpoint, "cpu", weights_only=True)
+            state = load_checked(self.checkpoint)
             optimiser.load_state_dict(state["optimiser"])
         except Exception as error:  # damage shows itself as almost any exception
             raise ValueError(
@@ -135,17 +183,17 @@ class Run:
 
     @property
     def best_epoch(self) -> int:
-        """The first epoch with the best dev F1, from 1, or the last while that is 0.
-
-        For --adapt it is the last: source dev would pick the least adapted round.
-        """
+        """The first epoch with the best dev F1, from 1, or the last while that is 0."""
         scores = [epoch["dev"]["f1"] for epoch in self.history]
-        if self.settings.adapt or not any(scores):
+        if self.settings.keeps_last or not any(scores):
             return len(scores)
         return 1 + scores.index(max(scores))
 
-    def end_epoch(self, optimiser: Optimiser[Any], entry: dict[str, Any]) -> None:
-        self.history.append({"epoch": len(self.history) + 1} | entry)
+    def end_epoch(
+        self, optimiser: Optimiser[Any], report: dict[str, float], dev: Score
+    ) -> None:
+        epoch = len(self.history) + 1
+        self.history.append({"epoch": epoch, **report, "dev": dev.as_dict()})
         if self.best_epoch == len(self.history):
             save_model(optimiser.average, self.folder)
         with atomic(self.checkpoint) as file:
@@ -157,8 +205,6 @@ class Run:
         self.write(
             history=self.history, best_epoch=self.best_epoch, peak_memory_mb=peak
         )
-
-    def finish(self, model: Tagger, scores: dict[str, Any]) -> None:
-        """`model` gives the sizes really used, which --init takes from its model."""
-        self.record |= {"history": self.history, "best_epoch": self.best_epoch}
-        self.write(model=asdict(model.config), scores=scores)
+        shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
+        score = f" {' + '.join(self.settings.data)} dev {dev}" if dev.gold else ""
+        log.info("epoch %d:%s (%s)", epoch, score, ", ".join(shown))

@@ -1,7 +1,7 @@
 """--adapt: a trained model goes on learning from noisy source text and its own labels.
 
-Neither paper has this. Each strength is measured from the target's text, so a target
-that is as tidy as the source, or as full of names, is treated gently.
+Neither paper has this. The noise is as frequent as the target's own untidiness, and of
+its own labels the model is taught only the steps that it is sure of.
 """
 
 import logging
@@ -9,34 +9,34 @@ import random
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-import torch
-
 from bdry import BdryBot
-from data import Sentence, group_by_length, pad, teacher_steps
-from support.inference.tagger import BATCH
+from data import Batch, Sentence
+from support.inference.tagger import in_batches
 from support.training.noise import insert, names_in, rename, shout, whisper
 
 log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
-HIGHEST_BAR = 0.9
-SLOWEST_PACE = 0.1
+SURE = 0.9
 # Handles, hashtags, links, emoticons and contractions left whole.
 ODD_TOKEN = re.compile(
     r"[@#]\w+|https?://.*|\W+|[:;=]-?\w|&\w+;|\w+['’](?i:m|t|d|ll|re|ve)"
 )
 
 
+@dataclass(frozen=True)
+class SelfLabelled(Sentence):
+    doubts: frozenset[int] = frozenset()  # words whose step is left out of the loss
+
+    def teaches(self, start: int) -> bool:
+        return start not in self.doubts
+
+
 def sample(sentences: Sequence[Sentence], rng: random.Random) -> list[Sentence]:
     return rng.sample(sentences, min(len(sentences), SAMPLE))
-
-
-def mention_share(sentences: Sequence[Sentence]) -> float:
-    """The share of tokens that lie inside a mention."""
-    inside = sum(last - first + 1 for s in sentences for first, last in s.spans)
-    return inside / sum(len(sentence.tokens) for sentence in sentences)
 
 
 def shouting_share(source: Sequence[Sentence], target: Sequence[Sentence]) -> float:
@@ -67,92 +67,73 @@ def odd_tokens(source: Sequence[Sentence], target: Sequence[Sentence]) -> set[st
     return odd | {t for t in new if counts[t] >= 10 and leads[t] > 0.75 * counts[t]}
 
 
-def label(model: BdryBot, text: Sequence[Sentence], bar: float) -> list[Sentence]:
-    """The text with the mentions whose odds against the sentinel reach `bar`.
+def label(
+    model: BdryBot, text: Sequence[Sentence], odd: set[str]
+) -> list[SelfLabelled]:
+    """The text with the model's own mentions, and its doubts."""
 
-    The pointer's own probability would also drop sure names with an unsure end.
-    """
-    model.eval()
+    def answers(batch: Batch) -> list[list[tuple[int, float]]]:
+        log_p, ends = model.point_freely(batch).max(-1)
+        rows = zip(ends.tolist(), log_p.exp().tolist(), strict=True)
+        return [list(zip(*row, strict=True)) for row in rows]
+
     labelled = []
-    for group in group_by_length([len(s.tokens) for s in text], *BATCH):
-        with torch.inference_mode():
-            batch = model.inputs.batch([text[i] for i in group])
-            pairs = zip(batch.sentences, model.decode(batch), strict=True)
-            found = [Sentence(s.tokens, [m[:2] for m in row]) for s, row in pairs]
-            steps = [teacher_steps(sentence) for sentence in found]
-            starts = pad(
-                [[start for start, _ in row] for row in steps], batch.words.device
-            )
-            log_p = model.point(batch, *model.encode(batch), starts)
-            sureness = (log_p[..., :-1].amax(-1) - log_p[..., -1]).sigmoid().tolist()
-        for sentence, row, sure in zip(found, steps, sureness, strict=True):
-            kept = [step for step, p in zip(row, sure, strict=False) if p >= bar]
-            spans = [(start, end) for start, end in kept if end is not None]
-            labelled.append(Sentence(sentence.tokens, spans))
+    for sentence, row in zip(text, in_batches(model, text, answers), strict=True):
+        tokens, spans, doubts, word = sentence.tokens, [], set(), 0
+        while word < len(tokens):
+            end, p = row[word]
+            if end >= len(tokens) or odd.issuperset(tokens[word : end + 1]):
+                end = word
+            else:
+                spans.append((word, end))
+            if p < SURE and tokens[word] not in odd:
+                doubts.add(word)
+            word = end + 1
+        labelled.append(SelfLabelled(tokens, spans, frozenset(doubts)))
     return labelled
 
 
 class SelfTraining:
-    """Chooses each round's sentences. `model` is the one trained on the source."""
+    """Chooses each round's sentences. With no source there is only the target."""
 
-    def __init__(
-        self, model: BdryBot, source: Sequence[Sentence], target: Sequence[Sentence]
-    ) -> None:
+    def __init__(self, source: Sequence[Sentence], target: Sequence[Sentence]) -> None:
         self.source, self.target = source, target
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
         self.shouting = min(4 * shouting_share(source, target), 0.5)
         self.whispering = max(whispering_share(target), self.shouting / 2)
-        self.odd = odd_tokens(source, target)
-        runs = [
-            [
-                list(run)
-                for is_odd, run in groupby(s.tokens, self.odd.__contains__)
-                if is_odd
-            ]
-            for s in target
-        ]
+        self.odd = odd_tokens(source, target) if source else set()
+        groups = (groupby(s.tokens, self.odd.__contains__) for s in target)
+        runs = [[list(run) for is_odd, run in group if is_odd] for group in groups]
         self.runs = [run for row in runs for run in row]
         self.inserting = sum(map(bool, runs)) / len(target) / 2
+        if source:
+            log.info(
+                "adapting: capitals added to %.0f%% of source sentences and taken from "
+                "%.0f%%, odd tokens in %.0f%%",
+                100 * self.shouting,
+                100 * self.whispering * (1 - self.shouting),
+                100 * self.inserting,
+            )
 
-        # Doubtful mentions are mostly false where text is untidy and names are rare.
-        probe = label(model, sample(target, random.Random(0)), HIGHEST_BAR)
-        rare = 2 * (1 - mention_share(probe) / mention_share(source))
-        untidy = 2 * (self.shouting + self.inserting)
-        self.bar = 0.5 + (HIGHEST_BAR - 0.5) * max(min(rare, untidy, 1), 0)
-        # Tidy text has little to teach, and full-sized steps only make the model drift.
-        self.pace = min(max(untidy + 2 * self.whispering, SLOWEST_PACE), 1)
-        log.info(
-            "adapting: capitals added to %.0f%% of sentences and taken from %.0f%%, "
-            "odd tokens in %.0f%%; bar for a target mention %.2f; pace %.2f",
-            100 * self.shouting,
-            100 * self.whispering * (1 - self.shouting),
-            100 * self.inserting,
-            self.bar,
-            self.pace,
-        )
+    def noisy(self, sentence: Sentence, rng: random.Random) -> Sentence:
+        if rng.random() < self.shouting:
+            sentence = shout(sentence, rng)
+        elif rng.random() < self.whispering:
+            sentence = whisper(sentence)
+        if rng.random() < self.inserting:
+            sentence = insert(sentence, rng.choice(self.runs), rng)
+        return sentence
 
     def __call__(
         self, model: BdryBot, round_: int, rng: random.Random
     ) -> list[Sentence]:
-        sentences = []
-        for sentence in sample(self.source, rng):
-            if rng.random() < self.shouting:
-                sentence = shout(sentence, rng)
-            elif rng.random() < self.whispering:
-                sentence = whisper(sentence)
-            if rng.random() < self.inserting:
-                sentence = insert(sentence, rng.choice(self.runs), rng)
-            sentences.append(sentence)
-        if round_ == 0:  # noise alone at first, so that the first labels are better
+        sentences = [self.noisy(s, rng) for s in sample(self.source, rng)]
+        if sentences and round_ == 0:  # noise alone at first, for better first labels
             return sentences
-        for s in label(model, sample(self.target, rng), self.bar):
-            spans = [
-                (i, j) for i, j in s.spans if not self.odd >= {*s.tokens[i : j + 1]}
-            ]
-            sentences.append(Sentence(s.tokens, spans))
-            # Its own labels only ever teach the model to find less. A copy with another
-            # name in the same place teaches it where this domain puts names.
-            if spans:
-                sentences.append(rename(sentences[-1], rng.choice(self.names), rng))
+        for s in label(model, sample(self.target, rng), self.odd):
+            sentences.append(s)
+            # A copy with another name in the same place shows where names go here.
+            if s.spans and self.names and not s.doubts:
+                sentences.append(rename(s, rng.choice(self.names), rng))
         return sentences

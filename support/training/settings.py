@@ -2,10 +2,12 @@
 
 import math
 import os
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from bdry import Config
+from data import Sentence
 
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
@@ -22,6 +24,10 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
 }
 ALIGNMENTS = ("literal", "balanced", "outside", "both")
+# What --init chooses by the size of the data, unless a flag gives it.
+SIZED = ("batch_size", "epochs", "patience", "keep_last")
+FEW_STEPS = 100  # in an epoch; with fewer, the batches are made smaller, down to 8
+FEW_MENTIONS = 200  # in a dev set; fewer cannot tell one epoch from another
 
 
 def about(default: Any, text: str, least: float = 0, below: float = math.inf) -> Any:
@@ -77,6 +83,9 @@ class Settings:
     tag_names: tuple[str, ...] | None = None
 
     toll: bool = about(False, "charge a mention for each word that it takes in")
+    keep_last: bool = False  # the last epoch's model, not the best on dev
+    # Values that nobody gave. The data, or the run that is resumed, may replace them.
+    defaulted: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         for spec in fields(self):
@@ -87,6 +96,8 @@ class Settings:
                 raise ValueError(f"{flag(spec.name)} must be at least {least}{limit}")
         if self.alignment not in ALIGNMENTS:
             raise ValueError(f"--alignment must be one of {', '.join(ALIGNMENTS)}")
+        if not self.data and not (self.adapt and self.init):
+            raise ValueError("--data needs a corpus")
         if self.adversarial and self.adapt:
             raise ValueError("--adversarial and --adapt are two methods: choose one")
         if (self.adversarial or self.adapt) != bool(self.target):
@@ -95,7 +106,7 @@ class Settings:
     @classmethod
     def of(cls, **given: Any) -> "Settings":
         """What is given, over the recipe's values, over the defaults."""
-        # Paper: AT-Bdry has the paper recipe, on which no adversary of ours helped.
+        # Paper: AT-Bdry has the paper recipe, which gains less from an adversary.
         recipe = given.get("recipe", "compact" if given.get("target") else "paper")
         if recipe not in RECIPES:
             raise ValueError(f"--recipe must be one of {', '.join(RECIPES)}")
@@ -105,18 +116,51 @@ class Settings:
         }
         if given.get("adversarial"):  # AT-Bdry's paper has a narrower model
             values |= {"hidden": 128, "epochs": 4}
+        if given.get("adapt") and given.get("init") == "bundled":
+            values["data"] = ()  # it has read far more than any one corpus
         values |= RECIPES[recipe] | given
         values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
-        return cls(**values)
+        settings = cls(**values)
+        tuning = settings.init and not settings.target
+        names = ["toll", *(SIZED if tuning else ())]
+        defaulted = [(k, getattr(settings, k)) for k in names if k not in given]
+        return replace(settings, defaulted=tuple(defaulted))
+
+    def filled(self, values: dict[str, Any]) -> "Settings":
+        """With these values wherever nobody gave one."""
+        free = {k for k, default in self.defaulted if getattr(self, k) == default}
+        return replace(self, defaulted=(), **{k: values[k] for k in free & set(values)})
+
+    def sized_for(
+        self, train: Sequence[Sentence], dev: Sequence[Sentence]
+    ) -> "Settings":
+        """For tuning: enough steps to learn from a few sentences."""
+        batch = min(max(len(train) // FEW_STEPS, 8), self.batch_size)
+        values: dict[str, Any] = {"batch_size": batch}
+        few = sum(len(sentence.spans) for sentence in dev) < FEW_MENTIONS
+        if few and "patience" in dict(self.defaulted):
+            values |= {"keep_last": True, "epochs": 20 if len(train) < 500 else 10}
+        return self.filled(values)
+
+    def as_record(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k != "defaulted"}
+
+    @property
+    def passes(self) -> int:
+        return self.rounds if self.adapt else self.epochs
+
+    @property
+    def keeps_last(self) -> bool:
+        """--adapt does too: the source's dev set would pick the least adapted round."""
+        return self.keep_last or self.adapt
 
     @property
     def config(self) -> Config:
         return Config(**{k: v for k, v in vars(self).items() if hasattr(Config, k)})
 
-    @property
-    def layout(self) -> dict[str, Any]:
-        """The arguments for read_corpus."""
-        return {key: getattr(self, key) for key in ("encoding", "columns", "tag_names")}
+
+FIXED_BY_INIT = {"bert", "freeze_vectors", "pretrained_words"}
+FIXED_BY_INIT |= {spec.name for spec in fields(Config)}
 
 
 def flag(name: str) -> str:
