@@ -127,7 +127,7 @@ class Detector:
         return results
 
     def candidates(self, text: str, floor: float = FLOOR) -> list[Mention]:
-        """For a linker: every span at least that probable, and all that detect finds."""
+        """For a linker: every span at least that probable, and those of detect."""
         return self.candidates_together([text], floor)[0]
 
     def candidates_together(

@@ -1,106 +1,103 @@
-"""Rebuilds the bundled model: python -m experiments.bundle (docs/model-card.md)."""
+"""Rebuilds the bundled model (docs/model-card.md). Every stage and shard resumes.
+
+A teacher learns from the labelled sets and labels varied text; a student reads both.
+"""
 
 import argparse
-import random
+import json
+import logging
 from pathlib import Path
 
-import torch
-from torch import Tensor
-
-from bdry import BdryBot, InputLayer
-from data import Sentence, Vocabulary, common_characters
+from bdry import BdryBot
+from data import Sentence, read_corpus
 from detect import Detector
+from experiments.bundle.labelled import conformed, labelled_sets
+from experiments.bundle.student import train_student, write_untrained
+from experiments.bundle.teacher import train_teacher
+from experiments.bundle.text import fetch, shards
 from experiments.plan import CROSSNER
 from experiments.records import scored, write_result
-from support.datasets.splits import load_splits, load_test
-from support.inference.bert import import_transformers
+from support.datasets.splits import load_test
 from support.inference.saved import BUNDLED, load_model, save_model
-from support.inference.tagger import Tagger
 from support.system.command import command
-from support.training.noise import names_in, rename, shout, whisper
-from support.training.settings import Settings
-from train import train
+from support.system.download import data_folder
+from support.system.files import atomic
+from support.training.run import read_record
 
-TABLE = "google-bert/bert-base-uncased"
-WIDTH = 192
-CROSSNER_COPIES = 4  # it has only 400 sentences, and the longest names
+log = logging.getLogger("bdrybot")
 
-
-def reduced_table() -> tuple[list[str], Tensor]:
-    """BERT's ASCII word pieces and their embeddings' first principal components."""
-    library = import_transformers()
-    ids = library.AutoTokenizer.from_pretrained(TABLE).get_vocab()
-    table = library.AutoModel.from_pretrained(TABLE).get_input_embeddings().weight
-    pieces = sorted(p for p in ids if p.isascii() and not (p[0] == "[" and p[1:]))
-    rows = table.detach()[[ids[piece] for piece in pieces]]
-    rows = rows - rows.mean(0)
-    rows = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -WIDTH:]
-    return pieces, torch.cat([torch.zeros(1, WIDTH), 0.4 * rows / rows.std()])
+STAGES = ("teacher", "first", "labels", "student", "ship", "scores")
+SHARDS, SHARD_WORDS = 44, 25_000
+TESTS = ("conll03", "wikigold", "wnut17", *CROSSNER)
 
 
-def without_concepts(sentence: Sentence) -> Sentence:
-    """CrossNER also labels common nouns, such as "text mining"; the others do not."""
-    pairs = zip(sentence.spans, names_in(sentence), strict=True)
-    spans = [span for span, name in pairs if not " ".join(name).islower()]
-    return Sentence(sentence.tokens, spans)
+def finished(run: Path) -> bool:
+    return "scores" in (read_record(run) or {})
 
 
-class Mixture:
-    """The three training sets, with other names and other capitals in each epoch."""
+def label(text: list[list[list[str]]], teacher: Path, paths: list[Path]) -> None:
+    detector = Detector.load(teacher)
+    for rows, path in zip(text, paths, strict=True):
+        if not path.exists():
+            log.info("labelling %s, of %d", path.name, len(paths))
+            found = zip(rows, detector.detect_tokens(rows), strict=True)
+            with atomic(path) as file:
+                for tokens, spans in found:
+                    line = json.dumps({"tokens": tokens, "spans": spans})
+                    file.write(line.encode() + b"\n")
 
-    def __init__(self) -> None:
-        wiki = [without_concepts(s) for s in load_splits(["crossner"]).train]
-        self.sentences = load_splits(["conll03", "wnut17"]).train
-        self.sentences += CROSSNER_COPIES * wiki
-        names = {tuple(name) for s in self.sentences for name in names_in(s)}
-        usual = sorted(n for n in names if n[0][0].isupper() and not n[0].isupper())
-        # Long names are rare in news, and are where a boundary is hard to find.
-        self.names = usual + 4 * [name for name in usual if len(name) > 2]
 
-    def vary(self, sentence: Sentence, rng: random.Random) -> Sentence:
-        if sentence.spans and rng.random() < 0.25:
-            sentence = rename(sentence, list(rng.choice(self.names)), rng)
-        if (chance := rng.random()) < 0.03:
-            return whisper(sentence)
-        return shout(sentence, rng) if chance < 0.05 else sentence
-
-    def __call__(self, model: Tagger, epoch: int, rng: random.Random) -> list[Sentence]:
-        return [self.vary(sentence, rng) for sentence in self.sentences]
+def record_scores(runs: Path) -> None:
+    """The student as shipped, with its 8-bit vectors, and the two models before it."""
+    models = {"tests": "bundled", "first": runs / "first", "teacher": runs / "teacher"}
+    record = read_record(runs / "student") or {}
+    for name, model in models.items():
+        detector = Detector.load(model)
+        for test in TESTS[: 3 if name == "teacher" else None]:
+            gold = load_test(test)
+            entry = scored(gold, detector.detect_tokens(s.tokens for s in gold))
+            record.setdefault(name, {})[test] = entry
+            print(f"{model}, {test}: F1 {100 * entry['f1']:.2f}")
+    write_result("bundled", record)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=Path, default=Path("runs"))
-    runs = parser.parse_args().runs
-    with command():
-        start, out = runs / "bundled-start", runs / "bundled"
-        settings = Settings.of(
-            data=("conll03", "wnut17", "crossner"),
-            recipe="compact",
-            init=str(start),
-            vectors=TABLE,
-            hidden=80,
-            dropout=0.3125,
-            average=0.999,
-            epochs=15,
-        )
-        mixture = Mixture()
-        if not (start / "model.pt").exists():
-            pieces, table = reduced_table()
-            chars = common_characters(mixture.sentences)
-            torch.manual_seed(settings.seed)
-            vocabulary = Vocabulary(pieces, chars, tuned=0, pieces=True)
-            inputs = InputLayer(settings.config, vocabulary, table)
-            save_model(BdryBot(settings.config, inputs), start)
-        record = train(settings, out, resume=True, lessons=mixture)
-        save_model(load_model(out, BdryBot), BUNDLED, small=True)
-        detector = Detector.load()  # scored as shipped, with its 8-bit vectors
-        scores = {}
-        for test in ("conll03", "wikigold", "wnut17", *CROSSNER):
-            gold = load_test(test)
-            scores[test] = scored(gold, detector.detect_tokens(s.tokens for s in gold))
-            print(f"{test}: F1 {100 * scores[test]['f1']:.2f}")
-        write_result("bundled", record | {"tests": scores})
+    add = parser.add_argument
+    add("--runs", type=Path, default=Path("runs"))
+    add("--text", type=Path, default=data_folder() / "text", help="for the downloads")
+    add("--stages", nargs="+", choices=STAGES, default=STAGES)
+    flags = parser.parse_args()
+    with command("interrupted; the same command goes on from here"):
+        runs, files = flags.runs / "bundle", fetch(flags.text)
+        todo = {stage for stage in flags.stages if not finished(runs / stage)}
+        sets = labelled_sets(files["re-docred"])
+        labels = [runs / "labels" / f"{i + 1}.jsonl" for i in range(SHARDS)]
+        if "teacher" in todo:
+            train_teacher(sets, runs / "teacher")
+        if "first" in todo:  # the student needs no teacher to begin
+            if not (runs / "untrained/model.pt").exists():
+                write_untrained(sets, runs / "untrained")
+            train_student(
+                sets, runs / "untrained", runs / "first", epochs=6, learning_rate=0.003
+            )
+        if "labels" in todo:
+            label(shards(files, SHARDS, SHARD_WORDS), runs / "teacher", labels)
+        if "student" in todo:
+            read: list[Sentence] = [s for path in labels for s in read_corpus(path)]
+            sets["teacher"] = list(map(conformed, read))
+            train_student(
+                sets,
+                runs / "first",
+                runs / "student",
+                epochs=8,
+                learning_rate=0.003,
+                decay=0.3,
+            )
+        if "ship" in todo:
+            save_model(load_model(runs / "student", BdryBot), BUNDLED, small=True)
+        if "scores" in todo:
+            record_scores(runs)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ from bdry import BdryBot, Config, InputLayer
 from data import Sentence
 from experiments.bundle.variation import recase
 from support.inference.bert import Bert
-from support.training.settings import Settings
+from support.training import Settings
 from train import train
 
-# Sentences of each set. A core reads about a hundred words a second.
+# Sentences of each set. A core reads about sixty words a second.
 SHARES = {
     "conll03": 4600,
     "wnut17": 3000,

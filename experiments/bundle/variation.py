@@ -1,9 +1,10 @@
 """Other capitals and other names for a labelled sentence. Its labels stay true."""
 
 import random
+from collections.abc import Iterable
 
 from data import Sentence
-from support.training.noise import capitalise, whisper
+from support.training.noise import capitalise, names_in, splice, whisper
 
 SMALL_WORDS = frozenset(
     "a an and as at but by for from in of on or the to with 's ’s n't n’t".split()
@@ -37,3 +38,22 @@ def recase(sentence: Sentence, rng: random.Random) -> Sentence:
     if chance < (0.26 if len(sentence.tokens) <= 14 else 0.16):
         return headline(sentence, rng)
     return sentence
+
+
+class Names:
+    """The distinct names of some text, by their number of words."""
+
+    def __init__(self, sentences: Iterable[Sentence]) -> None:
+        self.by_length: dict[int, list[tuple[str, ...]]] = {}
+        for name in sorted({tuple(n) for s in sentences for n in names_in(s)}):
+            if name[0][0].isupper() and not name[0].isupper() and name[-1].isalpha():
+                self.by_length.setdefault(min(len(name), 4), []).append(name)
+
+    def swap(self, sentence: Sentence, rng: random.Random) -> Sentence:
+        """Another name for one of the mentions, most often one that is as long."""
+        first, last = rng.choice(sentence.spans)
+        length = min(last - first + 1, 4) if rng.random() < 0.7 else rng.randint(1, 4)
+        name = list(rng.choice(self.by_length[length]))
+        if sentence.tokens[first].islower():
+            name = [word.lower() for word in name]
+        return splice(sentence, first, last + 1, name)

@@ -46,7 +46,7 @@ def make_parser() -> Parser:
         nargs="?",
         const=str(FLOOR),
         metavar="FLOOR",
-        help=f"add every span at least this probable [{FLOOR}]; with --score, its recall",
+        help=f"add every span at least this probable [{FLOOR}]",
     )
     add(
         "--errors",

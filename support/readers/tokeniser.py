@@ -89,7 +89,7 @@ def tokenise(text: str) -> Offsets:
 
 
 def gap_ends_sentence(text: str, end: int, start: int) -> bool:
-    """A tab or a blank line does. One line break does after a heading or a list item."""
+    """A tab or a blank line does, and one line break after a heading or list item."""
     breaks = len(NEWLINE.findall(text, end, start))
     if breaks > 1 or PARAGRAPH.search(text, end, start):
         return True

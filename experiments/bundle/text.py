@@ -1,0 +1,104 @@
+"""The varied text that the teacher labels: its downloads, and the choice among it."""
+
+import csv
+import html
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from support.readers.tokeniser import sentences, tokenise
+from support.system.download import download
+
+# Each genre's share of the words.
+GENRES = {
+    "tweeteval/sentiment": 0.17,
+    "tweeteval/emoji": 0.05,
+    "tweeteval/emotion": 0.02,
+    "goemotions": 0.12,
+    "novels": 0.15,
+    "onestop": 0.13,
+    "wikisplit": 0.14,
+    "gap": 0.12,
+    "nq-open": 0.06,
+    "multiconer1": 0.04,
+}
+POSTS = ("tweeteval", "goemotions", "nq-open")  # which are not split into sentences
+LONGEST = 60  # tokens
+OFTEN = 4  # sentences with a name, after which it has little more to teach
+
+
+def fetch(folder: Path) -> dict[str, list[Path]]:
+    """Each genre's files. Those that the folder lacks are downloaded and checked."""
+    files: dict[str, list[Path]] = {}
+    with Path(__file__).with_name("sources.tsv").open(encoding="utf-8") as sources:
+        for row in csv.DictReader(sources, delimiter="\t"):
+            if not (path := folder / row["file"]).exists():
+                place = quote(
+                    "/".join(row[k] for k in ("repository", "commit", "path"))
+                )
+                download(
+                    f"https://raw.githubusercontent.com/{place}", path, row["sha256"]
+                )
+            files.setdefault(row["file"].rpartition("/")[0], []).append(path)
+    return files
+
+
+def passages(genre: str, path: Path) -> Iterator[str]:
+    text = path.read_text("utf-8-sig", errors="replace")
+    if genre == "multiconer1":  # its own labels are incomplete
+        for block in text.split("\n\n"):
+            yield " ".join(re.findall(r"(?m)^(\S+) _ _ ", block))
+    elif genre == "novels":
+        yield from (" ".join(block.split()) for block in text.split("\n\n"))
+    else:
+        for line in filter(None, text.split("\n")[genre == "gap" :]):
+            line = json.loads(line)["question"] if genre == "nq-open" else line
+            line = html.unescape(line.split("\t")[genre == "gap"])
+            line = re.sub(r"\\u([0-9a-f]{4})", lambda m: chr(int(m[1], 16)), line)
+            yield re.sub(r"``|''( '')?", '"', line).replace("\\n", " ")
+
+
+def read_genre(genre: str, paths: list[Path]) -> list[list[str]]:
+    """Without the marks of text that was hidden or lost."""
+    damaged = re.compile(r"\[NAME]|\[RELIGION]|\ufffd" + r"|\*" * (genre == "gap"))
+    rows = {}
+    for text in (text for path in paths for text in passages(genre, path)):
+        for part in [tokenise(text)] if genre.startswith(POSTS) else sentences(text):
+            if 1 < len(part) <= LONGEST and not damaged.search(
+                text, part[0][0], part[-1][1]
+            ):
+                rows[tuple(text[a:b] for a, b in part)] = None
+    return [list(row) for row in rows]
+
+
+def most_varied_first(rows: list[list[str]], rng: random.Random) -> list[list[str]]:
+    """First the sentences that seem to bring a new name, and a tenth of the others."""
+    words = Counter(token for row in rows for token in row)
+    seen: Counter[str] = Counter()
+    first, rest = [], []
+    for row in rng.sample(rows, len(rows)):
+        names = {t for t in row if t[0].isupper() and words[t] > words[t.lower()]}
+        if any(seen[name] < OFTEN for name in names) or rng.random() < 0.1:
+            first.append(row)
+            seen.update(names)
+        else:
+            rest.append(row)
+    return first + rest
+
+
+def shards(
+    files: dict[str, list[Path]], count: int, words: int
+) -> list[list[list[str]]]:
+    """Each shard has about that many words, with every genre in its share."""
+    result: list[list[list[str]]] = [[] for _ in range(count)]
+    for genre, share in GENRES.items():
+        done = 0
+        for row in most_varied_first(read_genre(genre, files[genre]), random.Random(0)):
+            if (shard := int(done / (share * words))) < count:
+                result[shard].append(row)
+            done += len(row)
+    return result
