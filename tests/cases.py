@@ -37,11 +37,19 @@ def sentences(draw, words=None, longest=12):
 corpora = st.lists(sentences(), min_size=1, max_size=5)
 
 
-def random_model(seed=0, reads_states=False, make=BdryBot, context=None):
+def random_model(
+    seed=0, reads_states=False, toll=False, layers=2, make=BdryBot, context=None
+):
     """Weights large enough that the pointer's answers vary, in evaluation mode."""
     torch.manual_seed(seed)
     config = Config(
-        4, 2, 2, char_filters=8, char_width=3, decoder_reads_states=reads_states
+        4,
+        2,
+        layers,
+        char_filters=8,
+        char_width=3,
+        decoder_reads_states=reads_states,
+        toll=toll,
     )
     vocabulary = Vocabulary(["ada", "met", "the", "bank", "of"], list("AaBdemt."), 3)
     model = make(config, InputLayer(config, vocabulary, torch.randn(6, 5), context))
@@ -50,7 +58,13 @@ def random_model(seed=0, reads_states=False, make=BdryBot, context=None):
     return model.eval()
 
 
-models = st.builds(random_model, st.integers(0, 10_000), st.booleans())
+models = st.builds(
+    random_model,
+    st.integers(0, 10_000),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([0, 2]),
+)
 
 
 def tiny_corpus(folder):

@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -12,7 +13,13 @@ from data import Sentence
 from support.datasets.splits import load_splits, load_target
 from support.inference.tagger import predict
 from support.training.noise import insert, rename, shout, whisper
-from support.training.self_training import SelfTraining, label, odd_tokens
+from support.training.self_training import (
+    SURE,
+    SelfLabelled,
+    SelfTraining,
+    label,
+    odd_tokens,
+)
 from support.training.settings import ALIGNMENTS
 from train import train
 
@@ -47,6 +54,37 @@ def test_encoder_gets_the_reversed_gradient_discriminator_the_plain_decoder_none
             assert domain[name].any()
             expected = tag[name] - 0.7 * ramp(0.2) * domain[name]
             assert_close(gradient, expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("alignment", ALIGNMENTS)
+def test_the_domain_loss_is_equations_9_to_13_one_number_at_a_time(alignment):
+    torch.manual_seed(0)
+    model, adversary = random_model(), Adversary(8, TARGET, 1, alignment)
+    adversary.shares = [0.25, 3.0, 1, 1, 1]
+    source, judge = [*SOURCE, Sentence(["of", "."])], adversary.discriminator
+    h_source, h_target = torch.randn(3, 4, 8), torch.randn(2, 3, 8)
+
+    def p_target(sentence, h, hidden=()):
+        rows = [h[i] for i in range(len(sentence.tokens)) if i not in hidden]
+        rows.append(torch.zeros(8))
+        e = [
+            math.exp(math.tanh(judge.P.weight[0] @ row + judge.P.bias)) for row in rows
+        ]
+        c = sum(weight / sum(e) * row for weight, row in zip(e, rows, strict=True))
+        return 1 / (1 + math.exp(-judge.mlp(c)))
+
+    expected = 0
+    with torch.no_grad():
+        for sentence, h in zip(source, h_source, strict=True):
+            named = [0] if sentence.spans and alignment in ("outside", "both") else []
+            share = 3.0 if sentence.spans else 0.25
+            share = share if alignment in ("balanced", "both") else 1
+            expected -= share * math.log(1 - p_target(sentence, h, named)) / 3 / 2
+        for sentence, h in zip(TARGET, h_target, strict=True):
+            expected -= math.log(p_target(sentence, h)) / 2 / 2
+    s, t = model.inputs.batch(source), model.inputs.batch(TARGET)
+    loss = adversary.domain_loss(s, h_source, t, h_target)
+    assert loss.item() == pytest.approx(expected, rel=1e-4)
 
 
 def test_lambda_0_leaves_the_taggers_gradients_as_without_a_target():
@@ -155,13 +193,20 @@ def test_noise_keeps_the_labels_true(sentence, rng):
         assert [new for new, old in pairs if new != old] == [["N", "M"]]
 
 
-def test_a_higher_bar_keeps_fewer_of_the_models_own_mentions():
-    model = random_model(3)
-    text = sorted(load_target("sample/social").train, key=lambda s: len(s.tokens))
-    found = [[m[:2] for m in row] for row in predict(model, text)]
-    assert [s.spans for s in label(model, text, 0.5)] == found
-    strict = [s.spans for s in label(model, text, 0.7)]
-    assert strict != found and all(map(set.issubset, map(set, strict), found))
+def test_its_own_labels_are_the_models_mentions_with_the_unsure_ones_doubted():
+    model, text = random_model(3), load_target("sample/social").train
+    for ours, found in zip(
+        label(model, text, set()), predict(model, text), strict=True
+    ):
+        assert ours.spans == [m[:2] for m in found]
+        assert all(ours.teaches(start) == (p >= SURE) for start, _, p in found)
+
+
+def test_a_doubted_step_is_left_out_of_the_loss():
+    model, tokens = random_model(), ["Ada", "met", "X"]
+    batch = model.inputs.batch([SelfLabelled(tokens, [(0, 0)], frozenset([2]))])
+    log_p = model.point(batch, *model.encode(batch), torch.tensor([[0, 1, 2]]))[0]
+    assert_close(model.loss(batch), -log_p[0, 0] - log_p[1, 3])
 
 
 def test_markup_is_odd_but_a_frequent_new_name_is_not():
@@ -171,18 +216,16 @@ def test_markup_is_odd_but_a_frequent_new_name_is_not():
 
 def test_tidy_text_gets_no_noise_and_untidy_text_does():
     news, model = load_splits(["sample/news"]), random_model()
-    tidy = SelfTraining(model, news.train, news.dev)
-    untidy = SelfTraining(model, news.train, load_target("sample/social").train)
-    assert tidy.shouting + tidy.inserting < 0.05 and tidy.bar < 0.55
+    tidy = SelfTraining(news.train, news.dev)
+    untidy = SelfTraining(news.train, load_target("sample/social").train)
+    assert tidy.shouting + tidy.inserting < 0.05
     assert untidy.shouting > 0.3 and untidy.inserting > 0.1
-    assert tidy.pace < 0.2 and untidy.pace == 1
     assert len(untidy(model, 0, random.Random(0))) == len(news.train)
 
 
 def test_a_target_without_capitals_takes_them_from_the_source():
     news, model = load_splits(["sample/news"]), random_model()
-    lessons = SelfTraining(model, news.train, [whisper(s) for s in news.dev])
+    lessons = SelfTraining(news.train, [whisper(s) for s in news.dev])
     sentences = lessons(model, 0, random.Random(0))
-    assert lessons.pace == 1
     assert all(s == whisper(s) for s in sentences)
     assert sum(len(s.spans) for s in sentences) == sum(len(s.spans) for s in news.train)

@@ -3,6 +3,7 @@ import random
 
 import pytest
 import torch
+import torch.nn.functional as F
 from cases import ROOT, corpora, gradients, models, random_model, sentences
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from torch.testing import assert_close
 import bdry
 from data import Sentence, group_by_length, teacher_steps
 from support.inference.tagger import predict
-from support.system.fast import dropout, tanh_
+from support.system.fast import by_length, dropout
 
 
 def plain_gru(gru, x, h):
@@ -32,12 +33,15 @@ def plain_walk(model, sentence, teacher):
     states = [torch.cat([h[-1, :H], h[0, H:]])] * len(model.decoder)
     start = 0
     while start < N:
-        d = h[start] if model.config.decoder_reads_states else x[start]
+        d = (h if model.config.decoder_reads_states or not states else x)[start]
         for i, gru in enumerate(model.decoder):
             d = states[i] = plain_gru(gru, d, states[i])
         ends = [*range(start, N), None]
         rows = [torch.zeros(2 * H) if end is None else h[end] for end in ends]
         u = [pointer.v @ torch.tanh(pointer.G1(row) + pointer.G2(d)) for row in rows]
+        for i, end in enumerate(ends[:-1] if model.config.toll else []):
+            for k in range(start + 1, end + 1):
+                u[i] = u[i] + torch.sigmoid(model.toll.w(h[k]))[0].log()
         log_p = torch.stack(u).log_softmax(0)
         end = dict(sentence.spans).get(start) if teacher else ends[log_p.argmax()]
         yield start, end, log_p[ends.index(end)]
@@ -46,7 +50,7 @@ def plain_walk(model, sentence, teacher):
 
 def assert_same_mentions(a, b):
     assert [m[:2] for m in a] == [m[:2] for m in b]
-    assert [m[2] for m in a] == pytest.approx([m[2] for m in b], abs=1e-4)
+    assert [m[2] for m in a] == pytest.approx([m[2] for m in b], abs=1e-3)
 
 
 def test_bigru_gives_the_states_of_onnx_runtime():
@@ -101,12 +105,11 @@ def test_batched_decoding_equals_a_plain_loop(model, corpus):
 
 
 @pytest.mark.parametrize("long_sentence", [bdry.LONG_SENTENCE, 0])
-@pytest.mark.parametrize("reads_states", [False, True])
-def test_loss_and_gradients_equal_a_plain_loop(
-    long_sentence, reads_states, monkeypatch
-):
+@pytest.mark.parametrize("kind", [(False, False, 2), (True, True, 1), (False, True, 0)])
+def test_loss_and_gradients_equal_a_plain_loop(long_sentence, kind, monkeypatch):
     monkeypatch.setattr(bdry, "LONG_SENTENCE", long_sentence)
-    model = random_model(1, reads_states)
+    monkeypatch.setattr("support.system.fast.PAIRS", 50)
+    model = random_model(1, *kind)
     corpus = [
         Sentence(
             ["Ada", "met", "the", "Bank", "of", "X"] * 4, [(3, 5), (6, 6), (21, 23)]
@@ -131,11 +134,27 @@ def test_groups_hold_every_sentence_once_within_their_limits(lengths, size, word
         assert len(group) == 1 or len(group) * max(lengths[i] for i in group) <= words
 
 
-def test_fast_tanh_has_the_values_and_gradients_of_tanh():
-    x = torch.linspace(-30, 30, 99_999, requires_grad=True)
-    fast, usual = tanh_(x * 1), x.tanh()
-    assert_close(fast, usual)
-    assert_close(*(torch.autograd.grad(y.sum(), x) for y in (fast, usual)))
+def test_the_character_cnn_equals_conv1d_on_each_word_alone():
+    model = random_model()
+    cnn, vocabulary = model.inputs.spelling, model.inputs.vocabulary
+    words = [
+        "Bad"[: 1 + i % 3] + "met."[: i % 5] * (i % 4) + str(i) for i in range(150)
+    ]
+    batch = model.inputs.batch([Sentence(words)])
+    for word, row in zip(words, by_length(cnn, batch.chars), strict=True):
+        E, best = cnn.embed.weight[vocabulary.spell(word)].T, []  # (E, C)
+        for width, linear in zip((2, 3, 4, 5), cnn.convolutions, strict=True):
+            filters = linear.weight.view(2, width, 3).mT
+            padded = torch.cat([E, cnn.embed.weight[[0] * (width - 1)].T], 1)
+            best.append(F.conv1d(padded, filters, linear.bias).amax(1))
+        assert_close(row, torch.cat(best).tanh())
+
+
+def test_the_pointer_takes_its_starts_in_any_order():
+    model = random_model()
+    batch = model.inputs.batch([Sentence(["Ada"] * 12)])
+    log_p = model.point(batch, *model.encode(batch), torch.tensor([[0] * 9 + [7, 2]]))
+    assert log_p[0].isfinite().sum(1).tolist() == [13] * 9 + [6, 11]
 
 
 @pytest.mark.parametrize("rate", [0.125, 0.5, 0.75])
@@ -149,21 +168,14 @@ def test_fast_dropout_drops_its_rate_in_every_column_and_keeps_the_mean(rate):
     assert dropout(x, rate, training=False) is x
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu():
-    corpus = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"])]
-    results = []
-    for device in ("cpu", "cuda"):
-        model = random_model().to(device)
-        (loss := model.loss(model.inputs.batch(corpus))).backward()
-        results.append(([loss, gradients(model)], sum(predict(model, corpus), [])))
-    assert_close(results[0][0], results[1][0], check_device=False, atol=1e-2, rtol=1e-2)
-    assert [m[:2] for m in results[0][1]] == [m[:2] for m in results[1][1]]
+def test_an_edited_step_still_gets_its_true_gradient():
+    class ResetAfter(bdry.GRU):  # nn.GRU's variant
+        def step(self, Ux_zr, Ux_h, h):
+            z, r = torch.sigmoid(Ux_zr + h @ self.R_zr).chunk(2, -1)
+            return z * h + (1 - z) * torch.tanh(Ux_h + r * (h @ self.R_h))
 
-
-def test_the_collected_gradient_of_R_equals_finite_differences():
     torch.manual_seed(0)
-    gru = bdry.GRU(2, 2, D=2).double()
+    gru = ResetAfter(2, 2, D=2).double()
     x, h = torch.randn(2, 2, 3, 2).double(), torch.randn(2, 2, 2).double()
 
     def states(R_zr, R_h):

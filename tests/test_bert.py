@@ -1,9 +1,10 @@
+import json
 import shutil
 import string
 
 import pytest
 import torch
-from cases import tiny_settings
+from cases import random_model, tiny_settings
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
@@ -12,6 +13,7 @@ from data import Sentence, Vocabulary
 from detect import Detector
 from experiments.baselines.neural import bert_finetune
 from support.inference.bert import Bert, windows
+from support.inference.saved import save_model
 from train import train
 
 SIZES = dict(
@@ -121,3 +123,28 @@ def test_the_fine_tuning_baseline_learns(folder, tmp_path):
     settings = tiny_settings(tmp_path, bert=str(folder), learning_rate=0.05)
     history = train(settings, tmp_path / "run", make=bert_finetune)["history"]
     assert history[-1]["loss"] < history[0]["loss"]
+
+
+def test_no_kernel_is_fetched_and_no_position_limit_means_full_windows(
+    folder, monkeypatch
+):
+    auto, asked = pytest.importorskip("transformers").AutoModel, {}
+    usual = auto.from_pretrained
+    monkeypatch.setattr(
+        auto, "from_pretrained", lambda *a, **k: asked.update(k) or usual(*a, **k)
+    )
+    bert = Bert.pretrained(str(folder))
+    assert asked["use_kernels"] is False
+    bert.transformer.config.max_position_embeddings = -1
+    assert Bert(bert.transformer, bert.tokenizer).window == 510
+
+
+def test_a_model_from_a_newer_transformers_is_not_called_damaged(folder, tmp_path):
+    save_model(random_model(context=Bert.pretrained(str(folder))), tmp_path)
+    before = torch.get_rng_state()
+    Detector.load(tmp_path)
+    assert torch.equal(torch.get_rng_state(), before)
+    newer = {"model_type": "not-yet-known", "transformers_version": "99.0.0"}
+    (tmp_path / "bert/config.json").write_text(json.dumps(newer))
+    with pytest.raises(ValueError, match="saved with transformers 99.0.0.*upgrade"):
+        Detector.load(tmp_path)

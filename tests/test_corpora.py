@@ -54,6 +54,8 @@ def test_ontonotes_is_read_from_its_tree_without_the_unlabelled_genre():
         "train/nw/00",
         "train/bc/01",
         "train/pt/nt",
+        "train/data/arabic/nw",
+        "train/data/chinese/nw",
         "development/nw",
         "test/nw",
     ):

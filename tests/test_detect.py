@@ -219,12 +219,15 @@ def test_every_output_form_can_be_read_back_as_a_corpus(run, tmp_path, form):
     assert sentence.spans == [(3, 4), (7, 7)]
 
 
-def test_score_lists_misses_and_false_alarms(run, tmp_path):
-    (path := tmp_path / "gold").write_text("[Ada Lovelace] [lived] in London .\n")
+def test_score_lists_each_error_once_by_kind_after_the_totals(run, tmp_path):
+    lines = "[Ada Lovelace] [lived] in London .\nWe flew [to New] York .\n"
+    (path := tmp_path / "gold").write_text(lines)
     assert run("--score", path, "--errors").splitlines() == [
+        "1 missed, 1 spurious, 1 wrong boundary",
         "missed\tAda Lovelace [lived] in London .",
-        "false alarm\tAda Lovelace lived in [London] .",
-        "P 50.00  R 50.00  F1 50.00",
+        "spurious\tAda Lovelace lived in [London] .",
+        "wrong boundary\tWe flew [to New] York .\tfound to [New York]",
+        "P 33.33  R 33.33  F1 33.33",
     ]
 
 

@@ -47,11 +47,7 @@ def test_the_paired_test_is_the_sign_test_when_each_sentence_has_one_mention():
             "Ada B\nran O\n\nin O\nParis B\n",
             "sentence 2 .* token 2: found 'Paris' .* 'Rome'",
         ),
-        (
-            "Ada B\nran O\nin O\nRome B\n",
-            "sentence 1 .* token 3: .* the sentence's end",
-        ),
-        ("Ada B\nran O\n", "has 1 sentences and the gold file 2"),
+        ("Ada B\nran O\n", "sentence 2 .* token 1: found the end of the file"),
     ],
 )
 def test_tokens_that_do_not_line_up_are_pointed_out(
@@ -64,6 +60,15 @@ def test_tokens_that_do_not_line_up_are_pointed_out(
     pytest.LineMatcher(capsys.readouterr().err.splitlines()).re_match_lines(
         [f".*{message}"]
     )
+
+
+def test_a_system_may_split_the_text_in_its_own_way(tmp_path, capsys):
+    (gold := tmp_path / "gold").write_text("Ada B\n's O\n\nNew-York B\nRome-born O\n")
+    (found := tmp_path / "found").write_text(
+        "Ada B\n' O\ns O\nNew B\n- I\nYork I\n\nRome B\n-born O\n"
+    )
+    metrics.main([str(gold), str(found)])
+    assert "2 correct, 3 found, 2 gold" in capsys.readouterr().out
 
 
 def test_a_file_with_gold_and_predicted_columns_can_be_scored(tmp_path, capsys):

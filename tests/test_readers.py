@@ -3,7 +3,7 @@ import csv
 import gzip
 import io
 import json
-from contextlib import suppress
+import re
 
 import pytest
 from cases import ROOT, sentences
@@ -124,8 +124,8 @@ def test_quirks_are_read(read, name):
 @pytest.mark.parametrize(
     "content, message",
     [
-        ("a B-X O\nb O B-X\n", "line 1: columns 2 and 3 .*--columns"),
-        ("a B-X B-X\nb B-X O\nc B-X O\n", "line 1: columns 2 and 3"),
+        ("a B-X O\nb O B-X\n", "line 1: several columns .*--columns"),
+        ("a B-X B-X\nb B-X O\nc B-X O\n", "line 1: several columns"),
         ("a B-NP\nb B-VP\n", "phrase chunks"),
         ("a 1\nb 0\n", "--tag-names"),
         ("a B-X\nb O\nc PER\nd I-X\n", "line 3: the tag 'PER' does not fit"),
@@ -157,8 +157,9 @@ def test_quirks_are_read(read, name):
     ids=lambda value: ascii(value[:20]),
 )
 def test_what_is_ambiguous_or_foreign_is_refused(read, content, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=message) as refusal:
         read(content)
+    assert re.search(r"données.file, line [1-9]\d*: \S", str(refusal.value))
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):
@@ -303,8 +304,12 @@ def damaged_files(draw):
     | damaged_files()
 )
 def test_arbitrary_bytes_give_a_corpus_or_a_value_error(read, content):
-    with suppress(ValueError):
-        for sentence in read(content):
-            edges = [edge for a, b in sentence.spans for edge in (a, b + 0.5)]
-            assert sentence.tokens and edges == sorted(set(edges))
-            assert all(0 <= edge < len(sentence.tokens) for edge in edges)
+    try:
+        corpus = read(content)
+    except ValueError as error:
+        assert re.search(r"données.file, line [1-9]\d*: \S", str(error))
+        return
+    for sentence in corpus:
+        edges = [edge for a, b in sentence.spans for edge in (a, b + 0.5)]
+        assert sentence.tokens and edges == sorted(set(edges))
+        assert all(0 <= edge < len(sentence.tokens) for edge in edges)

@@ -25,6 +25,6 @@ def test_a_compact_run_of_format_1_resumes_without_the_toll(
     train.main(["--resume", "--out", "run", "--epochs", "2", *flags])
     record = json.loads(Path("run/metrics.json").read_text())
     assert record["settings"]["toll"] is False
-    assert Detector.load("run").model.toll is None
+    assert not Detector.load("run").model.config.toll
     # The loss that the release which began this run has in its second epoch.
     assert record["history"][1]["loss"] == pytest.approx(25.5099, rel=1e-4)

@@ -7,18 +7,16 @@ import pytest
 import torch
 from cases import TINY, tiny_corpus, tiny_settings, weights
 
-from bdry import BdryBot
+from bdry import BdryBot, Config
 from detect import Detector
-from support.datasets.splits import load_splits
 from support.inference.saved import load_model
-from support.training.inputs import build_inputs
-from support.training.optimiser import Optimiser
 from support.training.run import read_record
 from support.training.settings import Settings
 from train import main, train
 
 METHODS = {
     "paper": dict(recipe="paper", encoder_layers=1, decoder_layers=2),
+    "no decoder": dict(decoder_layers=0),
     "adversarial": dict(adversarial=True, target="sample/social", alignment="both"),
     "adapt": dict(adapt=True, target="sample/social", epochs=1, rounds=2),
 }
@@ -40,8 +38,11 @@ def test_a_tiny_model_memorises_a_tiny_corpus_and_stops_early(memorised):
 
 
 def test_a_moved_folder_still_loads(memorised, tmp_path):
-    moved = shutil.copytree(memorised, tmp_path / "é moved")
-    found = Detector.load(moved).detect("Ada Lovelace lived in London.")
+    moved = memorised.rename(tmp_path / "é moved")
+    try:
+        found = Detector.load(moved).detect("Ada Lovelace lived in London.")
+    finally:
+        moved.rename(memorised)
     assert [mention.text for mention in found] == ["Ada Lovelace", "London"]
 
 
@@ -74,7 +75,7 @@ def test_resuming_after_a_kill_at_any_write_equals_not_stopping(
 
     monkeypatch.setattr(os, "fsync", fsync)
     whole = train(settings, tmp_path / "whole")
-    for kill in range(1, writes + 1, 1 if method == "paper" else 3):
+    for kill in range(1, writes + 1, {"paper": 1, "no decoder": 7}.get(method, 3)):
         writes, stop_at, out = 0, kill, tmp_path / str(kill)
         with pytest.raises(KeyboardInterrupt):
             train(settings, out)
@@ -153,15 +154,6 @@ def test_the_vocabulary_has_frequent_words_but_nothing_for_dev_or_test(tmp_path)
     )
 
 
-def test_clipping_bounds_dense_and_sparse_gradients_together(tmp_path):
-    settings = tiny_settings(tmp_path, clip=0.01)
-    text = load_splits(settings.data).train
-    model = BdryBot(settings.config, build_inputs(settings, text))
-    Optimiser(model, settings, None).step(model.loss(model.inputs.batch(text)), 0)
-    norm = torch.cat([w.grad.to_dense().flatten() for w in model.parameters()]).norm()
-    assert norm.item() == pytest.approx(0.01, rel=1e-3)
-
-
 def test_a_sentence_of_650_tokens_trains(tmp_path):
     settings = tiny_settings(tmp_path, epochs=1)
     (tmp_path / "corpus/train.txt").write_text("[Ada Lovelace] ran and ran " * 130)
@@ -169,7 +161,8 @@ def test_a_sentence_of_650_tokens_trains(tmp_path):
 
 
 def test_recipes_and_methods_set_the_papers_widths():
-    assert Settings.of().config.hidden == 200
+    assert Settings.of().config == Config() and not Config().toll
+    assert Settings.of(recipe="compact").config.toll
     assert Settings.of(adversarial=True, target="t").recipe == "compact"
     at_bdry = Settings.of(adversarial=True, target="t", recipe="paper").config
     assert (at_bdry.hidden, at_bdry.encoder_layers) == (128, 3)

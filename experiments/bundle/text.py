@@ -48,7 +48,7 @@ def fetch(folder: Path) -> dict[str, list[Path]]:
 
 
 def passages(genre: str, path: Path) -> Iterator[str]:
-    text = path.read_text("utf-8-sig", errors="replace")
+    text = path.read_text("utf-8-sig", errors="replace").replace(" \ufe0f", "")
     if genre == "multiconer1":  # its own labels are incomplete
         for block in text.split("\n\n"):
             yield " ".join(re.findall(r"(?m)^(\S+) _ _ ", block))
@@ -64,7 +64,7 @@ def passages(genre: str, path: Path) -> Iterator[str]:
 
 def read_genre(genre: str, paths: list[Path]) -> list[list[str]]:
     """Without the marks of text that was hidden or lost."""
-    damaged = re.compile(r"\[NAME]|\[RELIGION]|\ufffd" + r"|\*" * (genre == "gap"))
+    damaged = re.compile(r"\[NAME]|\[RELIGION]|[\ufffdﬀ-ﬄ]" + r"|\*" * (genre == "gap"))
     rows = {}
     for text in (text for path in paths for text in passages(genre, path)):
         for part in [tokenise(text)] if genre.startswith(POSTS) else sentences(text):

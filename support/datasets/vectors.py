@@ -19,28 +19,41 @@ from support.system.download import data_folder, download
 
 log = logging.getLogger("bdrybot")
 
+GLOVE_URL = "https://nlp.stanford.edu/data"
+MIRROR_URL = (
+    "https://huggingface.co/stanfordnlp/glove/resolve/"
+    "1db2080b2d94def6e5b0386a523102f9d8849e9d"
+)
+# The file, its checksum, and that of Stanford's own mirror, which has one more line.
 GLOVE = {
     "glove.6B": (
         "glove.6B.zip",
         "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
+        "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
     ),
     "glove.840B": (
         "glove.840B.300d.zip",
         "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
     ),
 }
-GLOVE_URL = "https://nlp.stanford.edu/data"
 GLOVE_MEMBER = "glove.6B.300d.txt"  # that archive holds four sizes
 
 
 def locate_vectors(source: str) -> Path:
     if source not in GLOVE:
         return Path(source).expanduser()
-    name, checksum = GLOVE[source]
-    path = data_folder() / source / name
+    name, *checksums = GLOVE[source]
+    path, advice = data_folder() / source / name, ", or pass --vectors none"
     if not path.exists():
         log.warning("%s: Stanford's GloVe vectors, in the public domain.", source)
-        download(f"{GLOVE_URL}/{name}", path, checksum, ", or pass --vectors none")
+        try:
+            download(f"{GLOVE_URL}/{name}", path, checksums[0], advice)
+        except ValueError as error:
+            # What was only cut off is better finished than begun again elsewhere.
+            if not checksums[1:] or "cut off" in str(error):
+                raise
+            log.warning("%s", error)
+            download(f"{MIRROR_URL}/{name}", path, checksums[1], advice)
     return path
 
 

@@ -2,19 +2,26 @@
 
 import json
 import logging
+import re
+import select
 import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-from support.detection.detecting import Detecting, annotate
-from support.readers.tokeniser import sentences
+from support.detection.detecting import Detecting
+from support.detection.routes import ROUTES
+from support.inference.tagger import CHECK
+from support.readers.json_values import FINITE
 
 log = logging.getLogger("bdrybot")
 
 LARGEST_REQUEST = 1_000_000  # bytes
+SMALL_REQUEST = 10_000  # bytes; a larger one is dropped when its client goes away
+LOOPBACK = re.compile(r"(?i)(([\w-]+\.)*localhost\.?|127(\.\d+){3}|\[::1\])(:\d+)?")
 POLICY = (
     "default-src 'none'; connect-src 'self'; img-src data:; "
     "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
@@ -30,8 +37,9 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self, detector: Detecting, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.detector = detector
-        self.busy = threading.Lock()  # torch already spreads one request over the cores
+        self.detector, self.host = detector, host.lower()
+        # A request waits only behind those of its own order of magnitude.
+        self.lanes = [threading.Lock() for _ in str(10 * LARGEST_REQUEST)]
         super().__init__((host, port), Handler)
 
 
@@ -58,7 +66,8 @@ class Handler(BaseHTTPRequestHandler):
             if not self.connection.recv(1 << 16):
                 break
 
-    def document(self) -> dict[str, Any]:
+    def document(self) -> tuple[dict[str, Any], int]:
+        """The body, and its size."""
         length = self.headers.get("Content-Length")
         if length is None:
             raise Refusal(411, "the request needs a Content-Length")
@@ -67,50 +76,59 @@ class Handler(BaseHTTPRequestHandler):
         if len(length) > 12 or int(length) > LARGEST_REQUEST:
             raise Refusal(413, f"a request may have at most {LARGEST_REQUEST:,} bytes")
         try:
-            document = json.loads(self.rfile.read(int(length)))
+            document = json.loads(self.rfile.read(int(length)), **FINITE)
         except TimeoutError as error:
             raise Refusal(408, "the body did not arrive") from error
         except (ValueError, RecursionError) as error:
             raise Refusal(400, "the body is not JSON in UTF-8") from error
-        if not isinstance(document, dict) or not isinstance(document.get("text"), str):
-            raise Refusal(
-                400, 'send an object such as {"text": "Ada lived in London."}'
-            )
-        return document
+        return document if isinstance(document, dict) else {}, int(length)
+
+    def check_host(self) -> None:
+        """Another site's page could reach a loopback server by a name of its own."""
+        host = self.headers.get("Host", "localhost")
+        ours = (
+            LOOPBACK.fullmatch(host)
+            or host.lower().partition(":")[0] == self.server.host
+        )
+        if not ours and ip_address(self.server.server_address[0]).is_loopback:
+            raise Refusal(403, "this server answers only to localhost; see --host")
+
+    def check_client(self) -> None:
+        readable = select.select([self.connection], [], [], 0)[0]
+        if readable and not self.connection.recv(1 << 16):
+            raise ConnectionAbortedError
 
     def answer(self) -> None:
-        route, detector = self.path.partition("?")[0], self.server.detector
-        if route not in ("/", "/detect", "/sentences", "/heatmap"):
-            raise Refusal(
-                404, "there are GET / and POST /detect, /sentences and /heatmap"
-            )
-        if self.command not in (
-            methods := ("GET", "HEAD") if route == "/" else ("POST",)
-        ):
+        self.check_host()
+        route = self.path.partition("?")[0]
+        if route not in ("/", *ROUTES):
+            raise Refusal(404, f"there are GET / and POST {', '.join(ROUTES)}")
+        methods = ("GET", "HEAD") if route == "/" else ("POST",)
+        if self.command not in methods:
             raise Refusal(405, f"{route} takes {methods[0]}")
         if route == "/":
             page = Path(__file__).with_name("page.html")
             return self.reply(200, page.read_bytes(), "text/html")
-        document = self.document()
-        with self.server.busy:
-            if route == "/detect":
-                result = annotate(detector, [document])[0]
-            elif route == "/sentences":
-                found = sentences(document["text"])
-                result = {
-                    "sentences": [{"start": s[0][0], "end": s[-1][1]} for s in found]
-                }
-            else:
-                heat_map = detector.heat_map(document["text"])
-                result = vars(heat_map) | {"svg": heat_map.svg()}
+        document, size = self.document()
+        if size >= SMALL_REQUEST:
+            CHECK.set(self.check_client)  # for this request's thread
+        with self.server.lanes[len(str(size))]:
+            CHECK.get()()
+            try:
+                result = ROUTES[route](self.server.detector, document)
+            except ValueError as error:
+                raise Refusal(400, str(error)) from error
         self.reply(200, json.dumps(result).encode())
 
-    def do_POST(self) -> None:
+    def handle(self) -> None:
         with suppress(OSError):  # the client went away
-            try:
-                self.answer()
-            except Refusal as refusal:
-                self.refuse(*refusal.args)
+            super().handle()
+
+    def do_POST(self) -> None:
+        try:
+            self.answer()
+        except Refusal as refusal:
+            self.refuse(*refusal.args)
 
     do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_POST
 

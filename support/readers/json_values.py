@@ -15,10 +15,11 @@ ARRAY = (
 JSON = re.compile(rf"""{ARRAY}|\s*(?:\{{\s*(?:["}}]|'\w+':)|\[{STRING},\s*\{{)""")
 SPACE = re.compile(r"\s*")
 # NaN and Infinity are not JSON, though Python writes them. They become null.
-DECODER = json.JSONDecoder(
-    parse_constant=lambda _: None,
-    parse_float=lambda text: value if math.isfinite(value := float(text)) else None,
-)
+FINITE: dict[str, Any] = {
+    "parse_constant": lambda _: None,
+    "parse_float": lambda text: value if math.isfinite(value := float(text)) else None,
+}
+DECODER = json.JSONDecoder(**FINITE)
 TITLE_LINES = 5  # that may stand above records, and make the file look like prose
 
 

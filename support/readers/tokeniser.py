@@ -67,7 +67,8 @@ def token_pattern(ascii_only: bool) -> re.Pattern[str]:
     | (?:[A-Z][A-Z\d]{{0,20}}|(?<!\S))(?:\.[A-Z]{{1,20}})+(?!{letter})  # ASP.NET, .NET
     | (?!I\.)[{capital}][{mark}]?\.(?![a-z.])                # initials
     | (?:I|[B-DF-HJ-NP-TV-XZ][b-df-hj-np-tv-xz]{{1,4}})\.(?![a-z]){goes_on}  # I., Twp.
-    | (?<![\d'’])(?:[a-hj-z]|[b-df-hj-np-tv-xz]{{2,4}})\.(?=\ [a-z])  # john f. kennedy
+    | (?<![\d'’])[a-hj-z]\.(?=\ ){goes_on}                 # john f. kennedy
+    | (?<![\d'’])[b-df-hj-np-tv-xz]{{2,4}}\.(?=\ [a-z])
     | No\.(?=\ ?\d)
     | [A-Z](?:\+\+|\#)(?!\w)                                # C++
     | {letter}{{1,12}}?(?=(?i:n['’]t)(?!{letter})) | (?<=\S){CLITIC}  # did n't, Ada 's

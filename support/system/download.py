@@ -5,7 +5,7 @@ import logging
 import os
 from pathlib import Path
 
-from support.system.files import atomic
+from support.system.files import PARTIAL, locked
 from support.system.progress import Progress
 
 log = logging.getLogger("bdrybot")
@@ -26,25 +26,53 @@ def digest(path: Path, git_blob: bool) -> str:
     return state.hexdigest()
 
 
-def download(url: str, path: Path, checksum: str, advice: str = "") -> None:
-    """`checksum` is a SHA-256 or a git blob id. A failure leaves no file behind."""
-    from http.client import HTTPException
-    from urllib.request import urlopen
+def fetch_rest(url: str, partial: Path) -> None:
+    """Add what the file lacks, or begin again if the server cannot send a part."""
+    from urllib.error import HTTPError
+    from urllib.request import Request, urlopen
 
+    have = partial.stat().st_size if partial.exists() else 0
+    request = Request(url, headers={"Range": f"bytes={have}-"} if have else {})
+    try:
+        response = urlopen(request, timeout=30)
+    except HTTPError as error:
+        if error.code == 416:  # nothing is left; the checksum will tell
+            return
+        raise
+    with response, partial.open("ab" if response.status == 206 else "wb") as file:
+        rest = int(response.headers.get("Content-Length") or 0)
+        size = file.tell() + rest
+        with Progress(partial.name, rest / 1e3, "kB") as progress:
+            while chunk := response.read1(1 << 16):
+                progress.advance(file.write(chunk) / 1e3)
+        if file.tell() < size:
+            raise OSError(f"cut off after {file.tell():,} of {size:,} bytes")
+
+
+def download(url: str, path: Path, checksum: str, advice: str = "") -> None:
+    """`checksum` is a SHA-256 or a git blob id. What is cut off goes on next time."""
+    from http.client import HTTPException
+    from ssl import SSLCertVerificationError
+
+    partial = path.with_name(f"{path.name}.{checksum[:8]}{PARTIAL}")
     log.info("downloading %s", url)
     try:
-        with urlopen(url, timeout=30) as response, atomic(path) as file:
-            size = int(response.headers.get("Content-Length") or 0)
-            with Progress(path.name, size / 1e3, "kB") as progress:
-                while chunk := response.read(1 << 16):
-                    progress.advance(file.write(chunk) / 1e3)
-            if file.tell() < size:
-                raise OSError(f"cut off after {file.tell():,} of {size:,} bytes")
-            file.flush()
-            if digest(Path(file.name), git_blob=len(checksum) == 40) != checksum:
+        with locked(path.parent, wait=True):
+            if path.exists():  # another process has just fetched it
+                return
+            fetch_rest(url, partial)
+            if digest(partial, git_blob=len(checksum) == 40) != checksum:
+                partial.unlink()
                 raise OSError("its checksum is not the published one")
+            partial.replace(path)
     except (OSError, HTTPException) as error:
+        remedy = "Try again" + " to go on from there" * partial.exists()
+        if isinstance(getattr(error, "reason", None), SSLCertVerificationError):
+            remedy = (
+                "Its certificate is not trusted here: check the date, and that Python "
+                "has your system's or your proxy's certificates ($SSL_CERT_FILE)"
+            )
         raise ValueError(
             f"could not download {url} ({error}). "
-            f"Try again, or fetch it yourself and put it at {path}{advice}"
+            f"{remedy}, or fetch it yourself and put it at {path}{advice}"
         ) from error

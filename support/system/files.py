@@ -1,4 +1,4 @@
-"""Writes files so that a kill at any moment leaves the old one or the new one."""
+"""Files that a kill, a second writer or a bad disk cannot spoil unnoticed."""
 
 import json
 import os
@@ -48,7 +48,7 @@ def load_checked(path: Path) -> Any:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     """Keep other writers out. The system lets go when the process ends, however."""
     folder.mkdir(parents=True, exist_ok=True)
     taken = ValueError(f"{folder} is in use by another process; wait for it to end")
@@ -62,7 +62,7 @@ def locked(folder: Path) -> Iterator[None]:
 
         held = os.open(folder, os.O_RDONLY)
         try:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(held, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError as error:
             os.close(held)
             raise taken from error

@@ -1,0 +1,229 @@
+"""Files as other tools really write them: tests/inputs/, and more of the same kinds."""
+
+import gzip
+import json
+import re
+
+import pytest
+from cases import ROOT
+
+import detect
+import metrics
+from data import Sentence, read_corpus
+from support.datasets.splits import load_target
+from support.detection import documents
+from support.readers.tokeniser import sentences, tokenise
+
+FOLDER = ROOT / "tests/inputs"
+CASES = json.loads((FOLDER / "expected.json").read_bytes())
+POSTS = ["Nora is in Leeds, again.", 'see "you" there!', "who won?"]
+TOKENS = [[post[a:b] for a, b in tokenise(post)] for post in POSTS]
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return detect.Detector.load()
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(content, name="file"):
+        if not isinstance(content, str):
+            content = "\n".join(map(json.dumps, content))
+        (tmp_path / name).write_bytes(content.encode())
+        return tmp_path / name
+
+    return file
+
+
+def texts(path, by_line=False):
+    return [d["text"] for d in documents.read_documents(str(path), by_line, None, int)]
+
+
+def outcome(path, case, detector, capsys):
+    if case["type"] == "labelled":
+        options = {
+            key: tuple(value) for key, value in case.get("read_with", {}).items()
+        }
+        return {
+            "sentences": json.loads(
+                json.dumps([*map(vars, read_corpus(path, **options))])
+            )
+        }
+    if case["type"] == "target":
+        return {"sentences": [s.tokens for s in load_target(str(path)).train]}
+    if case["type"] == "documents":
+        return {"texts": texts(path, "--lines" in case.get("flags", []))}
+    if case["type"] == "score":
+        metrics.main([str(path), str(path.with_name(case["predicted"])), "--json"])
+        return json.loads(capsys.readouterr().out)
+    text = path.read_text("utf-8")
+    return {
+        "tokens": [text[a:b] for a, b in tokenise(text)],
+        "sentences": [text[a:b] for a, b in detect.split_sentences(text)],
+        "mentions": [mention.text for mention in detector.detect(text)],
+    }
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_input_gives_its_right_result_or_an_allowed_refusal(
+    name, detector, capsys
+):
+    case = CASES[name]
+    try:
+        got = outcome(FOLDER / name, case, detector, capsys)
+    except ValueError as error:
+        assert case.get("refusal_ok") and re.search(rf"{name}, line \d", str(error))
+        assert case.get("hint_must_not_be", "\0") not in str(error)
+    else:
+        assert (shared := got.keys() & case.keys())
+        assert {k: got[k] for k in shared} == {k: case[k] for k in shared}
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "É. Marchand met I. M. Pei .",
+        "So did I . | Then we left .",
+        "They use ASP.NET and .NET at Acme Pty. Ltd. in MT. VERNON .",
+        "we saw john f. kennedy in ft. worth . | it rained",
+        "Assoc. Prof. Kim lives in Hamilton Twp. Ohio .",
+        "I met Ng . | He left .",
+        "I met Bob . | Sue left .",
+        "She likes Panic ! at the Disco and Yahoo ! News .",
+        "It is Yahoo ! | The end .",
+        "Acme Inc. | The firm grew .",
+        "He lives at No. 10 now .",
+    ],
+)
+def test_a_sentence_breaks_only_on_good_evidence(expected):
+    text = re.sub(r" ([.!])(?= |$)", r"\1", expected.replace("| ", ""))
+    found = (" ".join(text[a:b] for a, b in part) for part in sentences(text))
+    assert " | ".join(found) == expected
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("Geneva¹ and _Rome_ or a_b", "Geneva ¹ and _ Rome _ or a_b"),
+        ("He won.[12][a] Ada lost.² So", "He won . [ 12 ] [ a ] | Ada lost . ² | So"),
+        ("J.K.Rowling met Mr.Smith", "J.K. Rowling met Mr. Smith"),
+        ("we went home.Nora came", "we went home . | Nora came"),
+        ("ಬೆಂಗಳೂರು, తెలుగు", "ಬೆಂಗಳೂರು , తెలుగు"),
+    ],
+)
+def test_marks_come_off_names_and_vowel_signs_stay_on(text, expected):
+    found = (" ".join(text[a:b] for a, b in part) for part in sentences(text))
+    assert " | ".join(found) == expected
+
+
+def min_task(id, annotation, *spans):
+    marks = [{"start": a, "end": b, "labels": ["X"]} for a, b in spans]
+    return {"id": id, "annotation_id": annotation, "text": "to Rome", "who": marks}
+
+
+def test_two_annotators_of_a_task_count_once_and_must_agree(file):
+    unseen = {"id": 2, "text": "to Oslo"}
+    agreed = [min_task(1, 1, (3, 7)), min_task(1, 2, (3, 7)), unseen]
+    assert read_corpus(file(agreed)) == [Sentence(["to", "Rome"], [(1, 1)])]
+    with pytest.raises(ValueError, match="line 2: .*disagree"):
+        read_corpus(file([min_task(1, 1, (3, 7)), min_task(1, 2)]))
+
+
+def test_a_records_own_tokens_are_kept_by_every_road(file):
+    words = ["New", "-", "York", "can't", "."]
+    record = {"text": "New-York can't.", "tokens": [{"text": w} for w in words]}
+    path = file([record | {"spans": [{"start": 0, "end": 8}]}])
+    assert read_corpus(path) == [Sentence(words, [(0, 2)])]
+    assert load_target(str(path)).train == [Sentence(words)]
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("Ada\tPER\nran\tNONE\nto\tNONE\n", "no labels|no token has the tag O"),
+        ([{"tokens": ["a", "b"], "tags": ["DET", "NOUN"]}], "word classes"),
+        ([{"tokens": list("abcdefghijkl"), "tags": ["B-NP"] * 12}], "12 of 12 tokens"),
+        ([{"text": "to Rome", "label": []}], "no record has a mention"),
+        ("[Ada|PER] ran\n", "hold types"),
+        ("[Ada]PER ran\n", "hold types"),
+        ("[person: Ada] ran\n", "hold types"),
+        ("text,spans\nto Rome,\"[(3, 7, 'L')]\"\nno,[]\n", "lists inside"),
+        ([{"text": "в Москве жил", "label": [[2, 7]]}], "cut words"),
+        ([{"text": "في القاهرة اليوم", "label": [[3, 9]]}], "cut words"),
+        (
+            [
+                {
+                    "text": "A B C D\r\nE\r\nin Rome",
+                    "label": [[0, 1], [2, 3], [4, 5], [13, 17]],
+                }
+            ],
+            "CRLF",
+        ),
+        ("a\tO\tB-X\nb\tB-X\tO\nc\tO\tB-X\n", "1 in column 2, 2 in column 3.*1,3"),
+    ],
+    ids=range(12),
+)
+def test_labels_that_would_be_misread_are_refused(file, content, message):
+    with pytest.raises(ValueError, match=rf"file, line 1: .*({message})"):
+        read_corpus(file(content))
+
+
+def test_names_in_capitals_and_particles_on_names_are_not_taken_for_faults(file):
+    assert read_corpus(file("[BBC News] ran\n"))[0].spans == [(0, 1)]
+    korean = read_corpus(file([{"text": "민수가 왔다", "label": [[0, 2]]}]))
+    assert korean == [Sentence(["민수", "가", "왔다"], [(0, 0)])]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "name, lines",
+    {
+        "a.txt": POSTS,
+        "a.jsonl": [json.dumps({"text": post, "label": []}) for post in POSTS],
+        "array": json.dumps([{"text": post} for post in POSTS], indent=1).split("\n"),
+        "strings": [json.dumps(POSTS)],
+        "a.csv": ["My posts", "", "ID;Text", *(f"1;{post}" for post in POSTS)],
+        "b.csv": ["text", *('"' + p.replace('"', '""') + '"' for p in POSTS)],
+        "a.tsv": ["TEXT\tlabel", *(f"{post}\t1" for post in POSTS)],
+    }.items(),
+    ids=range(7),
+)
+def test_the_same_text_gives_the_same_tokens_by_every_road(file, name, lines, end):
+    path = file(end.join(lines) + end, name)
+    assert [s.tokens for s in load_target(str(path)).train] == TOKENS
+    assert texts(path, by_line=name == "a.txt") == POSTS
+
+
+@pytest.mark.parametrize("first", ["My export", '{"text": "cut', "{'text': 'a'}"])
+def test_json_lines_under_a_bad_first_line_are_not_prose(file, first):
+    path = file(first + '\n{"text": "a"}\n{"text": "b"}\n')
+    for read in (texts, read_corpus, lambda path: load_target(str(path))):
+        with pytest.raises(ValueError, match="line 1: not JSON"):
+            read(path)
+
+
+def test_a_table_without_a_column_of_text_is_no_target(file):
+    with pytest.raises(ValueError, match="header"):
+        load_target(str(file("1,hello there\n2,so long\n", "posts.csv")))
+
+
+def test_the_output_is_json_whatever_numbers_came_in(file, capsys):
+    detect.main([str(file('{"text": "a", "x": NaN, "y": 1e999, "z": 0.5}'))])
+    record = json.loads(capsys.readouterr().out)
+    assert (record["x"], record["y"], record["z"]) == (None, None, 0.5)
+
+
+def test_a_wrapped_name_in_brackets_is_read_back(file):
+    document = {"text": "to New\nYork now", "mentions": [{"start": 3, "end": 11}]}
+    assert read_corpus(file(documents.as_brackets(document)))[0].spans == [(1, 2)]
+
+
+def test_a_document_beyond_the_limit_is_refused_before_it_is_read(file, monkeypatch):
+    (bomb := file("")).write_bytes(gzip.compress(b"\n" * 2_000_000))
+    for read in (texts, read_corpus):
+        with pytest.raises(ValueError, match="line 1: more than 100,000 blank"):
+            read(bomb)
+    monkeypatch.setattr(documents, "LARGEST_DOCUMENT", 10)
+    with pytest.raises(ValueError, match="line 6: a document may have at most"):
+        texts(file("a\n" * 99))

@@ -1,0 +1,119 @@
+"""The CUDA path, on the stand-in of fake_cuda.py and on a GPU if there is one."""
+
+import random
+import threading
+from dataclasses import replace
+
+import pytest
+import torch
+from cases import WORDS, gradients, random_model, tiny_settings
+from fake_cuda import FakeCuda
+from torch.testing import assert_close
+
+from at_bdry import Adversary
+from data import Sentence
+from detect import Detector
+from support.inference.tagger import predict
+from support.system.machine import choose_device, to_device
+from support.training import Optimiser, Settings
+from train import train, train_epoch
+
+CORPUS = [Sentence(WORDS, [(0, 0), (3, 5)]), Sentence(["the", "X"])]
+
+
+@pytest.fixture
+def fake(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "a stand-in")
+    monkeypatch.setattr(torch.cuda, "_lazy_init", lambda: None)
+    monkeypatch.setattr(torch, "save", without_mode(torch.save))
+    with FakeCuda() as mode:
+        yield mode
+
+
+def without_mode(function):
+    def plain(*args):
+        with torch._C.DisableTorchFunction():
+            return function(*args)
+
+    return plain
+
+
+@pytest.fixture(params=["fake", "real"])
+def cuda(request):
+    if request.param == "fake":
+        request.getfixturevalue("fake")
+    elif not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
+def test_the_stand_in_refuses_mixed_devices(fake):
+    assert (torch.ones(2).to("cuda") * 2).device.type == "cuda"
+    with pytest.raises(RuntimeError, match="both"):
+        torch.ones(2, device="cuda") + torch.ones(2)
+
+
+@pytest.mark.parametrize("layers", [0, 2])
+def test_cuda_agrees_with_the_cpu_and_so_do_its_updates(cuda, layers):
+    results = []
+    for device in ("cpu", "cuda"):
+        model = random_model(toll=True, layers=layers).to(device)
+        found = [m[:2] for row in predict(model, CORPUS) for m in row]
+        optimiser = Optimiser(model, Settings(learning_rate=0.1), None)
+        for sentence in CORPUS:
+            optimiser.zero_grad()
+            model.loss(model.inputs.batch([sentence, CORPUS[1]])).backward()
+            optimiser.clip()
+            optimiser.update(1, 0)
+        tensors = gradients(model) | {"shifts": model.inputs.shifts.detach()}
+        results.append((found, {name: t.cpu() for name, t in tensors.items()}))
+    assert_close(*results, atol=1e-2, rtol=1e-2)
+
+
+@pytest.mark.parametrize("method", [None, "adversarial", "adapt"])
+def test_training_resuming_and_detection_run_on_cuda(cuda, tmp_path, method):
+    changes = {method: True, "target": "sample/social"} if method else {}
+    settings = tiny_settings(tmp_path, epochs=1, rounds=2, batch_size=64, **changes)
+    train(settings, tmp_path / "run", device="cuda")
+    record = train(replace(settings, epochs=2), tmp_path / "run", True, "cuda")
+    assert record["hardware"]["gpu"] and len(record["history"]) == 2
+    here, there = (Detector.load(tmp_path / "run", device=d) for d in ("cpu", "cuda"))
+    for call in (Detector.detect, Detector.candidates):
+        assert call(here, "Ada met the Bank.") == call(there, "Ada met the Bank.")
+
+
+def test_a_longer_epoch_waits_for_the_gpu_no_more_often(fake):
+    model, settings = (
+        random_model(toll=True).to("cuda"),
+        Settings(batch_size=1, average=0.9),
+    )
+    adversary = Adversary(8, CORPUS, 1, "both").to("cuda")
+    optimiser, counts = Optimiser(model, settings, adversary), []
+    for times in (1, 1, 3):
+        fake.waits.clear()
+        train_epoch(optimiser, CORPUS * times, adversary, 0, random.Random(0))
+        counts.append(list(fake.waits))
+    assert counts[1] == counts[2] == ["item", "tolist"]
+
+
+def test_only_a_cpu_decodes_in_threads(fake, monkeypatch):
+    model, threads = random_model().to("cuda"), set()
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    model.inputs.register_forward_pre_hook(
+        lambda *_: threads.add(threading.get_ident())
+    )
+    predict(model, CORPUS[1:] * 600)
+    assert threads == {threading.get_ident()}
+
+
+def test_only_cuda_copies_without_waiting():
+    class Spy:
+        def to(self, device, non_blocking):
+            return non_blocking
+
+    assert [to_device(Spy(), torch.device(d)) for d in ("cuda", "mps")] == [True, False]
+
+
+def test_a_gpu_that_torch_cannot_use_is_reported(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    assert choose_device(None).type == "cpu" and "NVIDIA GPU" in caplog.text

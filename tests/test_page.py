@@ -1,0 +1,81 @@
+"""The page in a browser. These need playwright, and Chromium on the PATH."""
+
+import shutil
+
+import pytest
+from test_server import server  # noqa: F401
+
+api = pytest.importorskip("playwright.sync_api")
+if not (BROWSER := shutil.which("chromium") or shutil.which("chromium-browser")):
+    pytest.skip("no Chromium", allow_module_level=True)
+expect = api.expect
+WRAPPED = (
+    "The board thanked all of the staff for their work. Barack\n"
+    "Obama then spoke about Kenya for an hour or so to the crowd."
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=BROWSER)
+
+
+@pytest.fixture
+def page(browser, server):  # noqa: F811
+    expect.set_options(timeout=20_000)
+    with browser.new_page(viewport={"width": 375, "height": 667}) as page:
+        page.goto(f"http://127.0.0.1:{server.server_port}/")
+        expect(page.locator("#map thead")).to_contain_text("Jordan")
+        yield page
+
+
+def test_a_wrapped_sentence_is_mapped_whole(page):
+    page.fill("#text", WRAPPED)
+    page.locator("#result span", has_text="Barack").click()
+    expect(page.locator("#map thead")).to_contain_text("BarackObamathenspoke")
+
+
+def test_an_error_takes_the_old_results_away_until_it_is_over(page):
+    page.route("**/detect", lambda route: route.abort())
+    page.fill("#text", "We flew to Oslo.")
+    expect(page.locator("#error")).to_contain_text("does not answer")
+    expect(page.locator("#error")).to_be_in_viewport()
+    expect(page.locator("mark, #map table")).to_have_count(0)
+    page.unroute("**/detect")
+    page.fill("#text", "it rained")
+    expect(page.locator("#count")).to_have_text("none found")
+    expect(page.locator("#error")).to_be_empty()
+
+
+def test_after_the_back_button_the_results_are_those_of_the_text(page):
+    page.fill("#text", "We flew to Oslo.")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#result")).to_have_text(page.input_value("#text"))
+
+
+def test_the_keyboard_chooses_a_sentence_and_then_reaches_its_map(page):
+    page.fill("#text", "We flew to Oslo. It rained in Rome. They left.")
+    expect(page.locator("#map thead")).to_contain_text("Oslo")
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#map thead")).to_contain_text("Rome")
+    page.keyboard.press("Tab")
+    expect(page.locator("#map")).to_be_focused()
+    expect(page.locator("#map thead")).to_contain_text("Rome")
+    assert float(page.locator("mark").first.get_attribute("data-score")) > 0.5
+
+
+def test_a_long_map_keeps_its_labels_in_view_and_says_where_it_is_cut(page):
+    page.fill("#text", "we met Ada and " * 62)
+    expect(page.locator("#cut")).to_contain_text("first 240 tokens")
+    page.locator("#map").scroll_into_view_if_needed()
+    page.evaluate("document.getElementById('map').scrollTo(900, 900)")
+    expect(page.locator("#map thead th").last).to_be_in_viewport()
+    expect(page.locator("#map tbody th").nth(42)).to_be_in_viewport()
+
+
+def test_there_is_a_dark_theme(page):
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")

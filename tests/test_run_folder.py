@@ -1,0 +1,148 @@
+"""A run's folder fails safely, and its record says what was done."""
+
+import errno
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cases import ROOT, TINY, tiny_corpus, tiny_settings, weights
+
+from data import Sentence
+from support.training import Settings
+from support.training.run import read_record
+from train import main, train
+
+SMALL = "--recipe compact --hidden 8 --epochs 1".split()
+
+
+def last_line(capsys, *flags):
+    with pytest.raises(SystemExit, match="1"):
+        main([str(flag) for flag in flags])
+    return capsys.readouterr().err.splitlines()[-1]
+
+
+def test_a_second_run_is_refused_while_the_first_has_the_folder(tmp_path):
+    settings, out = tiny_settings(tmp_path, epochs=1), tmp_path / "run"
+
+    def lessons(*_):
+        for resume in (False, True):
+            with pytest.raises(ValueError, match="in use"):
+                train(settings, out, resume)
+        return [Sentence(["a"])]
+
+    assert train(settings, out, lessons=lessons)["history"]
+
+
+def test_a_killed_run_leaves_no_lock(tmp_path):
+    hold = "with locked(Path(sys.argv[1])): print(flush=True); input()"
+    code = f"import sys; from support.system.files import *\n{hold}"
+    command, out = [sys.executable, "-c", code], tmp_path / "run"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, out], cwd=ROOT, **pipes) as other:
+        other.stdout.readline()
+        with pytest.raises(ValueError, match="in use"):
+            train(tiny_settings(tmp_path, epochs=1), out)
+        other.kill()
+    assert train(tiny_settings(tmp_path, epochs=1), out)["history"]
+
+
+def test_a_checkpoint_with_a_zeroed_block_is_refused(tmp_path):
+    train(tiny_settings(tmp_path, epochs=1), out := tmp_path / "run")
+    content = bytearray((out / "checkpoint.pt").read_bytes())
+    content[30_000:34_096] = bytes(4096)
+    (out / "checkpoint.pt").write_bytes(content)
+    with pytest.raises(ValueError, match="checkpoint.pt is damaged"):
+        train(tiny_settings(tmp_path, epochs=2), out, resume=True)
+
+
+def test_a_users_partial_file_is_not_ours_to_delete(tmp_path):
+    (out := tmp_path / "run").mkdir()
+    (out / "video.mp4.part").write_text("mine")
+    with pytest.raises(ValueError, match="not empty"):
+        train(tiny_settings(tmp_path), out)
+    assert (out / "video.mp4.part").read_text() == "mine"
+
+
+def test_resuming_a_mistyped_folder_starts_nothing(tmp_path, capsys):
+    assert "no run here" in last_line(capsys, "--resume", "--out", tmp_path / "typo")
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_run_with_relative_paths_resumes_from_elsewhere(
+    tmp_path, monkeypatch, caplog
+):
+    tiny_corpus(tmp_path / "corpus")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    main(
+        [*SMALL, *"--data corpus --adversarial --target corpus:dev --out=~/run".split()]
+    )
+    assert "--alignment literal --recipe paper gives the published" in caplog.text
+    monkeypatch.chdir(tmp_path / "corpus")
+    main("--resume --out ../run --epochs 2".split())
+    assert len(read_record(tmp_path / "run")["history"]) == 2
+    assert "ramp spanned 1 epochs and now spans 2" in caplog.text
+
+
+def test_a_full_disk_ends_in_one_line_and_keeps_the_model(
+    tmp_path, monkeypatch, capsys
+):
+    train(tiny_settings(tmp_path, epochs=1), out := tmp_path / "run")
+    before, usual = weights(out), Path.open
+
+    class Full(io.FileIO):
+        def write(self, data):
+            if self.tell() > 1000:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
+
+    def opening(path, *args, **kwargs):
+        return Full(path, "w") if ".pt." in path.name else usual(path, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", opening)
+    assert "No space left" in last_line(capsys, "--resume", "--out", out, "--epochs", 2)
+    assert weights(out) == before
+
+
+def test_a_model_too_large_for_memory_ends_in_one_line(tmp_path, capsys):
+    flags = "--data", tiny_corpus(tmp_path / "c"), "--out", tmp_path / "run"
+    assert "out of memory" in last_line(capsys, *flags, "--hidden", 10**12)
+
+
+def test_flags_of_another_method_are_pointed_out(tmp_path, caplog):
+    flags = ["--data", str(tiny_corpus(tmp_path / "c")), "--out", str(tmp_path / "run")]
+    main([*SMALL, *flags, "--rounds", "2", "--alignment", "both"])
+    assert "--rounds is ignored without --adapt" in caplog.text
+    assert "--alignment is ignored without --adversarial" in caplog.text
+
+
+def test_tuning_sizes_itself_and_records_and_prints_what_was_used(tmp_path, capsys):
+    (few := tmp_path / "few.txt").write_text(TINY * 2)
+    flags = ["--init", "bundled", "--data", str(few), "--out", str(tmp_path / "run")]
+    main([*flags, "--epochs", "2"])
+    record = read_record(tmp_path / "run")
+    used = record["settings"]
+    assert (used["batch_size"], used["epochs"], record["best_epoch"]) == (8, 2, 2)
+    assert used["vectors"] == "bundled" and used["hidden"] == record["model"]["hidden"]
+    assert "(before: F1 " in (out := capsys.readouterr().out)
+    assert f"on a held-out tenth of {few}, 2 sentences" in out
+    main([*flags, "--epochs", "3", "--resume"])
+    assert read_record(tmp_path / "run")["best_epoch"] == 3
+
+
+def test_flags_and_large_data_are_not_overruled():
+    many, few = [Sentence(["A"], [(0, 0)])] * 10_000, [Sentence(["A"], [(0, 0)])] * 50
+    assert Settings.of(init="x").sized_for(many, many) == Settings.of(init="x")
+    assert Settings.of().sized_for(few, few) == Settings.of()
+    given = Settings.of(init="x", batch_size=64, patience=2)
+    assert given.sized_for(few, few) == given
+
+
+def test_adapting_the_bundled_model_needs_no_corpus(tmp_path, capsys):
+    flags = "--adapt --init bundled --target sample/social --rounds 2 --out".split()
+    main([*flags, str(tmp_path / "run")])
+    _, line = capsys.readouterr().out.splitlines()
+    assert "before: F1" in line and "the test set of sample/social" in line
+    assert not (tmp_path / "cache").exists()
