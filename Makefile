@@ -50,10 +50,10 @@ curves: .venv/matplotlib
 	$(PY) -m experiments.curves $(ARGS)
 
 linking: .venv/ready
-	$(PY) -m experiments.linking --runs $(RUNS)
+	$(PY) -m experiments.linking
 
 figures: .venv/scikit-learn .venv/matplotlib
-	$(PY) -m experiments.tsne --runs $(RUNS) $(ARGS)
+	$(PY) -m experiments.tsne --runs $(RUNS) --out docs/tsne.png
 	$(PY) -m experiments.curves --out docs/curves.png experiments/results/wnut17-paper-1.json experiments/results/wnut17-paper-toll-1.json
 	$(PY) detect.py --svg docs/pointer.svg --text "Michael Jeffrey Jordan was born in Brooklyn, New York."
 

@@ -15,9 +15,12 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from detect import Detector
 from experiments import workloads
+from experiments.linking import f1
 from experiments.peers import bert_ner, spacy_small
 from experiments.records import read_result, write_result
+from experiments.running_text import f1_as_text
 from experiments.workloads import ROOT, WORKLOADS, Work, corpus
 from metrics import Score, count
 from support.system.command import command
@@ -92,7 +95,7 @@ def training() -> dict[str, Any]:
     works = set_up(
         "step", "step on nn.GRU", "product", "compact step", "adversarial step"
     )
-    rates = race(works | set_up("tanh", "fast tanh", "dropout", "fast dropout"), 5)
+    rates = race(works | set_up("dropout", "fast dropout"), 5)
     with FlopCounterMode(display=False) as counter:
         words = works["step"]()
     return {
@@ -142,6 +145,18 @@ def peers() -> dict[str, Any]:
     return {"f1": scores}
 
 
+def running_text() -> dict[str, Any]:
+    """F1 only: the bundled model on gold tokens, and behind our own tokeniser."""
+    detector, scores = Detector.load(), {}
+    for name in ("conll03", "wikigold"):
+        gold = corpus(name)
+        scores[name] = {
+            "tokens": f1(detector, gold),
+            "text": f1_as_text(detector, gold),
+        }
+    return {"f1": scores}
+
+
 def scaling() -> dict[str, Any]:
     """Once and ten times the input, for the detection command and for the reader."""
     lines = "".join(json.dumps({"text": text}) + "\n" for text in workloads.documents())
@@ -166,7 +181,7 @@ def scaling() -> dict[str, Any]:
 def main() -> None:
     parts = {
         part.__name__: part
-        for part in (training, epoch, detection, scaling, memory, peers)
+        for part in (training, epoch, detection, scaling, memory, peers, running_text)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))

@@ -33,7 +33,9 @@ def bert_ner(name: str = "dslim/bert-base-NER") -> System:
     """In batches of similar length; a word takes its first piece's tag."""
     library = import_transformers()
     tokenizer = library.AutoTokenizer.from_pretrained(name)
-    model = library.AutoModelForTokenClassification.from_pretrained(name).eval()
+    model = library.AutoModelForTokenClassification.from_pretrained(
+        name, use_kernels=False
+    ).eval()
 
     def detect(sentences: Sequence[list[str]]) -> list[list[Span]]:
         found: list[list[Span]] = [[] for _ in sentences]

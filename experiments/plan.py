@@ -1,12 +1,11 @@
 """Every experiment behind the tables: what is trained, and what it is scored on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bdry import BdryBot, Config, InputLayer
+from bdry import BdryBot
 from experiments.baselines import neural
-from support.inference.tagger import Tagger
+from support.training import Make
 
 ONE, THREE = (1,), (1, 2, 3)
 CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")
@@ -14,6 +13,8 @@ TWEETS = ("wnut16", "wnut17")
 ELSEWHERE = (*TWEETS, "wikigold", *CROSSNER)
 OPTIONAL = ("ontonotes", "bbn", "wikiner")  # used only where the user has them
 BERT = {"bert": "google-bert/bert-base-cased", "batch_size": 32, "average": 0.998}
+ROBERTA = {"bert": "FacebookAI/roberta-base"}
+COMPACT, TOLL = {"recipe": "compact"}, {"toll": True}
 SMALL = {"epochs": 50, "patience": 10}  # an epoch of tweets has only about 50 steps
 SHORT = {"epochs": 4}  # as --adversarial, for the runs that stand beside it
 
@@ -23,74 +24,95 @@ class Experiment:
     settings: dict[str, Any]
     tests: tuple[str, ...]
     seeds: tuple[int, ...] = THREE
-    make: Callable[[Config, InputLayer], Tagger] = BdryBot
+    make: Make = BdryBot
     start: str | None = None  # the experiment whose model, of the same seed, is --init
     method: str | None = None  # for a baseline that takes more than train.py's flags
 
+    def but(self, changes: dict[str, Any], **others: Any) -> "Experiment":
+        return replace(self, settings=self.settings | changes, **others)
+
 
 def in_domain() -> dict[str, Experiment]:
-    """BdryBot's tables 2 and 3."""
+    """BdryBot's tables 2 and 3, and the same with the toll."""
     corpora = {
-        "conll03": ("conll03", "conllpp", *ELSEWHERE, "bbn"),
+        "conll03": ("conll03", *ELSEWHERE, "bbn"),
         "wnut17": ("wnut17",),
         "ontonotes": ("ontonotes", "bbn"),
         "wikiner": ("wikigold",),
     }
     plan = {"wnut16-paper": Experiment({"data": ["wnut16"]} | SMALL, ("wnut16",))}
+    plan["wnut16-compact"] = plan["wnut16-paper"].but(COMPACT)
     for corpus, tests in corpora.items():
-        data = {"data": [corpus]} | (SMALL if corpus in TWEETS else {})
-        bert = data | BERT | {"epochs": 4 if corpus in TWEETS else 2}
-        plan |= {
-            f"{corpus}-regex": Experiment(data, tests, ONE, method="regex"),
-            f"{corpus}-shallow-crf": Experiment(data, tests, ONE, method="shallow_crf"),
-            f"{corpus}-softmax": Experiment(data, tests, make=neural.bilstm_softmax),
-            f"{corpus}-crf": Experiment(data, tests, make=neural.bilstm_crf),
-            f"{corpus}-paper": Experiment(data, tests),
-            f"{corpus}-bert-finetune": Experiment(
-                bert, tests, ONE, neural.bert_finetune
-            ),
-            f"{corpus}-bert": Experiment(bert, tests, ONE),
+        tweets = corpus in TWEETS
+        data = {"data": [corpus]} | (SMALL if tweets else {})
+        paper = Experiment(data, tests, THREE if tweets else ONE)
+        bert = paper.but(BERT | {"epochs": 4 if tweets else 2}, seeds=ONE)
+        systems = {
+            "regex": replace(paper, seeds=ONE, method="regex"),
+            "shallow-crf": replace(paper, seeds=ONE, method="shallow_crf"),
+            "softmax": replace(paper, make=neural.bilstm_softmax),
+            "crf": replace(paper, make=neural.bilstm_crf),
+            "paper": paper,
+            "bert-finetune": replace(bert, make=neural.bert_finetune),
+            "bert": bert,
         }
-    for corpus in ("conll03", "wnut17", "wnut16"):
-        paper = plan[f"{corpus}-paper"]
-        compact = replace(paper, settings=paper.settings | {"recipe": "compact"})
-        plan[f"{corpus}-compact"] = compact
-        if corpus != "wnut16":
-            toll = paper.settings | {"toll": True}
-            plan[f"{corpus}-paper-toll"] = replace(paper, settings=toll)
-            tagger = replace(compact, make=neural.bilstm_softmax)
-            plan[f"{corpus}-compact-softmax"] = tagger
-    for corpus in ("conll03", "wnut17"):
-        roberta = plan[f"{corpus}-bert"].settings | {"bert": "FacebookAI/roberta-base"}
-        plan[f"{corpus}-roberta"] = Experiment(roberta, (corpus,), ONE)
+        tests += ("conllpp",) * (corpus == "conll03")
+        if corpus not in OPTIONAL:
+            paper, bert = replace(paper, tests=tests), replace(bert, tests=tests)
+            systems["paper-toll"] = paper.but(TOLL)
+            systems["compact"] = paper.but(COMPACT)
+            systems["compact-softmax"] = paper.but(COMPACT, make=neural.bilstm_softmax)
+            systems["bert-toll"] = bert.but(TOLL)
+        if corpus == "wnut17":
+            systems["bert-compact"] = bert.but(COMPACT)
+            systems["roberta"] = bert.but(ROBERTA)
+        if corpus == "conll03":
+            systems["roberta-toll"] = bert.but(ROBERTA | TOLL)
+        plan |= {f"{corpus}-{name}": system for name, system in systems.items()}
     return plan
 
 
 def adaptation() -> dict[str, Experiment]:
     """From CoNLL-2003 with no target labels."""
-    compact, paper = {"recipe": "compact"}, {"recipe": "paper", "hidden": 128}
-    everywhere = ("conll03", "conllpp", "wnut16:dev", *ELSEWHERE)
+    paper = {"recipe": "paper", "hidden": 128}
+    recipes = {"compact": COMPACT, "no-toll": COMPACT | {"toll": False}}
+    recipes |= {"paper": paper, "paper-toll": paper | TOLL}
     tweets = ("conll03", "wnut16:dev", *TWEETS)
     plan = {}
-    for recipe, sizes in (("compact", compact), ("paper", paper)):
-        source = f"source-{recipe}"
-        plan[source] = Experiment(sizes | SHORT, everywhere)
+    for recipe, sizes in recipes.items():
+        seeds = ONE if "paper" in recipe else THREE
+        source = Experiment(sizes | SHORT, (*tweets, "wikigold", *CROSSNER), seeds)
+        plan[f"source-{recipe}"] = source
         for target, tests in {"wnut16": tweets, "wikigold": ("wikigold",)}.items():
-            adversarial = sizes | {"adversarial": True, "target": target}
-            plan[f"adversarial-{recipe}-{target}"] = Experiment(adversarial, tests)
-            adapt = {"recipe": recipe, "adapt": True, "target": target}
-            plan[f"adapt-{recipe}-{target}"] = Experiment(adapt, tests, start=source)
-    for alignment in ("literal", "balanced", "outside"):
-        variant = plan["adversarial-compact-wnut16"].settings | {"alignment": alignment}
-        plan[f"{alignment}-compact-wnut16"] = Experiment(variant, tweets)
-    weak = plan["literal-compact-wnut16"].settings | {"domain_weight": 0.1}
-    plan["literal-weak-compact-wnut16"] = Experiment(weak, tweets)
-    for domain in CROSSNER:
-        adapt = {"adapt": True, "target": f"{domain}:dev"}
-        name = f"adapt-compact-{domain.replace('/', '-')}"
-        plan[name] = Experiment(adapt, (domain,), start="source-compact")
-    adapt = BERT | {"adapt": True, "target": "wnut16", "recipe": "paper"}
-    plan["adapt-bert-wnut16"] = Experiment(adapt, tweets, ONE, start="conll03-bert")
+            adversarial = source.but(
+                {"adversarial": True, "target": target}, tests=tests
+            )
+            plan[f"adversarial-{recipe}-{target}"] = adversarial
+    del plan["adversarial-paper-toll-wikigold"]
+    plan["source-no-decoder"] = plan["source-compact"].but(
+        {"decoder_layers": 0}, seeds=ONE
+    )
+    literal = {"alignment": "literal"}
+    plan["literal-paper-wnut16"] = plan["adversarial-paper-wnut16"].but(literal)
+    variants = {
+        name: {"alignment": name} for name in ("literal", "balanced", "outside")
+    }
+    for name, changes in (
+        variants | {"literal-weak": literal | {"domain_weight": 0.1}}
+    ).items():
+        plan[f"{name}-no-toll-wnut16"] = plan["adversarial-no-toll-wnut16"].but(
+            changes, seeds=ONE
+        )
+    targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
+    for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():
+        name, adapt = test.replace("/", "-"), {"adapt": True, "target": target}
+        scope = (tweets, THREE) if test in TWEETS else ((test,), ONE)
+        plan[f"adapt-compact-{name}"] = Experiment(
+            adapt, *scope, start="source-compact"
+        )
+        plan[f"adapt-bundled-{name}"] = Experiment(
+            adapt | {"init": "bundled"}, (test,), ONE
+        )
     return plan
 
 

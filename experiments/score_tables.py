@@ -1,9 +1,10 @@
-"""The tables of scores. The only figures typed here are the papers' and our goals."""
+"""The tables of scores. The only figures typed here are the papers'."""
 
+from functools import cache
 from statistics import mean, stdev
 from typing import Any
 
-from experiments.plan import CROSSNER, OPTIONAL, TWEETS, plan
+from experiments.plan import CROSSNER, TWEETS, plan
 from experiments.records import counts_of, read_result
 from metrics import paired_test
 
@@ -11,250 +12,261 @@ Table = list[list[str]]
 NOT_RUN = "not run"
 TITLES = {
     "conll03": "CoNLL03",
+    "conllpp": "CoNLL++",
     "ontonotes": "OntoNotes",
     "wikigold": "WikiGold",
     "wnut16": "WNUT16",
     "wnut17": "WNUT17",
     "bbn": "BBN",
 } | {name: name.replace("crossner/", "CrossNER ") for name in CROSSNER}
-# BdryBot's tables 2 and 3: CoNLL03, OntoNotes, WikiGold, WNUT17, and CoNLL03 -> BBN.
-SYSTEMS = {
-    "regex": ("RegEx", 75.6, 57.6, 64.0, 36.6, 55.2),
-    "shallow-crf": ("Shallow-CRF", 91.9, 88.2, 83.3, 20.6, 65.7),
-    "softmax": ("BiLSTM-Softmax", 94.9, 91.9, 86.2, 57.3, 78.1),
-    "crf": ("BiLSTM-CRF", 95.1, 92.2, 86.9, 58.5, 78.7),
-    "paper": ("BdryBot", 95.9, 93.8, 88.2, 59.6, 79.4),
-    "bert-finetune": ("BERT-FineTune", 96.9, 95.2, 91.8, 63.1, 83.1),
-    "bert": ("BdryBot+BERT", 97.4, 95.8, 92.3, 65.6, 84.4),
+# A system's title, and BdryBot's table 2 for CoNLL03, WNUT17, OntoNotes and WikiGold.
+SYSTEMS: dict[str, tuple[Any, ...]] = {
+    "regex": ("RegEx", 75.6, 36.6, 57.6, 64.0),
+    "shallow-crf": ("Shallow-CRF", 91.9, 20.6, 88.2, 83.3),
+    "softmax": ("BiLSTM-Softmax", 94.9, 57.3, 91.9, 86.2),
+    "crf": ("BiLSTM-CRF", 95.1, 58.5, 92.2, 86.9),
+    "paper": ("BdryBot", 95.9, 59.6, 93.8, 88.2),
+    "paper-toll": ("BdryBot `--toll`",),
+    "compact-softmax": ("BiLSTM-Softmax, `compact`",),
+    "compact": ("BdryBot, `compact`",),
+    "bert-finetune": ("BERT-FineTune", 96.9, 63.1, 95.2, 91.8),
+    "bert": ("BdryBot+BERT", 97.4, 65.6, 95.8, 92.3),
+    "bert-toll": ("BdryBot+BERT `--toll`",),
+    "bert-compact": ("BdryBot+BERT, `compact`",),
+    "roberta": ("BdryBot+RoBERTa",),
+    "roberta-toll": ("BdryBot+RoBERTa `--toll`",),
 }
-RIVALS = {"paper": ("softmax", "crf"), "bert": ("bert-finetune",)}
-
-
-def results(name: str) -> list[dict[str, Any]]:
-    seeds = plan()[name].seeds if name in plan() else ()
-    return [result for seed in seeds if (result := read_result(f"{name}-{seed}"))]
+RIVALS = {
+    "paper": ("softmax", "crf"),
+    "paper-toll": ("paper", "softmax", "crf"),
+    "compact": ("compact-softmax",),
+    "bert": ("bert-finetune",),
+    "bert-toll": ("bert-finetune",),
+    "bert-compact": ("bert-finetune",),
+}
+# A row's title and run, its rival's run, and the figures of AT-Bdry's tables 3 and 4.
+# In a run's name, {text} is what was adapted on.
+TRANSFER: list[tuple[Any, ...]] = [
+    ("SourceOnly, `paper`", "source-paper", "", 40.56, 45.18, 82.95),
+    (
+        "AT-Bdry as published",
+        "literal-paper-{text}",
+        "source-paper",
+        45.15,
+        47.44,
+        85.65,
+    ),
+    ("`--adversarial`, `paper`", "adversarial-paper-{text}", "source-paper"),
+    ("SourceOnly, `paper --toll`", "source-paper-toll", ""),
+    (
+        "`--adversarial`, `paper --toll`",
+        "adversarial-paper-toll-{text}",
+        "source-paper-toll",
+    ),
+    ("SourceOnly, `compact --no-toll`", "source-no-toll", ""),
+    (
+        "`--adversarial`, `compact --no-toll`",
+        "adversarial-no-toll-{text}",
+        "source-no-toll",
+    ),
+    ("SourceOnly, `compact`", "source-compact", ""),
+    ("`--adversarial`, `compact`", "adversarial-compact-{text}", "source-compact"),
+    ("`--adapt`, `compact`", "adapt-compact-{text}", "source-compact"),
+    ("TJE-style", "tje-{test}", "adversarial-no-toll-{text}", 42.15, 46.04, 84.01),
+    ("INIT", "init-{test}", "adversarial-no-toll-{text}", 38.93, 44.76, 81.38),
+    ("TranT-B", "trant-{test}", "adversarial-no-toll-{text}", 43.65, 45.34, 83.75),
+    ("CDMA-NER", "cdma-{test}", "adversarial-no-toll-{text}", 42.81, 46.14, 83.11),
+    ("In-Domain, `paper`", "{test}-paper", "", 57.03, 56.09, 88.15),
+    ("In-Domain, `compact`", "{test}-compact", ""),
+]
+planned = cache(plan)
 
 
 def entries(name: str, test: str) -> list[dict[str, Any]]:
-    return [r["tests"][test] for r in results(name) if test in r["tests"]]
+    seeds = planned()[name].seeds if name in planned() else ()
+    results = filter(None, (read_result(f"{name}-{seed}") for seed in seeds))
+    return [result["tests"][test] for result in results if test in result["tests"]]
 
 
-def cell(name: str, test: str, paper: float | None = None, *rivals: str) -> str:
-    """Our F1 with its spread, a paired test against the rivals, and the paper's."""
+def cell(name: str, test: str, spread: bool = True) -> str:
+    """Our F1, with the deviation over seeds or one seed's interval."""
     found = entries(name, test)
     f1s = [100 * entry["f1"] for entry in found]
     if not found:
-        absent = test in OPTIONAL or name.split("-")[0] in OPTIONAL
-        text = "no corpus" if absent else NOT_RUN if name in plan() else "n/a"
-    elif len(found) == 1:
-        low, high = found[0]["f1_95"]
-        text = f"{f1s[0]:.1f} ({100 * low:.1f}–{100 * high:.1f})"
-    else:
-        text = f"{mean(f1s):.1f} ± {stdev(f1s):.1f} (n={len(f1s)})"
-    pairs = [
-        p for rival in rivals for p in zip(found, entries(rival, test), strict=False)
-    ]
-    if pairs:
-        p = max(paired_test(counts_of(a), counts_of(b)) for a, b in pairs)
-        text += f", p {'< 0.001' if p < 0.001 else f'{p:.3f}'}"
-    return f"{text} / *{paper}*" if paper else text
+        return NOT_RUN if name in planned() and test in planned()[name].tests else ""
+    if not spread:
+        return f"{mean(f1s):.1f} (n={len(f1s)})"
+    if len(found) > 1:
+        return f"{mean(f1s):.1f} ± {stdev(f1s):.1f} (n={len(f1s)})"
+    low, high = found[0]["f1_95"]
+    return f"{f1s[0]:.1f} ({100 * low:.1f}–{100 * high:.1f})"
+
+
+def verdict(name: str, rival: str, test: str) -> str:
+    """Who is ahead, over the seeds that both have, and in how many significantly."""
+    pairs = list(zip(entries(name, test), entries(rival, test), strict=False))
+    if not pairs:
+        return ""
+    gap = 100 * mean(a["f1"] - b["f1"] for a, b in pairs)
+    alike = [(a, b) for a, b in pairs if (a["f1"] - b["f1"]) * gap > 0]
+    sure = sum(paired_test(counts_of(a), counts_of(b)) < 0.05 for a, b in alike)
+    text = f"{'ahead' if gap > 0 else 'behind'} by {abs(gap):.1f}"
+    if not sure:
+        return f"{text}, not significantly"
+    return f"**{text}**" + f" ({sure} of {len(pairs)} seeds)" * (len(pairs) > 1)
+
+
+def figure(values: Any, i: int) -> str:
+    return str(values[i]) if i < len(values) else ""
+
+
+def filled(table: Table, labels: int = 1) -> Table:
+    """Without the rows in which nothing has been measured."""
+    return [row for row in table if set(row[labels:]) - {"", NOT_RUN}]
 
 
 def in_domain() -> Table:
-    columns = {"conll03": "conll03", "ontonotes": "ontonotes"}
-    columns |= {"wikiner": "wikigold", "wnut17": "wnut17"}
-    table = [["System", *(TITLES[test] for test in columns.values())]]
-    for system, (title, *papers) in SYSTEMS.items():
-        table.append([title])
-        for (data, test), paper in zip(columns.items(), papers, strict=False):
-            rivals = [f"{data}-{rival}" for rival in RIVALS.get(system, ())]
-            table[-1].append(cell(f"{data}-{system}", test, paper, *rivals))
+    """The licensed corpora get their columns once someone has run them."""
+    columns = {"conll03": "conll03", "wnut17": "wnut17"}
+    columns |= {"ontonotes": "ontonotes", "wikiner": "wikigold"}
+    table = [["System"], *([title] for title, *_ in SYSTEMS.values())]
+    for i, (data, test) in enumerate(columns.items()):
+        if any(entries(f"{data}-{system}", test) for system in SYSTEMS):
+            table[0] += [TITLES[test], "The paper's"]
+            for row, (system, (_, *papers)) in zip(
+                table[1:], SYSTEMS.items(), strict=True
+            ):
+                row += [cell(f"{data}-{system}", test), figure(papers, i)]
     return table
 
 
 def cross_domain() -> Table:
-    tests = ("wikigold", *CROSSNER, "bbn")
-    table = [["System", *(TITLES[test] for test in tests)]]
-    for system, (title, *papers) in SYSTEMS.items():
-        rivals = [f"conll03-{rival}" for rival in RIVALS.get(system, ())]
-        figures = {"bbn": papers[-1]}
+    tests = ["conllpp", "wikigold", *CROSSNER] + ["bbn"] * bool(
+        entries("conll03-paper", "bbn")
+    )
+    rows = {title: f"conll03-{system}" for system, (title, *_) in SYSTEMS.items()}
+    return by_test("From CoNLL03", rows, tests)
+
+
+def by_test(corner: str, rows: dict[str, str], tests: list[str]) -> Table:
+    body = [
+        [title, *(cell(name, test) for test in tests)] for title, name in rows.items()
+    ]
+    return filled([[corner, *map(TITLES.__getitem__, tests)], *body])
+
+
+def rivals() -> Table:
+    columns = [("conll03", "conll03"), ("wnut17", "wnut17")]
+    columns += [("conll03", test) for test in ("wikigold", *CROSSNER)]
+    table = [["System", "Rival", *(TITLES[test] for _, test in columns)]]
+    for system, others in RIVALS.items():
+        for rival in others:
+            cells = [verdict(f"{d}-{system}", f"{d}-{rival}", t) for d, t in columns]
+            table.append([SYSTEMS[system][0], SYSTEMS[rival][0], *cells])
+    return filled(table, 2)
+
+
+def ablations() -> Table:
+    rows = {"`compact`": "source-compact", "`--no-toll`": "source-no-toll"}
+    rows["`--decoder-layers 0`"] = "source-no-decoder"
+    return by_test(
+        "CoNLL03, 4 epochs", rows, ["conll03", "wikigold", "crossner/music", "wnut17"]
+    )
+
+
+def toll() -> Table:
+    table = [["WNUT17", "F1", "Mentions of nine words or more, by seed"]]
+    for system in ("paper", "paper-toll", "softmax"):
+        found = entries(name := f"wnut17-{system}", "wnut17")
+        long = [
+            str(entry["long_mentions"]) for entry in found if "long_mentions" in entry
+        ]
         table.append(
-            [
-                title,
-                *(cell(f"conll03-{system}", t, figures.get(t), *rivals) for t in tests),
-            ]
+            [SYSTEMS[system][0], cell(name, "wnut17"), ", ".join(long) or "not counted"]
         )
     return table
 
 
+def run_of(pattern: str, test: str) -> str:
+    return pattern.format(text="wnut16" if test in TWEETS else test, test=test)
+
+
 def transfer() -> Table:
-    """AT-Bdry's tables 3 and 4. In a name, {text} is what was adapted on."""
-    rivals = {
-        f"{method}-{recipe}-{{text}}": f"source-{recipe}"
-        for method in ("adversarial", "adapt")
-        for recipe in ("paper", "compact")
-    }
-    rivals["adapt-bert-{text}"] = "conll03-bert"
-    for baseline in ("tje", "init", "trant", "cdma"):
-        rivals[f"{baseline}-{{test}}"] = "adversarial-compact-{text}"
-    rows: dict[str, tuple[str, tuple[float | None, ...]]] = {
-        "SourceOnly, `paper`": ("source-paper", (40.56, 45.18, 82.95)),
-        "AT-Bdry, `paper`": ("adversarial-paper-{text}", (45.15, 47.44, 85.65)),
-        "`--adapt`, `paper`": ("adapt-paper-{text}", (None,) * 3),
-        "SourceOnly, `compact`": ("source-compact", (None,) * 3),
-        "AT-Bdry, `compact`": ("adversarial-compact-{text}", (45.15, 47.44, 85.65)),
-        "`--adapt`, `compact`": ("adapt-compact-{text}", (None,) * 3),
-        "SourceOnly, BdryBot+BERT": ("conll03-bert", (None,) * 3),
-        "`--adapt`, BdryBot+BERT": ("adapt-bert-{text}", (None,) * 3),
-        "TJE-style": ("tje-{test}", (42.15, 46.04, 84.01)),
-        "INIT": ("init-{test}", (38.93, 44.76, 81.38)),
-        "TranT-B": ("trant-{test}", (43.65, 45.34, 83.75)),
-        "CDMA-NER": ("cdma-{test}", (42.81, 46.14, 83.11)),
-        "In-Domain": ("{data}-paper", (57.03, 56.09, 88.15)),
-    }
     tests = (*TWEETS, "wikigold")
-    table = [["From CoNLL03", *(TITLES[test] for test in tests)]]
-    for title, (pattern, papers) in rows.items():
-        table.append([title])
-        for test, paper in zip(tests, papers, strict=True):
-            text, data = ("wnut16", test) if test in TWEETS else (test, "wikiner")
-            name = pattern.format(text=text, test=test, data=data)
-            rival = rivals.get(pattern, "").format(text=text)
-            table[-1].append(cell(name, test, paper, rival))
+    table = [["From CoNLL03", *(x for t in tests for x in (TITLES[t], "The paper's"))]]
+    for title, name, _, *papers in TRANSFER:
+        pairs = [
+            (cell(run_of(name, t), t), figure(papers, i)) for i, t in enumerate(tests)
+        ]
+        table.append([title, *(x for pair in pairs for x in pair)])
     return table
 
 
-def bert_runs() -> Table:
-    runs = {
-        "CoNLL03": ("conll03-bert", "conll03", 96.2),
-        "CoNLL03, with RoBERTa": ("conll03-roberta", "conll03", 96.2),
-        "WNUT17": ("wnut17-bert", "wnut17", 65.6),
-        "WNUT17, with RoBERTa": ("wnut17-roberta", "wnut17", 65.6),
-        "CoNLL03 → WNUT16, `--adapt`": ("adapt-bert-wnut16", "wnut16", 63),
-    }
-    table = [
-        ["BdryBot+BERT", "Epochs", "Dev F1", "Test P", "Test R", "Test F1", "Goal"]
-    ]
-    for title, (name, test, goal) in runs.items():
-        cells = [NOT_RUN, *[""] * 4]
-        if result := read_result(f"{name}-1"):
-            dev = result["tests"].get(f"{test}:dev", result["scores"]["dev"])
-            rates = [result["tests"][test][k] for k in ("precision", "recall", "f1")]
-            cells = [str(len(result["history"]))]
-            cells += [f"{100 * rate:.1f}" for rate in (dev["f1"], *rates)]
-        table.append([title, *cells, str(goal)])
+def transfer_rivals() -> Table:
+    tests, titles = (*TWEETS, "wikigold"), {row[1]: row[0] for row in TRANSFER}
+    table = [["System", "Rival", *map(TITLES.__getitem__, tests)]]
+    for title, name, rival, *_ in TRANSFER:
+        cells = [verdict(run_of(name, t), run_of(rival, t), t) for t in tests]
+        table.append([title, titles.get(rival, ""), *cells])
+    return filled(table, 2)
+
+
+def harm() -> Table:
+    """Before and after --adapt, seed 1."""
+    table = [["Target", "From CoNLL03, `compact`", "From the bundled model"]]
+    starts = {"compact": "source-compact-1", "bundled": "bundled"}
+    for test in ("wnut16", "wikigold", *CROSSNER):
+        table.append([TITLES[test]])
+        for kind, start in starts.items():
+            pair = start, f"adapt-{kind}-{test.replace('/', '-')}-1"
+            f1s = [
+                f"{100 * r['tests'][test]['f1']:.1f}"
+                for r in map(read_result, pair)
+                if r
+            ]
+            table[-1].append(" → ".join(f1s) if f1s[1:] else NOT_RUN)
     return table
-
-
-def crossner() -> Table:
-    adapted = [f"adapt-compact-{test.replace('/', '-')}" for test in CROSSNER]
-    return [
-        ["From CoNLL03, `compact`", *(TITLES[test] for test in CROSSNER)],
-        ["SourceOnly", *(cell("source-compact", test) for test in CROSSNER)],
-        ["`--adapt`", *map(cell, adapted, CROSSNER)],
-    ]
 
 
 def alignments() -> Table:
     rows = {
-        "source only": "source-compact",
-        "`literal`, λ 1": "literal-compact-wnut16",
-        "`literal`, λ 0.1": "literal-weak-compact-wnut16",
-        "`balanced`, λ 1": "balanced-compact-wnut16",
-        "`outside`, λ 1": "outside-compact-wnut16",
-        "`both`, λ 1 (default)": "adversarial-compact-wnut16",
+        "source only": "source-no-toll",
+        "`literal`, λ 1": "literal-no-toll-wnut16",
+        "`literal`, λ 0.1": "literal-weak-no-toll-wnut16",
+        "`balanced`, λ 1": "balanced-no-toll-wnut16",
+        "`outside`, λ 1": "outside-no-toll-wnut16",
+        "`both`, λ 1 (default)": "adversarial-no-toll-wnut16",
     }
-    table = [
-        [
-            "`--alignment`",
-            "WNUT16 dev F1",
-            "Test P",
-            "Test R",
-            "Test F1",
-            "Mentions found",
-            "Discriminator's accuracy",
-        ]
-    ]
+    table = [["`--alignment`", "WNUT16 dev F1", "Test P", "Test R", "Test F1"]]
+    table[0] += ["Mentions found", "Discriminator's accuracy"]
     for title, name in rows.items():
-        if not (result := read_result(f"{name}-1")):
-            table.append([title, *[NOT_RUN] * 6])
-            continue
-        dev, test = result["tests"]["wnut16:dev"], result["tests"]["wnut16"]
-        scores = [dev["f1"], test["precision"], test["recall"], test["f1"]]
-        accuracy = result["history"][result["best_epoch"] - 1].get(
-            "discriminator_accuracy"
-        )
-        found = f"{test['found']:,} for {test['gold']:,}"
-        table.append(
-            [
-                title,
-                *(f"{100 * s:.1f}" for s in scores),
-                found,
-                f"{accuracy:.0%}" if accuracy else "",
+        if result := read_result(f"{name}-1"):
+            dev, test = result["tests"]["wnut16:dev"], result["tests"]["wnut16"]
+            scores = [dev["f1"], test["precision"], test["recall"], test["f1"]]
+            judged = result["history"][result["best_epoch"] - 1].get(
+                "discriminator_accuracy"
+            )
+            table.append([title, *(f"{100 * score:.1f}" for score in scores)])
+            table[-1] += [
+                f"{test['found']:,} for {test['gold']:,}",
+                f"{judged:.0%}" if judged else "",
             ]
-        )
-    return table
-
-
-def bundled() -> Table:
-    tests = ("conll03", "wikigold", "wnut17", *CROSSNER)
-    peers = (read_result("bench") or {}).get("peers", {}).get("f1", {}).get("spacy", {})
-    table = [["Test set", "P", "R", "F1", "spaCy `en_core_web_sm` F1"]]
-    for test in tests:
-        entry = (read_result("bundled") or {})["tests"][test]
-        scores = [entry["precision"], entry["recall"], entry["f1"], peers.get(test)]
-        table.append([TITLES[test], *(f"{100 * s:.1f}" if s else "" for s in scores)])
     return table
 
 
 def headline() -> Table:
-    def f1(name: str, test: str) -> str:
-        found = entries(name, test)
-        scores = [100 * entry["f1"] for entry in found]
-        return f"{mean(scores):.1f} (n={len(scores)})" if scores else NOT_RUN
-
+    rows = [
+        ("BdryBot on CoNLL03", "conll03-paper", "conll03", "95.9"),
+        ("BdryBot on WNUT17", "wnut17-paper", "wnut17", "59.6"),
+        ("… with our `--toll`", "wnut17-paper-toll", "wnut17", ""),
+        ("CoNLL03 → WNUT16 tweets, source only", "source-compact", "wnut16", "40.6"),
+        ("… `--adversarial`", "adversarial-compact-wnut16", "wnut16", "45.2"),
+        ("… `--adapt`", "adapt-compact-wnut16", "wnut16", ""),
+    ]
     ours = (read_result("bundled") or {})["tests"]
-    bundle = " / ".join(
-        f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")
-    )
+    f1s = [f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")]
     return [
         ["Exact-match F1 on test sets", "Ours", "The papers'"],
-        ["BdryBot on CoNLL03", f1("conll03-paper", "conll03"), "95.9"],
-        ["… with `--bert`", f1("conll03-bert", "conll03"), "97.4"],
-        [
-            "CoNLL03 → WNUT16 tweets, source only",
-            f1("source-compact", "wnut16"),
-            "40.6",
-        ],
-        [
-            "… `--adversarial`",
-            f1("adversarial-compact-wnut16", "wnut16"),
-            "45.2",
-        ],
-        ["… `--adapt`", f1("adapt-compact-wnut16", "wnut16"), ""],
-        ["The bundled model on CoNLL03 / WikiGold / WNUT17", bundle, ""],
-    ]
-
-
-def paper_run() -> Table:
-    run = read_result("conll03-paper-1") or {}
-    seconds = sorted(epoch["seconds"] for epoch in run["history"])
-    return [
-        [
-            "Epochs",
-            "Best epoch",
-            "Dev F1",
-            "Test F1",
-            "Threads",
-            "Median epoch",
-            "Peak memory",
-        ],
-        [
-            str(len(seconds)),
-            str(run["best_epoch"]),
-            *(f"{100 * run['scores'][part]['f1']:.2f}" for part in ("dev", "test")),
-            str(run["hardware"]["threads"]),
-            f"{seconds[len(seconds) // 2]:.0f} s",
-            f"{run['peak_memory_mb']:,} MB",
-        ],
+        ["The bundled model on CoNLL03 / WikiGold / WNUT17", " / ".join(f1s), ""],
+        *([title, cell(name, test, False), paper] for title, name, test, paper in rows),
     ]

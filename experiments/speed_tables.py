@@ -30,52 +30,35 @@ def speed() -> Table:
         f"{train['product'] / 1e9:.0f}",
         f"{flops / train['product']:.0%}",
     ]
+    one, spacy = detection["one_thread"], "spaCy `en_core_web_sm`"
     return [
-        ["Work (words a second)", "Beside", "Ours", "Theirs", "Ratio", "Goal"],
-        [
-            "Training step, `paper`",
-            "the same on `nn.GRU`",
-            *ratio(train, "step", "step on nn.GRU"),
-            "≥ 1.1×",
-        ],
-        ["The same, GFLOP/s", "a 2048² matrix product", *arithmetic, "≥ 55%"],
-        [
-            "Source-only step, `compact`",
-            "an adversarial step",
-            *ratio(train, "compact step", "adversarial step"),
-            "≤ 2.2×",
-        ],
-        [
-            "Detection",
-            "spaCy `en_core_web_sm`",
-            *ratio(detect, "tokens", "spacy"),
-            "≥ 4×",
-        ],
-        [
-            "The same, one thread",
-            "spaCy `en_core_web_sm`",
-            *ratio(detection["one_thread"], "tokens", "spacy"),
-            "",
-        ],
-        [
-            "Detection",
-            "`dslim/bert-base-NER`",
-            *ratio(detect, "tokens", "bert"),
-            "≥ 100×",
-        ],
-        [
-            "Detection from tokens",
-            "from raw text",
-            *ratio(detect, "tokens", "text"),
-            "≤ 1.3×",
-        ],
+        ["Work (words a second)", "Beside", "Ours", "Theirs", "Ratio"],
+        ["Detection", spacy, *ratio(detect, "tokens", "spacy")],
+        ["The same, one thread", spacy, *ratio(one, "tokens", "spacy")],
+        ["Detection", "`dslim/bert-base-NER`", *ratio(detect, "tokens", "bert")],
+        ["Detection from tokens", "from raw text", *ratio(detect, "tokens", "text")],
         [
             "`detect.py --text`, seconds",
             "`import torch`",
             f"{ours:.2f}",
             f"{torch:.2f}",
-            f"{ours - torch:+.2f} s",
-            "≤ +0.5 s",
+            "",
+        ],
+        [
+            "Training step, `paper`",
+            "on `nn.GRU`",
+            *ratio(train, "step", "step on nn.GRU"),
+        ],
+        ["The same, GFLOP/s", "a 2048² matrix product", *arithmetic],
+        [
+            "Source-only step, `compact`",
+            "an adversarial step",
+            *ratio(train, "compact step", "adversarial step"),
+        ],
+        [
+            "Our dropout, values a second",
+            "torch's",
+            *ratio(train, "fast dropout", "dropout"),
         ],
     ]
 
@@ -113,14 +96,6 @@ def profiles() -> Table:
         for row in zip(*columns, strict=True)
     ]
     return [["Training step", "Detection, one thread"], *rows]
-
-
-def fast_forms() -> Table:
-    rates = bench()["training"]["rates"]
-    return [["Function", "Speed beside torch's"]] + [
-        [name, f"{rates[f'fast {name}'] / rates[name]:.1f}×"]
-        for name in ("dropout", "tanh")
-    ]
 
 
 def scaling() -> Table:

@@ -1,14 +1,14 @@
 """Writes each table in the docs from experiments/results/, or checks that they agree.
 
 A table stands between `<!-- table: NAME -->` and `<!-- end -->`, where NAME is a
-function of score_tables.py or speed_tables.py.
+function of one of the *_tables.py files.
 """
 
 import argparse
 import re
 from pathlib import Path
 
-from experiments import score_tables, speed_tables
+from experiments import bundled_tables, score_tables, speed_tables
 from support.system.command import command
 
 ROOT = Path(__file__).parent.parent
@@ -16,7 +16,9 @@ BLOCK = re.compile(r"<!-- table: (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
 def render(match: re.Match[str]) -> str:
-    header, *rows = (vars(score_tables) | vars(speed_tables))[match[1]]()
+    header, *rows = (vars(score_tables) | vars(speed_tables) | vars(bundled_tables))[
+        match[1]
+    ]()
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
     return "\n".join([f"<!-- table: {match[1]} -->", *lines, "", "<!-- end -->"])
 

@@ -10,19 +10,16 @@ from torch import Tensor
 from bdry import BdryBot
 from data import Sentence, group_by_length
 from experiments.reproduce import trained
-from support.datasets.splits import load_test
+from support.datasets.splits import load_target
 from support.inference.saved import load_model
 from support.system.command import command
 
 PANELS = {
-    "source-compact": "Source only",
-    "literal-weak-compact-wnut16": "The literal adversary, λ 0.1",
-    "adversarial-compact-wnut16": "--adversarial",
+    "source-no-toll": "Source only",
+    "literal-weak-no-toll-wnut16": "The literal adversary, λ 0.1",
+    "adversarial-no-toll-wnut16": "--adversarial",
 }
-DOMAINS = {
-    "conll03:dev": ("CoNLL-2003", "#1f5fa8"),
-    "wnut16:dev": ("WNUT16", "#e0701a"),
-}
+COLOURS = "#1f5fa8", "#e0701a"
 SENTENCES = 700  # of each domain
 
 
@@ -37,41 +34,51 @@ def features(model: BdryBot, sentences: list[Sentence]) -> Tensor:
     return torch.cat(means)
 
 
-def draw(runs: Path, path: Path) -> None:
+def draw(models: dict[str, str], domains: list[str], path: Path) -> None:
     from matplotlib.figure import Figure
     from sklearn.manifold import TSNE
 
-    samples = [random.Random(0).sample(load_test(name), SENTENCES) for name in DOMAINS]
-    figure = Figure(figsize=(4 * len(PANELS), 4), layout="constrained")
-    for axes, (name, title) in zip(
-        figure.subplots(1, len(PANELS)), PANELS.items(), strict=True
-    ):
-        trained(name, 1, runs)
-        model = load_model(runs / f"{name}-1", BdryBot)
-        both = torch.cat([features(model, sample) for sample in samples])
-        points = (
-            TSNE(random_state=0).fit_transform(both.numpy()).reshape(2, SENTENCES, 2)
+    texts = [load_target(name).train for name in domains]
+    samples = [random.Random(0).sample(t, min(len(t), SENTENCES)) for t in texts]
+    figure = Figure(figsize=(4 * len(models), 4), layout="constrained")
+    panels = figure.subplots(1, len(models), squeeze=False)[0]
+    for axes, (folder, title) in zip(panels, models.items(), strict=True):
+        model = load_model(folder, BdryBot)
+        both = torch.cat([features(model, sample) for sample in samples]).numpy()
+        points = TSNE(random_state=0, perplexity=min(30, len(both) // 3)).fit_transform(
+            both
         )
-        for domain, (label, colour) in zip(points, DOMAINS.values(), strict=True):
+        sides = points[: len(samples[0])], points[len(samples[0]) :]
+        for side, name, colour in zip(sides, domains, COLOURS, strict=True):
             axes.scatter(
-                *domain.T, s=7, alpha=0.6, linewidths=0, color=colour, label=label
+                *side.T, s=7, alpha=0.6, linewidths=0, color=colour, label=name
             )
         axes.set(title=title, xticks=[], yticks=[])
-    figure.legend(
-        *axes.get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=2,
-        markerscale=3,
-    )
+    legend = axes.get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=2, markerscale=3)
     figure.savefig(path, dpi=90)
+    print(f"wrote {path}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=Path, default=Path("runs"))
-    runs = parser.parse_args().runs
+    add = parser.add_argument
+    add("models", nargs="*", help="folders, or bundled (default: those of the docs)")
+    add(
+        "--domains",
+        nargs=2,
+        default=["conll03:dev", "wnut16:dev"],
+        help="any two texts",
+    )
+    add("--runs", type=Path, default=Path("runs"), help="for the default models")
+    add("--out", type=Path, default=Path("tsne.png"))
+    flags = parser.parse_args()
     with command():
-        draw(runs, Path(__file__).parent.parent / "docs" / "tsne.png")
+        models = {folder: Path(folder).name for folder in flags.models}
+        for name, title in () if models else PANELS.items():
+            trained(name, 1, flags.runs)
+            models[str(flags.runs / f"{name}-1")] = title
+        draw(models, flags.domains, flags.out)
 
 
 if __name__ == "__main__":

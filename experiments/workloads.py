@@ -61,9 +61,13 @@ def training(
             batch = model.inputs.batch(sentences)
             if adversary:
                 other = model.inputs.batch(adversary.draw(batch, rng))
-                optimiser.step(adversary.loss(model, batch, other, 0.5), 0)
+                loss = adversary.loss(model, batch, other, 0.5)
             else:
-                optimiser.step(model.loss(batch), 0)
+                loss = model.loss(batch)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.clip()
+            optimiser.update(1, 0)
         model.pointer.v.sum().item()  # waits for a GPU
         return sum(len(sentence.tokens) for batch in batches for sentence in batch)
 
@@ -126,8 +130,6 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "compact step": partial(training, "compact"),
     "adversarial step": partial(training, "compact", adversarial=True),
     "650-token step": partial(training, length=650),
-    "tanh": partial(elementwise, torch.tanh_),
-    "fast tanh": partial(elementwise, fast.tanh_),
     "dropout": partial(elementwise, F.dropout),
     "fast dropout": partial(
         elementwise, partial(fast.dropout, rate=0.5, training=True)

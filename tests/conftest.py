@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+import metrics
+
 settings.register_profile(
     "quick",
     max_examples=40,
@@ -23,6 +25,12 @@ def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("BDRY_DATA", str(tmp_path / "cache"))
     monkeypatch.setenv("BDRY_VECTORS", "none")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    """Every tiny run would spend longer on its scores' intervals than on training."""
+    monkeypatch.setattr(metrics.bootstrap_interval, "__defaults__", (0.95, 200, 0))
 
 
 @pytest.fixture

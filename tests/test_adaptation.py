@@ -141,7 +141,7 @@ def test_scrambling_the_targets_labels_leaves_the_weights_identical(method, tmp_
 
 
 def test_adapting_a_saved_source_model_equals_adapting_from_the_start(tmp_path):
-    adapt = dict(adapt=True, target="sample/social", rounds=2)
+    adapt = dict(adapt=True, target="sample/social:test", rounds=2)
     train(tiny_settings(tmp_path), tmp_path / "source")
     train(
         tiny_settings(tmp_path, **adapt, init=str(tmp_path / "source")), tmp_path / "a"

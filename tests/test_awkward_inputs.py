@@ -183,7 +183,13 @@ def test_names_in_capitals_and_particles_on_names_are_not_taken_for_faults(file)
         "a.jsonl": [json.dumps({"text": post, "label": []}) for post in POSTS],
         "array": json.dumps([{"text": post} for post in POSTS], indent=1).split("\n"),
         "strings": [json.dumps(POSTS)],
-        "a.csv": ["My posts", "", "ID;Text", *(f"1;{post}" for post in POSTS)],
+        "a.csv": [
+            "My posts",
+            "",
+            "ID;Tweet Text",
+            " ",
+            *(f"1;{post}" for post in POSTS),
+        ],
         "b.csv": ["text", *('"' + p.replace('"', '""') + '"' for p in POSTS)],
         "a.tsv": ["TEXT\tlabel", *(f"{post}\t1" for post in POSTS)],
     }.items(),
@@ -201,6 +207,10 @@ def test_json_lines_under_a_bad_first_line_are_not_prose(file, first):
     for read in (texts, read_corpus, lambda path: load_target(str(path))):
         with pytest.raises(ValueError, match="line 1: not JSON"):
             read(path)
+
+
+def test_a_post_that_looks_like_a_header_is_a_post(file):
+    assert len(load_target(str(file("like, comment, share\nwho won?\n"))).train) == 2
 
 
 def test_a_table_without_a_column_of_text_is_no_target(file):

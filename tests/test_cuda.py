@@ -71,7 +71,7 @@ def test_cuda_agrees_with_the_cpu_and_so_do_its_updates(cuda, layers):
 
 @pytest.mark.parametrize("method", [None, "adversarial", "adapt"])
 def test_training_resuming_and_detection_run_on_cuda(cuda, tmp_path, method):
-    changes = {method: True, "target": "sample/social"} if method else {}
+    changes = {method: True, "target": str(tmp_path / "corpus")} if method else {}
     settings = tiny_settings(tmp_path, epochs=1, rounds=2, batch_size=64, **changes)
     train(settings, tmp_path / "run", device="cuda")
     record = train(replace(settings, epochs=2), tmp_path / "run", True, "cuda")

@@ -1,9 +1,14 @@
 import pytest
 from cases import tiny_corpus
 
+from data import Sentence
+from experiments.bundle.labelled import conform
+from experiments.curves import draw
 from experiments.plan import Experiment, plan
-from experiments.records import counts_of, read_result
+from experiments.records import RESULTS, counts_of, read_result, scored
 from experiments.reproduce import reproduce
+from experiments.running_text import untokenise
+from experiments.score_tables import verdict
 from support.training.settings import Settings
 
 
@@ -45,3 +50,48 @@ def test_a_start_is_trained_once_and_a_result_is_not_measured_again(runs, monkey
 def test_an_experiment_on_an_absent_corpus_is_skipped(runs):
     reproduce("licensed", 1, runs)
     assert read_result("licensed-1") is None
+
+
+def test_a_verdict_says_who_is_ahead_and_for_how_many_seeds_significantly(monkeypatch):
+    gold = [Sentence(["A"], [(0, 0)])] * 60
+    right = {"ours": [30, 30, 49], "theirs": [50, 50, 50]}
+
+    def entries(name, test):
+        return [scored(gold, [[(0, 0)]] * n + [[]] * (60 - n)) for n in right[name]]
+
+    monkeypatch.setattr("experiments.score_tables.entries", entries)
+    assert verdict("ours", "theirs", "") == "**behind by 16.5** (2 of 3 seeds)"
+    right["ours"] = [51]
+    assert verdict("ours", "theirs", "") == "ahead by 1.0, not significantly"
+
+
+def test_curves_have_the_adversarys_panels_only_where_there_was_one():
+    pytest.importorskip("matplotlib")
+    runs = [
+        RESULTS / f"{n}-1.json" for n in ("source-paper", "adversarial-paper-wnut16")
+    ]
+    assert [len(axes.lines) for axes in draw(runs).axes] == [2, 2, 1, 1]
+    assert len(draw(runs[:1]).axes) == 2
+
+
+def test_running_text_keeps_the_mentions():
+    tokens = ["Ada", "'s", '"', "New", "York", '"', "(", "US", ")", "."]
+    text, mentions = untokenise([Sentence(tokens, [(0, 0), (3, 4), (7, 7)])])
+    assert text == 'Ada\'s "New York" (US). '
+    assert [text[a:b] for a, b in sorted(mentions)] == ["Ada", "New York", "US"]
+
+
+@pytest.mark.parametrize(
+    "words, names",
+    {
+        "Dear Mr. Ken Lee": ["Ken Lee"],
+        "President of the United States": ["United States"],
+        "London-based Norvex Ltd": ["London-based", "Norvex Ltd"],
+        "General Motors": ["General Motors"],
+        "President": [],
+    }.items(),
+)
+def test_the_bundled_models_labels_follow_one_convention(words, names):
+    tokens = words.split()
+    spans = conform(tokens, (0, len(tokens) - 1))
+    assert [" ".join(tokens[a : b + 1]) for a, b in spans] == names

@@ -17,8 +17,10 @@ from train import main, train
 METHODS = {
     "paper": dict(recipe="paper", encoder_layers=1, decoder_layers=2),
     "no decoder": dict(decoder_layers=0),
-    "adversarial": dict(adversarial=True, target="sample/social", alignment="both"),
-    "adapt": dict(adapt=True, target="sample/social", epochs=1, rounds=2),
+    "adversarial": dict(
+        adversarial=True, target="sample/social:test", alignment="both"
+    ),
+    "adapt": dict(adapt=True, target="sample/social:test", epochs=1, rounds=2),
 }
 
 
@@ -75,7 +77,7 @@ def test_resuming_after_a_kill_at_any_write_equals_not_stopping(
 
     monkeypatch.setattr(os, "fsync", fsync)
     whole = train(settings, tmp_path / "whole")
-    for kill in range(1, writes + 1, {"paper": 1, "no decoder": 7}.get(method, 3)):
+    for kill in range(1, writes + 1, {"paper": 1, "adversarial": 3}.get(method, 5)):
         writes, stop_at, out = 0, kill, tmp_path / str(kill)
         with pytest.raises(KeyboardInterrupt):
             train(settings, out)

@@ -28,7 +28,7 @@ log = logging.getLogger("bdrybot")
 
 STAGES = ("teacher", "first", "labels", "student", "ship", "scores")
 SHARDS, SHARD_WORDS = 44, 25_000
-TESTS = ("conll03", "wikigold", "wnut17", *CROSSNER)
+TESTS = ("conll03", "wikigold", "wnut17", "wnut16", *CROSSNER)
 
 
 def finished(run: Path) -> bool:

@@ -20,7 +20,8 @@ FINITE: dict[str, Any] = {
     "parse_float": lambda text: value if math.isfinite(value := float(text)) else None,
 }
 DECODER = json.JSONDecoder(**FINITE)
-TITLE_LINES = 5  # that may stand above records, and make the file look like prose
+RECORD = re.compile(r'\s*(\[?\{\s*(?=").*)?"(text|tokens)"\s*:\s*["\[]')
+TITLE_LINES = 8  # that may stand above records, and make the file look like prose
 
 
 def looks_like_json(head: Sequence[str]) -> bool:
@@ -36,11 +37,7 @@ def parse_record(line: str) -> Any:
 
 def refuse_if_record(number: int, line: str, first: int) -> None:
     """For a file's first few lines, when line `first` was not JSON."""
-    if (
-        line.rstrip().endswith(("}", "},", "}]"))
-        and re.match(r'\s*\[?\{\s*"', line)
-        and re.search('"(text|tokens)"', line)
-    ):
+    if RECORD.match(line[:100_000]):
         raise BadLine(first, f"not JSON, though line {number} is; mend or remove it")
 
 

@@ -52,9 +52,9 @@ def mark(span: Any) -> tuple[int, int, str | None]:
         quoted = span.get("text")
     else:
         start, end, quoted = span[0], span[1], None
-    if type(start) is not int or type(end) is not int:
-        raise TypeError("offsets must be integers")
-    return start, end, quoted if isinstance(quoted, str) else None
+    if not all(type(n) in (int, float) and n == int(n) for n in (start, end)):
+        raise TypeError("offsets must be whole numbers")
+    return int(start), int(end), quoted if isinstance(quoted, str) else None
 
 
 def answers(record: Json) -> list[Json]:

@@ -25,11 +25,16 @@ def named_as_table(path: Path) -> bool:
 
 def table_rows(lines: Lines, named: bool) -> Texts | None:
     """The rows of a table whose header names a column of text, which becomes "text"."""
-    for top, (number, line) in enumerate(lines[: TITLE_LINES + 3]):
+    for top, (number, line) in enumerate(lines[:TITLE_LINES]):
         for separator in "\t,;|":
             header = [name.strip(' "\r\n') for name in line.split(separator)]
             names = [name.lower() for name in header]
             known = [name for name in TEXT_COLUMNS.split() if name in names]
+            known += [name for name in names if re.fullmatch(r"\w+[ _]text", name)]
+            below = [row for _, row in lines[top + 1 : top + 21] if row.strip()]
+            fitting = sum(row.count(separator) >= len(names) - 1 for row in below)
+            if not named and 2 * fitting <= len(below):  # as in "like, comment, share"
+                continue
             alone = named and not re.search("[\t,;|]", line) and separator == ","
             if known and (alone or len(names) > 1) and max(map(len, names)) < 30:
                 header[names.index(known[0])] = "text"
@@ -43,7 +48,7 @@ def rows_under(header: list[str], lines: Lines, separator: str, above: int) -> T
         reader = csv.reader(body, delimiter=separator, quoting=quoting, strict=True)
         rows = []
         try:
-            for row in filter(any, reader):
+            for row in (row for row in reader if "".join(row).strip()):
                 if len(row) != len(header):
                     raise csv.Error(
                         f"{len(row)} fields under a header of {len(header)}"

@@ -1,0 +1,63 @@
+"""The bundled model's tables, from bundled.json, linking.json and bench.json."""
+
+from typing import Any
+
+from experiments.records import read_result
+from experiments.score_tables import TITLES, Table
+
+
+def result(name: str) -> dict[str, Any]:
+    return read_result(name) or {}
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"
+
+
+def bundled() -> Table:
+    record, spacy = result("bundled"), result("bench")["peers"]["f1"].get("spacy", {})
+    table = [["Test set", "P", "R", "F1", "Its teacher", "Before the teacher's labels"]]
+    table[0].append("spaCy `en_core_web_sm`")
+    for test, entry in record["tests"].items():
+        scores = [entry[key] for key in ("precision", "recall", "f1")]
+        scores += [
+            record[other].get(test, {}).get("f1") for other in ("teacher", "first")
+        ]
+        table.append([TITLES[test], *map(percent, [*scores, spacy.get(test)])])
+    return table
+
+
+def calibration() -> Table:
+    bands = result("linking")["calibration"]
+    table = [["Score", *(TITLES[test] for test in bands)]]
+    for band in bands["conll03"]:
+        pairs = (bands[test][band] for test in bands)
+        table.append(
+            [band, *(f"{right / max(n, 1):.0%} of {n:,}" for right, n in pairs)]
+        )
+    return table
+
+
+def candidates() -> Table:
+    floors = result("linking")["candidates"]
+    table = [["Floor", *(TITLES[test] for test in floors["1"]), "Mean"]]
+    for floor, tests in floors.items():
+        pairs = list(tests.values())
+        pairs.append([sum(values) / len(tests) for values in zip(*pairs, strict=True)])
+        title = "1 (as `detect`)" if floor == "1" else floor
+        table.append([title, *(f"{percent(recall)}, {n:.2f}" for recall, n in pairs)])
+    return table
+
+
+def tuning() -> Table:
+    return [["Fifty sentences of", "F1 before", "After, for each of three draws"]] + [
+        [TITLES[name], percent(f1s["before"]), ", ".join(map(percent, f1s["after"]))]
+        for name, f1s in result("linking")["tuning"].items()
+    ]
+
+
+def running_text() -> Table:
+    return [["Test set", "F1 on its own tokens", "F1 as running text"]] + [
+        [TITLES[test], percent(f1s["tokens"]), percent(f1s["text"])]
+        for test, f1s in result("bench")["running_text"]["f1"].items()
+    ]
