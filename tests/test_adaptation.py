@@ -17,6 +17,7 @@ from support.training.self_training import (
     SURE,
     SelfLabelled,
     SelfTraining,
+    answers,
     label,
     odd_tokens,
 )
@@ -195,11 +196,19 @@ def test_noise_keeps_the_labels_true(sentence, rng):
 
 def test_its_own_labels_are_the_models_mentions_with_the_unsure_ones_doubted():
     model, text = random_model(3), load_target("sample/social").train
-    for ours, found in zip(
-        label(model, text, set()), predict(model, text), strict=True
-    ):
+    rows = zip(text, answers(model, text), strict=True)
+    labelled = [label(s.tokens, row, set(), wary=False) for s, row in rows]
+    for ours, found in zip(labelled, predict(model, text), strict=True):
         assert ours.spans == [m[:2] for m in found]
         assert all(ours.teaches(start) == (p >= SURE) for start, _, p in found)
+
+
+def test_where_capitals_mean_little_a_weak_mention_is_taught_as_none():
+    tokens = ["Ada", "Bo", "Cy", "so", "@x"]
+    row = [(0, 0.95), (1, 0.8), (2, 0.6), (5, 0.6), (4, 0.99)]
+    usual, wary = (label(tokens, row, {"@x"}, wary) for wary in (False, True))
+    assert (usual.spans, usual.doubts) == ([(0, 0), (1, 1), (2, 2)], {1, 2, 3})
+    assert (wary.spans, wary.doubts) == ([(0, 0), (1, 1)], {1})
 
 
 def test_a_doubted_step_is_left_out_of_the_loss():

@@ -1,7 +1,7 @@
 """--adapt: a trained model goes on learning from noisy source text and its own labels.
 
-Neither paper has this. The noise is as frequent as the target's own untidiness, and of
-its own labels the model is taught only the steps that it is sure of.
+Neither paper has this. The noise is as frequent as the target's own untidiness, and a
+step of its own labels that the model doubts is left out of the loss.
 """
 
 import logging
@@ -9,7 +9,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from bdry import BdryBot
@@ -20,7 +20,7 @@ from support.training.noise import insert, names_in, rename, shout, whisper
 log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
-SURE = 0.9
+SURE, WEAK = 0.9, 0.7  # probabilities of a step's likeliest answer
 # Handles, hashtags, links, emoticons and contractions left whole.
 ODD_TOKEN = re.compile(
     r"[@#]\w+|https?://.*|\W+|[:;=]-?\w|&\w+;|\w+['’](?i:m|t|d|ll|re|ve)"
@@ -67,30 +67,36 @@ def odd_tokens(source: Sequence[Sentence], target: Sequence[Sentence]) -> set[st
     return odd | {t for t in new if counts[t] >= 10 and leads[t] > 0.75 * counts[t]}
 
 
-def label(
-    model: BdryBot, text: Sequence[Sentence], odd: set[str]
-) -> list[SelfLabelled]:
-    """The text with the model's own mentions, and its doubts."""
+def answers(model: BdryBot, text: Sequence[Sentence]) -> list[list[tuple[int, float]]]:
+    """Each word's likeliest end and its probability. The sentinel is past the end."""
 
-    def answers(batch: Batch) -> list[list[tuple[int, float]]]:
+    def read(batch: Batch) -> list[list[tuple[int, float]]]:
         log_p, ends = model.point_freely(batch).max(-1)
         rows = zip(ends.tolist(), log_p.exp().tolist(), strict=True)
         return [list(zip(*row, strict=True)) for row in rows]
 
-    labelled = []
-    for sentence, row in zip(text, in_batches(model, text, answers), strict=True):
-        tokens, spans, doubts, word = sentence.tokens, [], set(), 0
-        while word < len(tokens):
-            end, p = row[word]
-            if end >= len(tokens) or odd.issuperset(tokens[word : end + 1]):
-                end = word
-            else:
-                spans.append((word, end))
-            if p < SURE and tokens[word] not in odd:
-                doubts.add(word)
-            word = end + 1
-        labelled.append(SelfLabelled(tokens, spans, frozenset(doubts)))
-    return labelled
+    return in_batches(model, text, read)
+
+
+def label(
+    tokens: list[str], row: list[tuple[int, float]], odd: set[str], wary: bool
+) -> SelfLabelled:
+    """The model's answers as labels, with its doubts.
+
+    Be `wary` where capitals mean little: there a weak mention is nearly always false.
+    """
+    spans, doubts, word = [], set(), 0
+    while word < len(tokens):
+        end, p = row[word]
+        name = tokens[word : end + 1] if end < len(tokens) else []
+        false = wary and (not name or p < (SURE if odd & set(name) else WEAK))
+        if false or odd.issuperset(name or [tokens[word]]):
+            name = []
+        elif p < SURE:
+            doubts.add(word)
+        spans += [(word, end)] if name else []
+        word += len(name) or 1
+    return SelfLabelled(tokens, spans, frozenset(doubts))
 
 
 class SelfTraining:
@@ -100,7 +106,7 @@ class SelfTraining:
         self.source, self.target = source, target
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
-        self.shouting = min(4 * shouting_share(source, target), 0.5)
+        self.shouting = min(4 * shouting_share(source, target), 0.5) if source else 0
         self.whispering = max(whispering_share(target), self.shouting / 2)
         self.odd = odd_tokens(source, target) if source else set()
         groups = (groupby(s.tokens, self.odd.__contains__) for s in target)
@@ -131,9 +137,12 @@ class SelfTraining:
         sentences = [self.noisy(s, rng) for s in sample(self.source, rng)]
         if sentences and round_ == 0:  # noise alone at first, for better first labels
             return sentences
-        for s in label(model, sample(self.target, rng), self.odd):
-            sentences.append(s)
+        text = sample(self.target, rng)
+        for sentence, row in zip(text, answers(model, text), strict=True):
+            s = label(sentence.tokens, row, self.odd, rng.random() < 2 * self.shouting)
             # A copy with another name in the same place shows where names go here.
             if s.spans and self.names and not s.doubts:
                 sentences.append(rename(s, rng.choice(self.names), rng))
+            loud = rng.random() < self.shouting
+            sentences.append(replace(s, tokens=shout(s, rng).tokens) if loud else s)
         return sentences
