@@ -331,11 +331,21 @@ class Toll(nn.Module):
 
 
 def probable_spans(log_p: Tensor, floor: float) -> list[list[Found]]:
-    """Candidates: every span whose p of eq. (9) reaches the floor, and greedy's own."""
-    p, spans = log_p[..., :-1].exp(), [set(row) for row in greedy(log_p)]
-    keep = (p >= floor) & (p > 0)
-    for (b, start, end), value in zip(
-        keep.nonzero().tolist(), p[keep].tolist(), strict=True
+    """Candidates: greedy's mentions, and every other span at least that probable.
+
+    A span needs the decoder to reach its first word, and then to point to its last.
+    """
+    p, (B, N, _) = log_p.exp(), log_p.shape
+    reached = F.pad(p.new_ones(B, 1), (0, N))  # the chance of reading each word
+    for n in range(N):  # after an end, or the sentinel, the next word is read
+        here = reached[:, n, None].clone()
+        reached[:, 1:] += here * p[:, n, :N]
+        reached[:, n + 1] += here[:, 0] * p[:, n, N]
+    chance = (reached[:, :N, None] * p[..., :N]).clamp(max=1)
+    keep = (chance >= floor) & (chance > 0)
+    spans = [{found[:2]: found for found in row} for row in greedy(log_p)]
+    for (b, i, j), value in zip(
+        keep.nonzero().tolist(), chance[keep].tolist(), strict=True
     ):
-        spans[b].add((start, end, value))
-    return [sorted({span[:2]: span for span in row}.values()) for row in spans]
+        spans[b].setdefault((i, j), (i, j, value))
+    return [sorted(row.values()) for row in spans]

@@ -5,15 +5,17 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from cases import ROOT, WORDS, corpora, models
+from cases import ROOT, WORDS, corpora, models, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
 import detect
+from data import Sentence
 from detect import Detector
 
 ADA = "Ada Lovelace lived in London."
@@ -63,6 +65,27 @@ def test_a_candidate_is_the_text_at_its_offsets_inside_one_sentence(model, text)
     for m in Detector(model).candidates(text):
         assert text[m.start : m.end] == m.text != ""
         assert any(a <= m.start < m.end <= b for a, b in detect.split_sentences(text))
+
+
+def test_a_candidates_probability_sums_over_every_way_to_cut_the_sentence():
+    model, tokens = random_model(2, layers=0), WORDS[:4]
+    p = model.point_freely(model.inputs.batch([Sentence(tokens)]))[0].exp().tolist()
+    expected = Counter()
+
+    def walk(start, chance, spans):
+        if start == 4:
+            return expected.update(dict.fromkeys(spans, chance))
+        walk(start + 1, chance * p[start][4], spans)
+        for end in range(start, 4):
+            walk(end + 1, chance * p[start][end], [*spans, (start, end)])
+
+    walk(0, 1, [])
+    [found], [all_spans] = (
+        Detector(model).score_tokens([tokens]),
+        Detector(model).candidate_tokens([tokens], 0),
+    )
+    scores = dict(expected) | {m[:2]: m[2] for m in found}
+    assert {c[:2]: c[2] for c in all_spans} == pytest.approx(scores, abs=1e-5)
 
 
 def test_candidates_overlap_also_in_an_endless_sentence(detector):

@@ -11,7 +11,7 @@ from pathlib import Path
 from bdry import BdryBot
 from data import Sentence, read_corpus
 from detect import Detector
-from experiments.bundle.labelled import conformed, labelled_sets
+from experiments.bundle.labelled import conformed, labelled_sets, read_multiconer
 from experiments.bundle.student import train_student, write_untrained
 from experiments.bundle.teacher import train_teacher
 from experiments.bundle.text import fetch, shards
@@ -86,6 +86,8 @@ def main() -> None:
         if "student" in todo:
             read: list[Sentence] = [s for path in labels for s in read_corpus(path)]
             sets["teacher"] = list(map(conformed, read))
+            first = load_model(runs / "first", BdryBot)
+            sets["multiconer1"] = list(read_multiconer(files["multiconer1"][0], first))
             train_student(
                 sets,
                 runs / "first",

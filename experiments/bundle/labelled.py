@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from bdry import BdryBot
 from data import Sentence, Span, read_corpus
 from support.datasets.splits import load_splits
+from support.readers.tags import tags_to_spans
+from support.training.self_training import SURE, SelfLabelled, answers
 
 TITLE = re.compile(
     r"(Mr|Mrs|Ms|Dr|Prof|Rev|Sen|Gov|Gen|Col|Capt|Lt|Sgt|Mme|Mlle)\.?|Dear|Sir|Dame"
@@ -18,6 +21,8 @@ RANK = re.compile(
     r"King|Queen|Prince|Princess|Emperor|Empress|Lord|Lady|Count|Duke|General|Major"
     r"|Captain|Admiral|Bishop|Archbishop|Cardinal|Father|Vice|Prime|Minister"
 )
+# The teacher takes the "who" of a question for the band, and some handles for names.
+NO_NAME = re.compile(r"who|what|when|where|which|why|how|@user")
 MODIFIER = re.compile(r".+-(based|born|led|owned|backed|listed)")
 
 
@@ -37,7 +42,7 @@ def conform(tokens: list[str], span: Span, person: bool = False) -> Iterator[Spa
         if MODIFIER.fullmatch(tokens[i]):
             yield first, i
             first = i + 1
-    if first <= last:
+    if first <= last and not NO_NAME.fullmatch(" ".join(tokens[first : last + 1])):
         yield first, last
 
 
@@ -87,6 +92,26 @@ def read_docred(path: Path) -> Iterator[Sentence]:
                     kept.append(span)
             if all(token.split() == [token] for token in tokens):
                 yield without_concepts(Sentence(tokens, kept))
+
+
+def read_multiconer(path: Path, model: BdryBot) -> Iterator[Sentence]:
+    """Lower-case names. Its labels miss many, so a word that `model` suspects of being
+    one is left out of the loss. Its products are mostly common nouns, and are too.
+    """
+    blocks = path.read_text("utf-8").split("\n\n")
+    rows = [
+        row for block in blocks if (row := re.findall(r"(?m)^(\S+) _ _ (\S+)", block))
+    ]
+    text = [Sentence([token for token, _ in row]) for row in rows]
+    for sentence, row, guesses in zip(text, rows, answers(model, text), strict=True):
+        tags = [tag for _, tag in row]
+        spans = [span for span in tags_to_spans(tags) if "PROD" not in tags[span[0]]]
+        plain = [
+            tag == "O" and end >= len(row) and p >= SURE
+            for tag, (end, p) in zip(tags, guesses, strict=False)
+        ]
+        doubts = {i for i, sure in enumerate(plain) if not sure} - set(dict(spans))
+        yield SelfLabelled(sentence.tokens, spans, frozenset(doubts))
 
 
 def labelled_sets(docred: list[Path]) -> dict[str, list[Sentence]]:

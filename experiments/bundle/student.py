@@ -24,6 +24,7 @@ TIMES = {
     "crossner": 2,
     "re-docred": 0.5,
     "written": 10,
+    "multiconer1": 0.3,
     "teacher": 0.7,
 }
 
@@ -58,6 +59,9 @@ def mixture(sets: dict[str, list[Sentence]]) -> Lessons:
             renaming = {"written": 0.8, "teacher": 0.1}.get(name, 0.2)
             for sentence in sentences:
                 for _ in range(int(TIMES[name] + rng.random())):
+                    if name == "multiconer1":  # it has no capitals to vary
+                        chosen.append(sentence)
+                        continue
                     renamed = sentence.spans and rng.random() < renaming
                     chosen.append(
                         recase(names.swap(sentence, rng) if renamed else sentence, rng)
