@@ -27,7 +27,7 @@ from support.training.run import read_record
 log = logging.getLogger("bdrybot")
 
 STAGES = ("teacher", "first", "labels", "student", "ship", "scores")
-SHARDS, SHARD_WORDS = 44, 25_000
+SHARDS, SHARD_WORDS = 40, 25_000
 TESTS = ("conll03", "wikigold", "wnut17", "wnut16", *CROSSNER)
 
 
