@@ -1,4 +1,4 @@
-"""The bundled model's tables, from bundled.json, linking.json and bench.json."""
+"""The bundled model's tables, from the files of make bundle, linking and bench."""
 
 from typing import Any
 
@@ -16,12 +16,13 @@ def percent(share: float | None) -> str:
 
 def bundled() -> Table:
     record, spacy = result("bundled"), result("bench")["peers"]["f1"].get("spacy", {})
+    before = result("bundled-before")
     table = [["Test set", "P", "R", "F1", "Its teacher", "Before the teacher's labels"]]
     table[0].append("spaCy `en_core_web_sm`")
     for test, entry in record["tests"].items():
         scores = [entry[key] for key in ("precision", "recall", "f1")]
         scores += [
-            record[other].get(test, {}).get("f1") for other in ("teacher", "first")
+            before[other].get(test, {}).get("f1") for other in ("teacher", "first")
         ]
         table.append([TITLES[test], *map(percent, [*scores, spacy.get(test)])])
     return table

@@ -260,8 +260,8 @@ def headline() -> Table:
         ("BdryBot on WNUT17", "wnut17-paper", "wnut17", "59.6"),
         ("… with our `--toll`", "wnut17-paper-toll", "wnut17", ""),
         ("CoNLL03 → WNUT16 tweets, source only", "source-compact", "wnut16", "40.6"),
-        ("… `--adversarial`", "adversarial-compact-wnut16", "wnut16", "45.2"),
         ("… `--adapt`", "adapt-compact-wnut16", "wnut16", ""),
+        ("… `--adversarial --no-toll`", "adversarial-no-toll-wnut16", "wnut16", "45.2"),
     ]
     ours = (read_result("bundled") or {})["tests"]
     f1s = [f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")]

@@ -6,7 +6,9 @@ A teacher learns from the labelled sets and labels varied text; a student reads 
 import argparse
 import json
 import logging
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bdry import BdryBot
 from data import Sentence, read_corpus
@@ -26,7 +28,7 @@ from support.training.run import read_record
 
 log = logging.getLogger("bdrybot")
 
-STAGES = ("teacher", "first", "labels", "student", "ship", "scores")
+STAGES = ("teacher", "first", "labels", "student", "ship", "compare")
 SHARDS, SHARD_WORDS = 40, 25_000
 TESTS = ("conll03", "wikigold", "wnut17", "wnut16", *CROSSNER)
 
@@ -47,18 +49,13 @@ def label(text: list[list[list[str]]], teacher: Path, paths: list[Path]) -> None
                     file.write(line.encode() + b"\n")
 
 
-def record_scores(runs: Path) -> None:
-    """The student as shipped, with its 8-bit vectors, and the two models before it."""
-    models = {"tests": "bundled", "first": runs / "first", "teacher": runs / "teacher"}
-    record = read_record(runs / "student") or {}
-    for name, model in models.items():
-        detector = Detector.load(model)
-        for test in TESTS[: 3 if name == "teacher" else None]:
-            gold = load_test(test)
-            entry = scored(gold, detector.detect_tokens(s.tokens for s in gold))
-            record.setdefault(name, {})[test] = entry
-            print(f"{model}, {test}: F1 {100 * entry['f1']:.2f}")
-    write_result("bundled", record)
+def scores(model: str | Path, tests: Sequence[str]) -> dict[str, Any]:
+    detector, entries = Detector.load(model), {}
+    for test in tests:
+        gold = load_test(test)
+        entries[test] = scored(gold, detector.detect_tokens(s.tokens for s in gold))
+        print(f"{model}, {test}: F1 {100 * entries[test]['f1']:.2f}", flush=True)
+    return entries
 
 
 def main() -> None:
@@ -92,14 +89,20 @@ def main() -> None:
                 sets,
                 runs / "first",
                 runs / "student",
-                epochs=8,
+                epochs=7,
                 learning_rate=0.003,
-                decay=0.3,
+                decay=0.4,
             )
-        if "ship" in todo:
+        if "ship" in todo:  # and score it as shipped, with its 8-bit vectors
             save_model(load_model(runs / "student", BdryBot), BUNDLED, small=True)
-        if "scores" in todo:
-            record_scores(runs)
+            record = read_record(runs / "student") or {}
+            write_result("bundled", record | {"tests": scores("bundled", TESTS)})
+        if "compare" in todo:
+            teacher, first = (
+                scores(runs / "teacher", TESTS[:3]),
+                scores(runs / "first", TESTS),
+            )
+            write_result("bundled-before", {"teacher": teacher, "first": first})
 
 
 if __name__ == "__main__":
