@@ -25,8 +25,9 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 ALIGNMENTS = ("literal", "balanced", "outside", "both")
 # What --init chooses by the size of the data, unless a flag gives it.
-SIZED = ("batch_size", "epochs", "patience", "keep_last")
+SIZED = ("batch_size", "epochs", "patience", "keep_last", "learning_rate")
 FEW_STEPS = 100  # in an epoch; with fewer, the batches are made smaller, down to 8
+GENTLE_RATE = 0.0004  # where no dev set can show that a model is forgetting
 FEW_MENTIONS = 200  # in a dev set; fewer cannot tell one epoch from another
 
 
@@ -140,6 +141,7 @@ class Settings:
         few = sum(len(sentence.spans) for sentence in dev) < FEW_MENTIONS
         if few and "patience" in dict(self.defaulted):
             values |= {"keep_last": True, "epochs": 20 if len(train) < 500 else 10}
+            values["learning_rate"] = GENTLE_RATE
         return self.filled(values)
 
     def as_record(self) -> dict[str, Any]:
