@@ -75,7 +75,10 @@ def in_domain() -> dict[str, Experiment]:
 def adaptation() -> dict[str, Experiment]:
     """From CoNLL-2003 with no target labels."""
     paper = {"recipe": "paper", "hidden": 128}
-    recipes = {"compact": COMPACT, "no-toll": COMPACT | {"toll": False}}
+    recipes: dict[str, dict[str, Any]] = {
+        "compact": COMPACT,
+        "no-toll": COMPACT | {"toll": False},
+    }
     recipes |= {"paper": paper, "paper-toll": paper | TOLL}
     tweets = ("conll03", "wnut16:dev", *TWEETS)
     plan = {}
@@ -106,9 +109,9 @@ def adaptation() -> dict[str, Experiment]:
     targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
     for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():
         name, adapt = test.replace("/", "-"), {"adapt": True, "target": target}
-        scope = (tweets, THREE) if test in TWEETS else ((test,), ONE)
+        tests, seeds = (tweets, THREE) if test in TWEETS else ((test,), ONE)
         plan[f"adapt-compact-{name}"] = Experiment(
-            adapt, *scope, start="source-compact"
+            adapt, tests, seeds, start="source-compact"
         )
         plan[f"adapt-bundled-{name}"] = Experiment(
             adapt | {"init": "bundled"}, (test,), ONE

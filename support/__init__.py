@@ -42,4 +42,4 @@ class OldPaths:
         sys.modules[module.__name__] = __getattr__(module.__name__.rpartition(".")[2])
 
 
-sys.meta_path.append(OldPaths())  # type: ignore[arg-type]
+sys.meta_path.append(OldPaths())

@@ -28,3 +28,23 @@ def test_a_compact_run_of_format_1_resumes_without_the_toll(
     assert not Detector.load("run").model.config.toll
     # The loss that the release which began this run has in its second epoch.
     assert record["history"][1]["loss"] == pytest.approx(25.5099, rel=1e-4)
+
+
+def test_a_model_of_format_2_gives_the_answers_it_gave_when_saved():
+    [found] = Detector.load(ROOT / "tests/format2").score_tokens([WORDS])
+    assert [m[:2] for m in found] == [
+        (0, 0),
+        (1, 1),
+        (2, 2),
+        (3, 3),
+        (4, 4),
+        (5, 5),
+        (6, 6),
+        (7, 7),
+        (8, 8),
+        (9, 9),
+    ]
+    assert [m[2] for m in found] == pytest.approx(
+        [0.561, 0.5206, 0.533, 0.5318, 0.5263, 0.5204, 0.5162, 0.5217, 0.5591, 0.6662],
+        abs=2e-4,
+    )

@@ -83,8 +83,8 @@ def main() -> None:
         if "student" in todo:
             read: list[Sentence] = [s for path in labels for s in read_corpus(path)]
             sets["teacher"] = list(map(conformed, read))
-            first = load_model(runs / "first", BdryBot)
-            sets["multiconer1"] = list(read_multiconer(files["multiconer1"][0], first))
+            model = load_model(runs / "first", BdryBot)
+            sets["multiconer1"] = list(read_multiconer(files["multiconer1"][0], model))
             train_student(
                 sets,
                 runs / "first",

@@ -65,7 +65,7 @@ def passages(genre: str, path: Path) -> Iterator[str]:
 def read_genre(genre: str, paths: list[Path]) -> list[list[str]]:
     """Without the marks of text that was hidden or lost."""
     damaged = re.compile(r"\[NAME]|\[RELIGION]|[\ufffdﬀ-ﬄ]" + r"|\*" * (genre == "gap"))
-    rows = {}
+    rows: dict[tuple[str, ...], None] = {}  # in order, each once
     for text in (text for path in paths for text in passages(genre, path)):
         for part in [tokenise(text)] if genre.startswith(POSTS) else sentences(text):
             if 1 < len(part) <= LONGEST and not damaged.search(

@@ -90,7 +90,7 @@ class Handler(BaseHTTPRequestHandler):
             LOOPBACK.fullmatch(host)
             or host.lower().partition(":")[0] == self.server.host
         )
-        if not ours and ip_address(self.server.server_address[0]).is_loopback:
+        if not ours and ip_address(str(self.server.server_address[0])).is_loopback:
             raise Refusal(403, "this server answers only to localhost; see --host")
 
     def check_client(self) -> None:

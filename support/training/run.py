@@ -153,7 +153,7 @@ class Run:
     def adopt(self, model: Tagger) -> None:
         """Under --init the sizes and vectors are the model's, not the recipe's."""
         if init := self.settings.init:
-            used = asdict(model.config) | {
+            used: dict[str, Any] = asdict(model.config) | {
                 "vectors": init,
                 "bert": init if model.inputs.context else None,
                 "freeze_vectors": not model.inputs.vocabulary.tuned,
