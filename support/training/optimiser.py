@@ -20,7 +20,7 @@ class Optimiser(Generic[Model]):
         self, model: Model, settings: Settings, extra: nn.Module | None
     ) -> None:
         self.model, self.settings, self.steps = model, settings, 0
-        inputs = model.inputs
+        self.pace, inputs = 1.0, model.inputs
         self.weights = [*model.parameters(), *(extra.parameters() if extra else [])]
         bert = list(inputs.context.parameters()) if inputs.context else []
         apart = {id(weight) for weight in (inputs.shifts, *bert)}
@@ -41,7 +41,7 @@ class Optimiser(Generic[Model]):
 
     def update(self, decay: float, epochs_done: float) -> None:
         """One step of Adam, with every learning rate multiplied by `decay`."""
-        settings = self.settings
+        settings, decay = self.settings, decay * self.pace
         ours, bert = self.dense.param_groups
         ours["lr"] = self.sparse.param_groups[0]["lr"] = settings.learning_rate * decay
         bert["lr"] = settings.bert_learning_rate * decay * min(epochs_done / WARM_UP, 1)

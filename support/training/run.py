@@ -98,6 +98,7 @@ class Run:
         self.folder, self.settings = folder, settings
         self.checkpoint, self.device = folder / "checkpoint.pt", torch.device("cpu")
         self.history: list[dict[str, Any]] = []
+        self.pace = 1.0  # multiplies every learning rate
         used = folder.exists() and holds_something(folder)
         self.record = (read_record(folder) if resume and used else None) or {}
         if self.record:
@@ -168,7 +169,8 @@ class Run:
         write_json(self.folder / "metrics.json", self.record)
 
     def restore(self, optimiser: Optimiser[Any]) -> None:
-        """Take up the last finished epoch, if there is one."""
+        """Set the pace, and take up the last finished epoch if there is one."""
+        optimiser.pace = self.pace
         if not self.checkpoint.exists():
             return
         try:

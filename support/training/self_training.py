@@ -20,6 +20,7 @@ from support.training.noise import insert, names_in, rename, shout, whisper
 log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
+SLOWEST_PACE = 0.1  # of the learning rate
 SURE, WEAK = 0.9, 0.7  # probabilities of a step's likeliest answer
 # Handles, hashtags, links, emoticons and contractions left whole.
 ODD_TOKEN = re.compile(
@@ -113,6 +114,10 @@ class SelfTraining:
         runs = [[list(run) for is_odd, run in group if is_odd] for group in groups]
         self.runs = [run for row in runs for run in row]
         self.inserting = sum(map(bool, runs)) / len(target) / 2
+        # Tidy text has little to teach, and full-sized steps only make the model drift.
+        # So they do when there is no source to hold it steady.
+        untidy = 2 * (self.shouting + self.inserting + self.whispering) if source else 0
+        self.pace = min(max(untidy, SLOWEST_PACE), 1)
         if source:
             log.info(
                 "adapting: capitals added to %.0f%% of source sentences and taken from "

@@ -117,15 +117,9 @@ class Settings:
         }
         if given.get("adversarial"):  # AT-Bdry's paper has a narrower model
             values |= {"hidden": 128, "epochs": 4}
-        values |= RECIPES[recipe]
-        if (
-            given.get("adapt")
-            and given.get("init") == "bundled"
-            and "data" not in given
-        ):
-            # It has read more than any one corpus, and no source will hold it steady.
-            values |= {"data": (), "learning_rate": GENTLE_RATE / 2}
-        values |= given
+        if given.get("adapt") and given.get("init") == "bundled":
+            values["data"] = ()  # it has read far more than any one corpus
+        values |= RECIPES[recipe] | given
         values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
         settings = cls(**values)
         tuning = settings.init and not settings.target

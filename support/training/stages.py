@@ -87,7 +87,8 @@ def stages(
         if not settings.adapt:
             yield [Stage(run, data, target, lessons or labelled)]
             return
-        todo = [Stage(run, data, target, SelfTraining(data.train, target.train))]
+        adapting = SelfTraining(data.train, target.train)
+        run.pace, todo = adapting.pace, [Stage(run, data, target, adapting)]
         if not (settings.init or run.checkpoint.exists()):
             log.info("first, training on the source alone")
             alone = replace(run.settings, adapt=False, target=None)
