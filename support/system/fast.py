@@ -64,6 +64,10 @@ def each_pair(
         u = torch.cat([run(score, keys[:, None], block) for block in blocks], 1)
         return u.masked_fill(~allowed, -torch.inf)
     rows, n = allowed.flatten(0, 1).nonzero().unbind(1)
-    parts = zip(rows.split(PAIRS), (rows // M * N + n).split(PAIRS), strict=True)
+    cuts = list(range(PAIRS, len(rows), PAIRS))
+    if recompute:  # ever smaller parts, so each fits in the memory that the last freed
+        cuts = [2 * cut - cut * cut // len(rows) for cut in cuts]
+    columns = rows // M * N + n
+    parts = zip(rows.tensor_split(cuts), columns.tensor_split(cuts), strict=True)
     u = torch.cat([run(listed, *part) for part in parts])
     return u.new_full((B * M, N), -torch.inf).index_put_((rows, n), u).view(B, M, N)
