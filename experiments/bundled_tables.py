@@ -45,7 +45,11 @@ def candidates() -> Table:
     for floor, tests in floors.items():
         pairs = list(tests.values())
         pairs.append([sum(values) / len(tests) for values in zip(*pairs, strict=True)])
-        title = "1 (as `detect`)" if floor == "1" else floor
+        title = (
+            "1 (as `detect`)"
+            if floor == "1"
+            else floor.replace("0.01", "0.01 (default)")
+        )
         table.append([title, *(f"{percent(recall)}, {n:.2f}" for recall, n in pairs)])
     return table
 

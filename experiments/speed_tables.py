@@ -78,8 +78,8 @@ def detectors() -> Table:
 
 
 def training_costs() -> Table:
-    peaks, epoch = bench()["memory"]["peak_mb"], bench()["epoch"]
-    whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB"
+    peaks, epoch = bench()["memory"]["peak_mb"], bench().get("epoch")
+    whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB" if epoch else "not run"
     return [
         ["Training, `paper`", "Time and peak memory"],
         ["A CoNLL03 epoch of `train.py`, with dev scoring", whole],
