@@ -111,7 +111,7 @@ def verdict(name: str, rival: str, test: str) -> str:
     alike = [(a, b) for a, b in pairs if (a["f1"] - b["f1"]) * gap > 0]
     sure = sum(paired_test(counts_of(a), counts_of(b)) < 0.05 for a, b in alike)
     text = f"{'ahead' if gap > 0 else 'behind'} by {abs(gap):.1f}"
-    if not sure:
+    if 2 * sure <= len(pairs):
         return f"{text}, not significantly"
     return f"**{text}**" + f" ({sure} of {len(pairs)} seeds)" * (len(pairs) > 1)
 
@@ -141,10 +141,9 @@ def in_domain() -> Table:
 
 
 def cross_domain() -> Table:
-    tests = ["conllpp", "wikigold", *CROSSNER] + ["bbn"] * bool(
-        entries("conll03-paper", "bbn")
-    )
     rows = {title: f"conll03-{system}" for system, (title, *_) in SYSTEMS.items()}
+    tests = ["conllpp", "wikigold", *CROSSNER, "bbn"]
+    tests = [test for test in tests if any(entries(run, test) for run in rows.values())]
     return by_test("From CoNLL03", rows, tests)
 
 
