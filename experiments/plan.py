@@ -51,7 +51,7 @@ def in_domain() -> dict[str, Experiment]:
             "regex": replace(paper, seeds=ONE, method="regex"),
             "shallow-crf": replace(paper, seeds=ONE, method="shallow_crf"),
             "softmax": replace(paper, make=neural.bilstm_softmax),
-            "crf": replace(paper, make=neural.bilstm_crf),
+            "crf": replace(paper, seeds=THREE, make=neural.bilstm_crf),
             "paper": paper,
             "bert-finetune": replace(bert, make=neural.bert_finetune),
             "bert": bert,
@@ -92,6 +92,7 @@ def adaptation() -> dict[str, Experiment]:
             )
             plan[f"adversarial-{recipe}-{target}"] = adversarial
     del plan["adversarial-paper-toll-wikigold"]
+    plan["source-paper"] = replace(plan["source-paper"], seeds=THREE)  # INIT's start
     plan["source-no-decoder"] = plan["source-compact"].but(
         {"decoder_layers": 0}, seeds=ONE
     )
