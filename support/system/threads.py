@@ -1,5 +1,7 @@
 """Runs torch work without leaving a mark on the program that called us."""
 
+import os
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock, Thread
@@ -11,6 +13,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST_WORKERS = 4  # beyond a few, they would wait for Python's lock
 COUNTING = Lock()
+WINDING_DOWN = 0.25  # seconds that native threads get to end, after Python's part has
+last_ended = [-WINDING_DOWN]
+
+
+def before_fork() -> None:
+    """A thread that is still ending may hold a lock, which the child would wait for."""
+    time.sleep(max(last_ended[0] + WINDING_DOWN - time.monotonic(), 0))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=before_fork)
 
 
 def use_threads(count: int) -> None:
@@ -38,3 +51,4 @@ def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         return list(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)
+        last_ended[0] = time.monotonic()
