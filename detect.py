@@ -17,6 +17,7 @@ from support.detection.heat_map import HeatMap
 from support.inference.saved import load_model
 from support.inference.tagger import in_batches
 from support.readers.tokeniser import sentences
+from support.readers.tokeniser import split_sentences as split_sentences
 from support.system.machine import choose_device
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
@@ -31,11 +32,6 @@ class Mention:
     start: int
     end: int
     score: float = field(compare=False)  # its last digit can vary with the batch
-
-
-def split_sentences(text: str) -> list[tuple[int, int]]:
-    """Each sentence's start and end, the end excluded. No mention crosses one."""
-    return [(tokens[0][0], tokens[-1][1]) for tokens in sentences(text)]
 
 
 def windows(length: int) -> list[tuple[range, range]]:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from support.detection.detecting import FLOOR, Detecting, annotate, probability
-from support.readers.tokeniser import sentences
+from support.readers.tokeniser import sentences, split_sentences
 
 Json = dict[str, Any]
 
@@ -41,8 +41,8 @@ def detect(detector: Detecting, request: Json) -> Json:
 
 
 def split(detector: Detecting, request: Json) -> Json:
-    found = sentences(text_of(request))
-    return {"sentences": [{"start": s[0][0], "end": s[-1][1]} for s in found]}
+    found = split_sentences(text_of(request))
+    return {"sentences": [{"start": start, "end": end} for start, end in found]}
 
 
 def heat_map(detector: Detecting, request: Json) -> Json:

@@ -154,3 +154,8 @@ def sentences(text: str) -> Iterator[Offsets]:
         ended, last_end = final or start < closed_to, end
     if sentence:
         yield sentence
+
+
+def split_sentences(text: str) -> list[tuple[int, int]]:
+    """Each sentence's start and end, the end excluded. No mention crosses one."""
+    return [(tokens[0][0], tokens[-1][1]) for tokens in sentences(text)]

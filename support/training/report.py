@@ -26,13 +26,12 @@ def finish(run: Run, make: Make, data: Splits, target: Splits) -> None:
     settings = run.settings
     if run.best_epoch == settings.epochs and not settings.keeps_last:
         log.info("the last epoch was the best: more --epochs may help")
-    parts = {"dev": (data.dev, data), "test": (data.test, data)}
-    parts["target"] = target.test, target
-    names = {k: of.names[k.replace("target", "test")] for k, (_, of) in parts.items()}
+    parts = {"dev": data.dev, "test": data.test, "target": target.test}
+    names = data.names | {"target": target.names["test"]}
 
     def scores(model: Tagger) -> dict[str, Any]:
         model.to(run.device)
-        return {k: final_score(model, gold) for k, (gold, _) in parts.items() if gold}
+        return {k: final_score(model, gold) for k, gold in parts.items() if gold}
 
     before = run.record.get("scores_before", {})
     if run.start and not before:
@@ -48,7 +47,7 @@ def finish(run: Run, make: Make, data: Splits, target: Splits) -> None:
         model=asdict(model.config),
         scores=after,
         scores_before=before,
-        scored_on={k: f"{names[k]}, {len(parts[k][0]):,} sentences" for k in after},
+        scored_on={k: f"{names[k]}, {len(parts[k]):,} sentences" for k in after},
     )
 
 
