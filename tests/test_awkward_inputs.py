@@ -169,6 +169,13 @@ def test_labels_that_would_be_misread_are_refused(file, content, message):
         read_corpus(file(content))
 
 
+def test_a_few_dense_sentences_are_read_but_a_corpus_of_them_is_refused(file):
+    record = {"tokens": [*"abcdefghijkl", "."], "tags": ["B-X"] * 12 + ["O"]}
+    assert [len(s.spans) for s in read_corpus(file([record] * 3))] == [12] * 3
+    with pytest.raises(ValueError, match="240 of 260 tokens"):
+        read_corpus(file([record] * 20))
+
+
 def test_names_in_capitals_and_particles_on_names_are_not_taken_for_faults(file):
     assert read_corpus(file("[BBC News] ran\n"))[0].spans == [(0, 1)]
     korean = read_corpus(file([{"text": "민수가 왔다", "label": [[0, 2]]}]))

@@ -22,6 +22,7 @@ from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Notes
 from support.readers.tags import Record
 
 HEAD = 1000  # lines that decide the form
+FEW_TOKENS = 200
 PREVIEW = 20 * LONGEST_SENTENCE  # lines after which missing breaks are refused
 LIST = re.compile(r"""\[(['"]{1,2}[^'"]{1,80}['"]{1,2}|\d+, ?\d+),? ?['"]""")
 OFFSET_LIST = re.compile(r"""\[\s?(\{\s?['"]{1,2}\w+['"]{1,2}:|[\[(]\d+, ?\d+)""")
@@ -122,8 +123,10 @@ def read_labelled(
             raise BadLine(1, "the file is empty; it holds no sentences")
         tokens = sum(len(tokens) for tokens, _ in records)
         inside = sum(last - first + 1 for _, spans in records for first, last in spans)
-        # A list of names is all mentions too, but of a few words each.
-        if not predicted and inside > 0.9 * tokens and tokens > 4 * len(records) + 5:
+        # A few sentences may be dense by chance. A list of names is all mentions too,
+        # but of a few words each.
+        dense = inside == tokens or inside > 0.9 * tokens > FEW_TOKENS
+        if dense and not predicted and tokens > 4 * len(records) + 5:
             raise BadLine(
                 1,
                 f"{inside:,} of {tokens:,} tokens lie inside mentions, so these labels "
