@@ -93,6 +93,7 @@ def objective(
 # ------------------------------------------------------------------ Ours, from here on
 
 MOST_MENTIONS = 4  # when balancing, sentences with more count as having this many
+SURE = 0.9  # a predicted mention counts if it is more probable
 
 
 def ramp(progress: float) -> float:
@@ -105,6 +106,16 @@ def ramp(progress: float) -> float:
 
 def mention_count(mentions: Sequence[object]) -> int:
     return min(len(mentions), MOST_MENTIONS)
+
+
+def mention_rate(text: Sequence[Sentence]) -> float:
+    return sum(len(s.spans) for s in text) / sum(len(s.tokens) for s in text)
+
+
+def outside_mentions(batch: Batch) -> Tensor:
+    """A mask of the other words, (B, N)."""
+    tags = [spans_to_tags(len(s.tokens), s.spans) for s in batch.sentences]
+    return pad([[tag == "O" for tag in row] for row in tags], batch.words.device) > 0
 
 
 class Adversary(nn.Module):
@@ -126,12 +137,13 @@ class Adversary(nn.Module):
         self.target = sorted(target, key=lambda sentence: len(sentence.tokens))
         self.weight, self.alignment = weight, alignment
         self.shares = [1.0] * (MOST_MENTIONS + 1)
+        self.spared: list[Sentence] = []  # target sentences whose mentions are hidden
         self.log: list[Tensor] = []
         self.current_weight = 0.0
 
     def balance(self, source: Sequence[Sentence], found: list[list[Found]]) -> None:
         """Weight k-mention source sentences by how common they seem in the target."""
-        confident = [[m for m in mentions if m[2] > 0.9] for mentions in found]
+        confident = [[m for m in mentions if m[2] > SURE] for mentions in found]
         there = Counter(mention_count(mentions) for mentions in confident)
         here = Counter(mention_count(sentence.spans) for sentence in source)
         self.shares = [
@@ -139,15 +151,33 @@ class Adversary(nn.Module):
             for k in range(MOST_MENTIONS + 1)
         ]
 
+    def spare(
+        self,
+        source: Sequence[Sentence],
+        probe: Sequence[Sentence],
+        found: list[list[Found]],
+    ) -> None:
+        """Hide the target's mentions too, if it has over half as many as the source.
+
+        They are then mostly true, and must not be made to look like ordinary words.
+        """
+        text = [
+            Sentence(s.tokens, [m[:2] for m in mentions if m[2] > SURE])
+            for s, mentions in zip(probe, found, strict=True)
+        ]
+        hides = self.alignment in ("outside", "both")
+        rich = hides and mention_rate(text) > mention_rate(source) / 2
+        self.spared = sorted(text, key=lambda s: len(s.tokens)) if rich else []
+
     def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
         """Target sentences as like in length as there are, and half as many words.
 
         Paper: silent. Otherwise a sentence's length would give its domain away.
         """
-        B, N = source.words.shape
-        middle = bisect_left(self.target, N, key=lambda sentence: len(sentence.tokens))
-        reach = max(B, len(self.target) // 8)
-        near = self.target[max(middle - reach, 0) : middle + reach]
+        (B, N), text = source.words.shape, self.spared or self.target
+        middle = bisect_left(text, N, key=lambda sentence: len(sentence.tokens))
+        reach = max(B, len(text) // 8)
+        near = text[max(middle - reach, 0) : middle + reach]
         drawn = rng.sample(near, min(B, len(near)))
         return drawn[: max(B * N // 2 // max(len(s.tokens) for s in drawn), 1)]
 
@@ -157,13 +187,13 @@ class Adversary(nn.Module):
         """Eq. (13) under the chosen alignment."""
         visible, shares = source.mask, h_source.new_ones(len(h_source))
         if self.alignment in ("outside", "both"):
-            tags = [spans_to_tags(len(s.tokens), s.spans) for s in source.sentences]
-            visible = pad([[t == "O" for t in row] for row in tags], visible.device) > 0
+            visible = outside_mentions(source)
         if self.alignment in ("balanced", "both"):
             values = [self.shares[mention_count(s.spans)] for s in source.sentences]
             shares = to_device(torch.tensor(values), visible.device)
         s = self.discriminator(h_source, visible)
-        t = self.discriminator(h_target, target.mask)
+        shown = outside_mentions(target) if self.spared else target.mask
+        t = self.discriminator(h_target, shown)
         loss = domain_loss(s, t, shares)
         accuracy = ((s < 0).float().mean() + (t > 0).float().mean()) / 2
         self.log.append(torch.stack([loss.detach(), accuracy]))
@@ -183,4 +213,5 @@ class Adversary(nn.Module):
             "lambda": self.current_weight,
             "domain_loss": loss,
             "discriminator_accuracy": accuracy,
+            "target_mentions_hidden": sum(len(s.spans) for s in self.spared),
         }

@@ -105,6 +105,7 @@ def fit(
         sentences = lessons(optimiser.average, epoch, rng)
         if adversary and found:
             adversary.balance(sentences, found)
+            adversary.spare(sentences, probe, found)
         report = train_epoch(optimiser, sentences, adversary, epoch, rng)
         score = Score.of(count(dev, predict(optimiser.average, dev)))
         if found := predict(optimiser.average, probe):

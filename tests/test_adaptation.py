@@ -114,6 +114,28 @@ def test_outside_alignment_hides_exactly_the_source_mentions():
     assert h.grad.any(-1).tolist() == [[False, True, True, True], [False] * 4]
 
 
+@pytest.mark.parametrize(
+    "alignment, p, hidden",
+    [("both", 0.95, True), ("both", 0.8, False), ("literal", 0.95, False)],
+)
+def test_a_target_rich_in_sure_mentions_has_them_hidden_too(alignment, p, hidden):
+    model, adversary = random_model(), Adversary(8, TARGET, 1, alignment)
+    adversary.spare(SOURCE, TARGET[:1], [[(1, 2, p)]])
+    source = model.inputs.batch(SOURCE)
+    drawn = max(adversary.draw(source, random.Random(1)), key=lambda s: len(s.tokens))
+    target = model.inputs.batch([drawn if hidden else TARGET[0]])
+    h = torch.randn(1, 3, 8, requires_grad=True)
+    adversary.domain_loss(source, torch.randn(2, 4, 8), target, h).backward()
+    assert h.grad.any(-1).tolist() == [[True, not hidden, not hidden]]
+    assert adversary.report()["target_mentions_hidden"] == hidden
+
+
+def test_a_target_with_few_names_is_shown_whole():
+    adversary = Adversary(8, TARGET, 1, "both")
+    adversary.spare(SOURCE, TARGET * 2, [[(2, 2, 0.99)], [], [], []])
+    assert not adversary.spared
+
+
 def test_balancing_gives_the_source_the_targets_mix_of_mention_counts():
     adversary = Adversary(8, TARGET, 1, "balanced")
     source = [Sentence(["a"])] * 200 + [Sentence(["A"], [(0, 0)])] * 800
