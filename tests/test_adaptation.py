@@ -12,9 +12,9 @@ from at_bdry import Adversary, Discriminator, ramp
 from data import Sentence
 from support.datasets.splits import load_splits, load_target
 from support.inference.tagger import predict
-from support.training.noise import insert, rename, shout, whisper
+from support.training.noise import insert, rename, shout, whisper, whisper_names
 from support.training.self_training import (
-    SURE,
+    SURE_NAME,
     SelfLabelled,
     SelfTraining,
     answers,
@@ -209,6 +209,8 @@ def names(sentence):
 def test_noise_keeps_the_labels_true(sentence, rng):
     assert names(insert(sentence, ["RT", "@x"], rng)) == names(sentence)
     assert str(names(shout(sentence, rng))).lower() == str(names(sentence)).lower()
+    quiet = whisper_names(sentence, 1, rng)
+    assert names(quiet) == names(whisper(sentence)) and quiet.spans == sentence.spans
     if sentence.spans:
         pairs = zip(
             names(rename(sentence, ["N", "M"], rng)), names(sentence), strict=True
@@ -222,15 +224,15 @@ def test_its_own_labels_are_the_models_mentions_with_the_unsure_ones_doubted():
     labelled = [label(s.tokens, row, set(), wary=False) for s, row in rows]
     for ours, found in zip(labelled, predict(model, text), strict=True):
         assert ours.spans == [m[:2] for m in found]
-        assert all(ours.teaches(start) == (p >= SURE) for start, _, p in found)
+        assert all(ours.teaches(start) == (p >= SURE_NAME) for start, _, p in found)
 
 
 def test_where_capitals_mean_little_a_weak_mention_is_taught_as_none():
     tokens = ["Ada", "Bo", "Cy", "so", "@x"]
-    row = [(0, 0.95), (1, 0.8), (2, 0.6), (5, 0.6), (4, 0.99)]
+    row = [(0, 0.95), (1, 0.85), (2, 0.6), (5, 0.85), (4, 0.99)]
     usual, wary = (label(tokens, row, {"@x"}, wary) for wary in (False, True))
-    assert (usual.spans, usual.doubts) == ([(0, 0), (1, 1), (2, 2)], {1, 2, 3})
-    assert (wary.spans, wary.doubts) == ([(0, 0), (1, 1)], {1})
+    assert (usual.spans, usual.doubts) == ([(0, 0), (1, 1), (2, 2)], {2, 3})
+    assert (wary.spans, wary.doubts) == ([(0, 0), (1, 1)], set())
 
 
 def test_a_doubted_step_is_left_out_of_the_loss():
@@ -254,6 +256,18 @@ def test_tidy_text_gets_no_noise_and_untidy_text_does():
     assert SelfTraining([], untidy.target).pace == 0.1
     assert untidy.shouting > 0.3 and untidy.inserting > 0.1
     assert len(untidy(model, 0, random.Random(0))) == len(news.train)
+
+
+def test_beside_a_source_tidy_text_teaches_few_of_its_own_labels():
+    news, model, rng = load_splits(["sample/news"]), random_model(), random.Random(0)
+    beside, alone = (
+        sum(
+            isinstance(s, SelfLabelled)
+            for s in SelfTraining(source, news.dev)(model, 1, rng)
+        )
+        for source in (news.train, [])
+    )
+    assert beside < alone / 5 and alone == len(news.dev)
 
 
 def test_a_target_without_capitals_takes_them_from_the_source():

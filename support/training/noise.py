@@ -25,6 +25,14 @@ def whisper(sentence: Sentence) -> Sentence:
     return Sentence([token.lower() for token in sentence.tokens], sentence.spans)
 
 
+def whisper_names(sentence: Sentence, share: float, rng: random.Random) -> Sentence:
+    """Some names without their capitals, as hasty writers type them."""
+    for (first, last), name in zip(sentence.spans, names_in(sentence), strict=True):
+        if rng.random() < share:
+            sentence = splice(sentence, first, last + 1, [t.lower() for t in name])
+    return sentence
+
+
 def splice(sentence: Sentence, start: int, stop: int, tokens: list[str]) -> Sentence:
     """Put `tokens` in place of [start:stop], a whole mention or an empty gap."""
     shift = len(tokens) - (stop - start)

@@ -15,13 +15,22 @@ from itertools import groupby, pairwise
 from bdry import BdryBot
 from data import Batch, Sentence
 from support.inference.tagger import in_batches
-from support.training.noise import insert, names_in, rename, shout, whisper
+from support.training.noise import (
+    insert,
+    names_in,
+    rename,
+    shout,
+    whisper,
+    whisper_names,
+)
 
 log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
-SLOWEST_PACE = 0.1  # of the learning rate
-SURE, WEAK = 0.9, 0.7  # probabilities of a step's likeliest answer
+PACE_ALONE = 0.1  # of the learning rate, with no source to hold the model steady
+# A step is doubted if its likeliest answer is less probable than this. Most words open
+# no mention and are very sure of it, so "none" has the higher bar.
+SURE_NAME, SURE_NONE = 0.8, 0.93
 # Handles, hashtags, links, emoticons and contractions left whole.
 ODD_TOKEN = re.compile(
     r"[@#]\w+|https?://.*|\W+|[:;=]-?\w|&\w+;|\w+['’](?i:m|t|d|ll|re|ve)"
@@ -36,8 +45,10 @@ class SelfLabelled(Sentence):
         return start not in self.doubts
 
 
-def sample(sentences: Sequence[Sentence], rng: random.Random) -> list[Sentence]:
-    return rng.sample(sentences, min(len(sentences), SAMPLE))
+def sample(
+    text: Sequence[Sentence], share: float, rng: random.Random
+) -> list[Sentence]:
+    return rng.sample(text, round(share * min(len(text), SAMPLE)))
 
 
 def shouting_share(source: Sequence[Sentence], target: Sequence[Sentence]) -> float:
@@ -84,16 +95,17 @@ def label(
 ) -> SelfLabelled:
     """The model's answers as labels, with its doubts.
 
-    Be `wary` where capitals mean little: there a weak mention is nearly always false.
+    Be `wary` where capitals mean little: there a suspect mention is mostly false.
     """
     spans, doubts, word = [], set(), 0
     while word < len(tokens):
         end, p = row[word]
         name = tokens[word : end + 1] if end < len(tokens) else []
-        false = wary and (not name or p < (SURE if odd & set(name) else WEAK))
-        if false or odd.issuperset(name or [tokens[word]]):
+        doubted = p < (SURE_NAME if name else SURE_NONE)
+        suspect = doubted or not odd.isdisjoint(name)
+        if (wary and suspect) or odd.issuperset(name or [tokens[word]]):
             name = []
-        elif p < SURE:
+        elif doubted:
             doubts.add(word)
         spans += [(word, end)] if name else []
         word += len(name) or 1
@@ -107,24 +119,27 @@ class SelfTraining:
         self.source, self.target = source, target
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
-        self.shouting = min(4 * shouting_share(source, target), 0.5) if source else 0
+        # Only a few of the sentences with stray capitals give themselves away.
+        self.wary = min(8 * shouting_share(source, target), 1) if source else 0
+        self.shouting = self.wary / 2
         self.whispering = max(whispering_share(target), self.shouting / 2)
         self.odd = odd_tokens(source, target) if source else set()
         groups = (groupby(s.tokens, self.odd.__contains__) for s in target)
         runs = [[list(run) for is_odd, run in group if is_odd] for group in groups]
         self.runs = [run for row in runs for run in row]
         self.inserting = sum(map(bool, runs)) / len(target) / 2
-        # Tidy text has little to teach, and full-sized steps only make the model drift.
-        # So they do when there is no source to hold it steady.
-        untidy = 2 * (self.shouting + self.inserting + self.whispering) if source else 0
-        self.pace = min(max(untidy, SLOWEST_PACE), 1)
+        # On text as tidy as the source, a model's own labels only fix its mistakes in
+        # place. So there it takes few of them, and small steps.
+        untidy = min(self.wary + self.inserting + self.whispering, 1)
+        self.share, self.pace = (untidy, untidy) if source else (1, PACE_ALONE)
         if source:
             log.info(
                 "adapting: capitals added to %.0f%% of source sentences and taken from "
-                "%.0f%%, odd tokens in %.0f%%",
+                "%.0f%%, odd tokens in %.0f%%; learning at %.0f%% of full strength",
                 100 * self.shouting,
                 100 * self.whispering * (1 - self.shouting),
                 100 * self.inserting,
+                100 * untidy,
             )
 
     def noisy(self, sentence: Sentence, rng: random.Random) -> Sentence:
@@ -132,6 +147,7 @@ class SelfTraining:
             sentence = shout(sentence, rng)
         elif rng.random() < self.whispering:
             sentence = whisper(sentence)
+        sentence = whisper_names(sentence, self.whispering / 2, rng)
         if rng.random() < self.inserting:
             sentence = insert(sentence, rng.choice(self.runs), rng)
         return sentence
@@ -139,15 +155,16 @@ class SelfTraining:
     def __call__(
         self, model: BdryBot, round_: int, rng: random.Random
     ) -> list[Sentence]:
-        sentences = [self.noisy(s, rng) for s in sample(self.source, rng)]
+        sentences = [self.noisy(s, rng) for s in sample(self.source, 1, rng)]
         if sentences and round_ == 0:  # noise alone at first, for better first labels
             return sentences
-        text = sample(self.target, rng)
+        text = sample(self.target, self.share, rng)
         for sentence, row in zip(text, answers(model, text), strict=True):
-            s = label(sentence.tokens, row, self.odd, rng.random() < 2 * self.shouting)
+            s = label(sentence.tokens, row, self.odd, rng.random() < self.wary)
             # A copy with another name in the same place shows where names go here.
             if s.spans and self.names and not s.doubts:
-                sentences.append(rename(s, rng.choice(self.names), rng))
+                renamed = rename(s, rng.choice(self.names), rng)
+                sentences.append(whisper_names(renamed, self.whispering / 2, rng))
             loud = rng.random() < self.shouting
             sentences.append(replace(s, tokens=shout(s, rng).tokens) if loud else s)
         return sentences
