@@ -74,38 +74,35 @@ def in_domain() -> dict[str, Experiment]:
 
 def adaptation() -> dict[str, Experiment]:
     """From CoNLL-2003 with no target labels."""
-    paper = {"recipe": "paper", "hidden": 128}
-    recipes: dict[str, dict[str, Any]] = {
-        "compact": COMPACT,
-        "no-toll": COMPACT | {"toll": False},
-    }
-    recipes |= {"paper": paper, "paper-toll": paper | TOLL}
     tweets = ("conll03", "wnut16:dev", *TWEETS)
-    plan = {}
-    for recipe, sizes in recipes.items():
-        seeds = ONE if "paper" in recipe else THREE
-        source = Experiment(sizes | SHORT, (*tweets, "wikigold", *CROSSNER), seeds)
-        plan[f"source-{recipe}"] = source
-        for target, tests in {"wnut16": tweets, "wikigold": ("wikigold",)}.items():
-            adversarial = source.but(
-                {"adversarial": True, "target": target}, tests=tests
-            )
-            plan[f"adversarial-{recipe}-{target}"] = adversarial
-    del plan["adversarial-paper-toll-wikigold"]
-    plan["source-paper"] = replace(plan["source-paper"], seeds=THREE)  # INIT's start
-    plan["source-no-decoder"] = plan["source-compact"].but(
-        {"decoder_layers": 0}, seeds=ONE
-    )
-    literal = {"alignment": "literal"}
-    plan["literal-paper-wnut16"] = plan["adversarial-paper-wnut16"].but(literal)
-    variants = {
-        name: {"alignment": name} for name in ("literal", "balanced", "outside")
+    source = Experiment(SHORT, (*tweets, "wikigold", *CROSSNER))
+    compact, paper = source.but(COMPACT), source.but({"recipe": "paper", "hidden": 128})
+    plan = {
+        "source-compact": compact,
+        "source-no-toll": compact.but({"toll": False}),
+        "source-no-decoder": compact.but({"decoder_layers": 0}, seeds=ONE),
+        "source-paper": paper,  # each seed is also INIT's start
+        "source-paper-toll": paper.but(TOLL, seeds=ONE),
     }
-    for name, changes in (
-        variants | {"literal-weak": literal | {"domain_weight": 0.1}}
-    ).items():
-        plan[f"{name}-no-toll-wnut16"] = plan["adversarial-no-toll-wnut16"].but(
-            changes, seeds=ONE
+    literal = {"alignment": "literal"}
+    adversaries: list[tuple[str, str, str, dict[str, Any]]] = [
+        ("adversarial", "compact", "wnut16", {}),
+        ("adversarial", "compact", "wikigold", {}),
+        ("adversarial", "paper", "wnut16", {}),
+        ("adversarial", "paper-toll", "wnut16", {}),
+        ("literal", "paper", "wnut16", literal),
+        ("literal", "paper", "wikigold", literal),
+        ("literal", "compact", "wnut16", literal),
+        ("literal-weak", "compact", "wnut16", literal | {"domain_weight": 0.1}),
+        ("balanced", "compact", "wnut16", {"alignment": "balanced"}),
+        ("outside", "compact", "wnut16", {"alignment": "outside"}),
+    ]
+    for kind, recipe, target, changes in adversaries:
+        name = f"{kind}-{recipe}-{target}"
+        plan[name] = plan[f"source-{recipe}"].but(
+            changes | {"adversarial": True, "target": target},
+            tests=tweets if target in TWEETS else (target,),
+            seeds=THREE if name == "adversarial-compact-wnut16" else ONE,
         )
     targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
     for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():

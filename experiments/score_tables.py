@@ -63,19 +63,13 @@ TRANSFER: list[tuple[Any, ...]] = [
         "adversarial-paper-toll-{text}",
         "source-paper-toll",
     ),
-    ("SourceOnly, `compact --no-toll`", "source-no-toll", ""),
-    (
-        "`--adversarial`, `compact --no-toll`",
-        "adversarial-no-toll-{text}",
-        "source-no-toll",
-    ),
     ("SourceOnly, `compact`", "source-compact", ""),
     ("`--adversarial`, `compact`", "adversarial-compact-{text}", "source-compact"),
     ("`--adapt`, `compact`", "adapt-compact-{text}", "source-compact"),
-    ("TJE-style", "tje-{test}", "adversarial-no-toll-{text}", 42.15, 46.04, 84.01),
-    ("INIT", "init-{test}", "adversarial-no-toll-{text}", 38.93, 44.76, 81.38),
-    ("TranT-B", "trant-{test}", "adversarial-no-toll-{text}", 43.65, 45.34, 83.75),
-    ("CDMA-NER", "cdma-{test}", "adversarial-no-toll-{text}", 42.81, 46.14, 83.11),
+    ("TJE-style", "tje-{test}", "adversarial-compact-{text}", 42.15, 46.04, 84.01),
+    ("INIT", "init-{test}", "adversarial-compact-{text}", 38.93, 44.76, 81.38),
+    ("TranT-B", "trant-{test}", "adversarial-compact-{text}", 43.65, 45.34, 83.75),
+    ("CDMA-NER", "cdma-{test}", "adversarial-compact-{text}", 42.81, 46.14, 83.11),
     ("In-Domain, `paper`", "{test}-paper", "", 57.03, 56.09, 88.15),
     ("In-Domain, `compact`", "{test}-compact", ""),
 ]
@@ -229,12 +223,12 @@ def harm() -> Table:
 
 def alignments() -> Table:
     rows = {
-        "source only": "source-no-toll",
-        "`literal`, λ 1": "literal-no-toll-wnut16",
-        "`literal`, λ 0.1": "literal-weak-no-toll-wnut16",
-        "`balanced`, λ 1": "balanced-no-toll-wnut16",
-        "`outside`, λ 1": "outside-no-toll-wnut16",
-        "`both`, λ 1 (default)": "adversarial-no-toll-wnut16",
+        "source only": "source-compact",
+        "`literal`, λ 1": "literal-compact-wnut16",
+        "`literal`, λ 0.1": "literal-weak-compact-wnut16",
+        "`balanced`, λ 1": "balanced-compact-wnut16",
+        "`outside`, λ 1": "outside-compact-wnut16",
+        "`both`, λ 1 (default)": "adversarial-compact-wnut16",
     }
     table = [["`--alignment`", "WNUT16 dev F1", "Test P", "Test R", "Test F1"]]
     table[0] += ["Mentions found", "Discriminator's accuracy"]
@@ -258,9 +252,10 @@ def headline() -> Table:
         ("BdryBot on CoNLL03", "conll03-paper", "conll03", "95.9"),
         ("BdryBot on WNUT17", "wnut17-paper", "wnut17", "59.6"),
         ("… with our `--toll`", "wnut17-paper-toll", "wnut17", ""),
+        ("… with our `compact` recipe", "wnut17-compact", "wnut17", ""),
         ("CoNLL03 → WNUT16 tweets, source only", "source-compact", "wnut16", "40.6"),
+        ("… `--adversarial`", "adversarial-compact-wnut16", "wnut16", "45.2"),
         ("… `--adapt`", "adapt-compact-wnut16", "wnut16", ""),
-        ("… `--adversarial --no-toll`", "adversarial-no-toll-wnut16", "wnut16", "45.2"),
     ]
     ours = (read_result("bundled") or {})["tests"]
     f1s = [f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")]

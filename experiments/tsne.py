@@ -15,9 +15,9 @@ from support.inference.saved import load_model
 from support.system.command import command
 
 PANELS = {
-    "source-no-toll": "Source only",
-    "literal-weak-no-toll-wnut16": "The literal adversary, λ 0.1",
-    "adversarial-no-toll-wnut16": "--adversarial",
+    "source-compact": "Source only",
+    "literal-weak-compact-wnut16": "The literal adversary, λ 0.1",
+    "adversarial-compact-wnut16": "--adversarial",
 }
 COLOURS = "#1f5fa8", "#e0701a"
 SENTENCES = 700  # of each domain
