@@ -36,7 +36,7 @@ class Stage(NamedTuple):
 
 def departures(settings: Settings) -> str:
     """How a run of --adversarial differs from the paper's."""
-    hides = "the discriminator is not shown the source's mentions"
+    hides = "the discriminator is not shown mentions"
     weighs = "source sentences are weighted to have as many mentions as the target"
     ours = {
         hides: settings.alignment in ("outside", "both"),
