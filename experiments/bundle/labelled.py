@@ -9,8 +9,9 @@ from bdry import BdryBot
 from data import Sentence, Span, read_corpus
 from support.datasets.splits import load_splits
 from support.readers.tags import tags_to_spans
-from support.training.self_training import SURE, SelfLabelled, answers
+from support.training.self_training import SelfLabelled, answers
 
+SURE = 0.9  # a word less surely plain than this may be a name that its labels miss
 TITLE = re.compile(
     r"(Mr|Mrs|Ms|Dr|Prof|Rev|Sen|Gov|Gen|Col|Capt|Lt|Sgt|Mme|Mlle)\.?|Dear|Sir|Dame"
     r"|Miss|Madame?|Monsieur|Doctor|Professor|Reverend|President|Senator|Governor"

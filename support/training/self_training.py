@@ -131,7 +131,8 @@ class SelfTraining:
         # On text as tidy as the source, a model's own labels only fix its mistakes in
         # place. So there it takes few of them, and small steps.
         untidy = min(self.wary + self.inserting + self.whispering, 1)
-        self.share, self.pace = (untidy, untidy) if source else (1, PACE_ALONE)
+        self.share = untidy if source else 1.0
+        self.pace = untidy if source else PACE_ALONE
         if source:
             log.info(
                 "adapting: capitals added to %.0f%% of source sentences and taken from "
