@@ -146,3 +146,13 @@ def test_adapting_the_bundled_model_needs_no_corpus(tmp_path, capsys):
     _, line = capsys.readouterr().out.splitlines()
     assert "before: F1" in line and "the test set of sample/social" in line
     assert not (tmp_path / "cache").exists()
+
+
+def test_an_adaptation_resumes_with_the_rounds_that_it_began_with(tmp_path):
+    adapt, out = dict(adapt=True, target="sample/social", epochs=1), tmp_path / "run"
+    train(tiny_settings(tmp_path, **adapt, rounds=3), out)
+    settings = tiny_settings(tmp_path, **adapt)
+    assert settings.rounds == 5
+    assert len(train(settings, out, resume=True)["history"]) == 3
+    with pytest.raises(ValueError, match="--rounds 3"):
+        train(tiny_settings(tmp_path, **adapt, rounds=5), out, resume=True)

@@ -60,7 +60,7 @@ class Settings:
         "both", "what the discriminator sees; literal is the paper's"
     )
     domain_weight: float = about(1.0, "lambda of AT-Bdry's objective, after its ramp")
-    rounds: int = about(3, "passes of --adapt, after training on the source", 2)
+    rounds: int = about(3, "passes of --adapt (5 unless --init is bundled)", 2)
 
     hidden: int = about(Config.hidden, "H, the GRU's width (--adversarial: 128)", 1)
     encoder_layers: int = about(Config.encoder_layers, "BiGRU layers", 1)
@@ -119,11 +119,13 @@ class Settings:
             values |= {"hidden": 128, "epochs": 4}
         if given.get("adapt") and given.get("init") == "bundled":
             values["data"] = ()  # it has read far more than any one corpus
+        elif given.get("adapt"):
+            values["rounds"] = 5  # a model from news has further to go
         values |= RECIPES[recipe] | given
         values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
         settings = cls(**values)
         tuning = settings.init and not settings.target
-        names = ["toll", *(SIZED if tuning else ())]
+        names = ["toll", "rounds", *(SIZED if tuning else ())]
         defaulted = [(k, getattr(settings, k)) for k in names if k not in given]
         return replace(settings, defaulted=tuple(defaulted))
 
