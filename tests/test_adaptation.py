@@ -252,7 +252,7 @@ def test_tidy_text_gets_no_noise_and_untidy_text_does():
     tidy = SelfTraining(news.train, news.dev)
     untidy = SelfTraining(news.train, load_target("sample/social").train)
     assert tidy.shouting + tidy.inserting < 0.05
-    assert tidy.pace < 0.2 and untidy.pace == 1
+    assert tidy.pace < 0.04 and untidy.pace == 1
     assert SelfTraining([], untidy.target).pace == 0.1
     assert untidy.shouting > 0.3 and untidy.inserting > 0.1
     assert len(untidy(model, 0, random.Random(0))) == len(news.train)

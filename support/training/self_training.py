@@ -129,18 +129,18 @@ class SelfTraining:
         self.runs = [run for row in runs for run in row]
         self.inserting = sum(map(bool, runs)) / len(target) / 2
         # On text as tidy as the source, a model's own labels only fix its mistakes in
-        # place. So there it takes few of them, and small steps.
+        # place. So there it takes few of them, and far smaller steps.
         untidy = min(self.wary + self.inserting + self.whispering, 1)
         self.share = untidy if source else 1.0
-        self.pace = untidy if source else PACE_ALONE
+        self.pace = untidy**2 if source else PACE_ALONE
         if source:
             log.info(
                 "adapting: capitals added to %.0f%% of source sentences and taken from "
-                "%.0f%%, odd tokens in %.0f%%; learning at %.0f%% of full strength",
+                "%.0f%%, odd tokens in %.0f%%; learning at %.1f%% of the full rate",
                 100 * self.shouting,
                 100 * self.whispering * (1 - self.shouting),
                 100 * self.inserting,
-                100 * untidy,
+                100 * self.pace,
             )
 
     def noisy(self, sentence: Sentence, rng: random.Random) -> Sentence:
