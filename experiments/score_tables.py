@@ -171,12 +171,8 @@ def toll() -> Table:
     table = [["WNUT17", "F1", "Mentions of nine words or more, by seed"]]
     for system in ("paper", "paper-toll", "softmax"):
         found = entries(name := f"wnut17-{system}", "wnut17")
-        long = [
-            str(entry["long_mentions"]) for entry in found if "long_mentions" in entry
-        ]
-        table.append(
-            [SYSTEMS[system][0], cell(name, "wnut17"), ", ".join(long) or "not counted"]
-        )
+        long = ", ".join(str(entry["long_mentions"]) for entry in found)
+        table.append([SYSTEMS[system][0], cell(name, "wnut17"), long])
     return table
 
 
