@@ -17,6 +17,17 @@ ROBERTA = {"bert": "FacebookAI/roberta-base"}
 COMPACT, TOLL = {"recipe": "compact"}, {"toll": True}
 SMALL = {"epochs": 50, "patience": 10}  # an epoch of tweets has only about 50 steps
 SHORT = {"epochs": 4}  # as --adversarial, for the runs that stand beside it
+# The search on WNUT17 changes one setting of BASE at a time.
+BASE = {"hidden": 80, "batch_size": 32, "learning_rate": 0.002, "epochs": 15}
+GRID = [
+    ("hidden", 128),
+    ("batch_size", 16),
+    ("learning_rate", 0.001),
+    ("learning_rate", 0.004),
+    ("dropout", 0.25),
+    ("dropout", 0.625),
+    ("word_dropout", 0.25),
+]
 
 
 @dataclass(frozen=True)
@@ -60,8 +71,8 @@ def in_domain() -> dict[str, Experiment]:
         if corpus not in OPTIONAL:
             paper, bert = replace(paper, tests=tests), replace(bert, tests=tests)
             systems["paper-toll"] = paper.but(TOLL)
-            systems["compact"] = paper.but(COMPACT)
-            systems["compact-softmax"] = paper.but(COMPACT, make=neural.bilstm_softmax)
+            systems["compact"] = compact = paper.but(COMPACT, seeds=THREE)
+            systems["compact-softmax"] = replace(compact, make=neural.bilstm_softmax)
             systems["bert-toll"] = bert.but(TOLL)
         if corpus == "wnut17":
             systems["bert-compact"] = bert.but(COMPACT)
@@ -70,6 +81,37 @@ def in_domain() -> dict[str, Experiment]:
             systems["roberta-toll"] = bert.but(ROBERTA | TOLL)
         plan |= {f"{corpus}-{name}": system for name, system in systems.items()}
     return plan
+
+
+def search() -> dict[str, Experiment]:
+    """BdryBot's section 4.1, read as: the settings were tuned again on WNUT17."""
+    changes = {"base": {}} | {f"{k.replace('_', '-')}-{v}": {k: v} for k, v in GRID}
+    base = Experiment({"data": ["wnut17"]} | BASE, ("wnut17:dev",), ONE)
+    makes: dict[str, Make] = {"paper": BdryBot, "softmax": neural.bilstm_softmax}
+    return {
+        f"wnut17-grid-{system}-{name}": base.but(change, make=make)
+        for system, make in makes.items()
+        for name, change in changes.items()
+    }
+
+
+def lower_case() -> dict[str, Experiment]:
+    """AT-Bdry where only the writing changes, and where names are rarer too."""
+    small = {"hidden": 64, "encoder_layers": 2, "decoder_layers": 1, "epochs": 6}
+    small |= {"batch_size": 32, "keep_last": True}
+    shared = {"recipe": "paper", "learning_rate": 0.002, "adversarial": True}
+    arms: dict[str, dict[str, Any]] = {
+        "control": {"alignment": "literal", "domain_weight": 0.0},
+        "literal": {"alignment": "literal"},
+        "both": {},
+    }
+    return {
+        f"lower-{names}-{arm}": Experiment(
+            small | shared | changes | {"target": names}, ("conll03",), method="lower"
+        )
+        for names in ("many", "few")
+        for arm, changes in arms.items()
+    }
 
 
 def adaptation() -> dict[str, Experiment]:
@@ -136,4 +178,4 @@ def transfer_baselines() -> dict[str, Experiment]:
 
 
 def plan() -> dict[str, Experiment]:
-    return adaptation() | in_domain() | transfer_baselines()
+    return adaptation() | in_domain() | search() | lower_case() | transfer_baselines()

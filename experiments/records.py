@@ -42,6 +42,8 @@ def write_result(name: str, record: dict[str, Any]) -> None:
         for key in ("vectors", "init", "bert"):
             if (value := settings[key]) and (key != "bert" or settings["init"]):
                 settings[key] = Path(value).name
+        if settings["target"] and not is_named(settings["target"]):
+            settings["target"] = Path(settings["target"]).name
         settings["data"] = [
             d if is_named(d) else Path(d).name for d in settings["data"]
         ]

@@ -11,6 +11,7 @@ from typing import Any
 from data import Sentence
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
+from experiments.lower_case import in_lower_case
 from experiments.plan import OPTIONAL, plan
 from experiments.records import read_result, scored, write_result
 from support.datasets.splits import load_splits, load_test
@@ -48,7 +49,9 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
             trained(experiment.start, seed, runs)
             start = str(runs / f"{experiment.start}-{seed}")
             settings = Settings.of(**experiment.settings, seed=seed, init=start)
-        if experiment.method:
+        if experiment.method == "lower":
+            settings = in_lower_case(settings, runs)
+        elif experiment.method:
             settings, lessons = prepare(
                 experiment.method, experiment.tests[0], settings, out
             )

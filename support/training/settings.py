@@ -67,6 +67,7 @@ class Settings:
     decoder_layers: int = about(Config.decoder_layers, "GRU layers of the decoder")
     decoder_reads_states: bool = about(False, "feed the decoder h instead of x")
     dropout: float = about(Config.dropout, "after each layer", below=1)
+    word_dropout: float = about(Config.word_dropout, "of whole word vectors", below=1)
     freeze_vectors: bool = about(False, "do not fine-tune pretrained word vectors")
     pretrained_words: int = about(200_000, "frequent words kept even if never seen")
 
