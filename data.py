@@ -16,12 +16,12 @@ import torch
 from torch import Tensor
 
 from support.readers.formats import read_labelled
+from support.readers.tags import Found as Found
 from support.readers.tags import Span as Span
 from support.readers.wordpiece import split_word
 from support.system.machine import to_device
 
 # A Span is a mention's first and last word, counted from 0 and both included.
-Found = tuple[int, int, float]  # a predicted span and its probability
 
 PAD, UNKNOWN, WORD_START, WORD_END = range(4)  # the reserved character ids
 LONGEST_WORD = 20  # the character CNN reads only the two ends of a longer word
@@ -46,6 +46,8 @@ def read_corpus(
     encoding: str | None = None,
     columns: tuple[int, int] | None = None,
     tag_names: Sequence[str] | None = None,
+    read_as: str | None = None,
+    text_column: str | None = None,
 ) -> list[Sentence]:
     """Read a labelled file in any form of docs/data.md, dropping the entity types.
 

@@ -5,33 +5,23 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from bdry import BdryBot, greedy, probable_spans
 from data import Batch, Found, Sentence, Span, teacher_steps
 from support.detection.command import run_command
-from support.detection.detecting import FLOOR, checked, chunks, probability
+from support.detection.detecting import FLOOR, chunks, given, probability
 from support.detection.heat_map import HeatMap
 from support.inference.saved import load_model
 from support.inference.tagger import in_batches
 from support.readers.tokeniser import sentences
 from support.readers.tokeniser import split_sentences as split_sentences
+from support.spans.mentions import Mention as Mention
+from support.spans.mentions import Tokens, checked, in_characters
 from support.system.machine import choose_device
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
-Tokens = Iterable[Sequence[str]]  # sentences that are already split
-
-
-@dataclass(frozen=True)
-class Mention:
-    """`text` is always the document's [start:end]. `score` is p of eq. (9)."""
-
-    text: str
-    start: int
-    end: int
-    score: float = field(compare=False)  # its last digit can vary with the batch
 
 
 def windows(length: int) -> list[tuple[range, range]]:
@@ -64,23 +54,6 @@ def in_windows(
     return results
 
 
-def in_characters(
-    texts: Iterable[str], find: Callable[[Tokens], list[list[Found]]]
-) -> list[list[Mention]]:
-    """Split the texts, find spans among their tokens, and go back to characters."""
-    texts = list(checked(texts))
-    parts = [
-        (i, offsets) for i, text in enumerate(texts) for offsets in sentences(text)
-    ]
-    tokens = [[texts[i][a:b] for a, b in offsets] for i, offsets in parts]
-    mentions: list[list[Mention]] = [[] for _ in texts]
-    for (i, offsets), found in zip(parts, find(tokens), strict=True):
-        for first, last, p in found:
-            start, end = offsets[first][0], offsets[last][1]
-            mentions[i].append(Mention(texts[i][start:end], start, end, round(p, 4)))
-    return mentions
-
-
 class Detector:
     """Mentions less probable than `threshold` are left out. It can be pickled."""
 
@@ -95,17 +68,21 @@ class Detector:
         model = load_model("bundled" if path is None else path, BdryBot)
         return cls(model.to(choose_device(device)), threshold)
 
-    def detect(self, text: str) -> list[Mention]:
-        return self.detect_together([text])[0]
+    def detect(self, text: str, markup: str | None = None) -> list[Mention]:
+        return self.detect_together([text], **given(markup=markup))[0]
 
-    def detect_many(self, texts: Iterable[str]) -> Iterator[list[Mention]]:
+    def detect_many(
+        self, texts: Iterable[str], markup: str | None = None
+    ) -> Iterator[list[Mention]]:
         """One list for each text, in order. It reads only a little ahead."""
         for chunk in chunks(checked(texts)):
-            yield from self.detect_together(chunk)
+            yield from self.detect_together(chunk, **given(markup=markup))
 
-    def detect_together(self, texts: Iterable[str]) -> list[list[Mention]]:
+    def detect_together(
+        self, texts: Iterable[str], markup: str | None = None
+    ) -> list[list[Mention]]:
         """As detect_many, for texts that fit in memory."""
-        return in_characters(texts, self.score_tokens)
+        return in_characters(texts, self.score_tokens, markup)
 
     def detect_tokens(self, sentences: Tokens) -> list[list[Span]]:
         """For text already split: (first, last) token numbers, both included."""
@@ -122,14 +99,16 @@ class Detector:
             results.append([found for found in kept if found[2] >= self.threshold])
         return results
 
-    def candidates(self, text: str, floor: float = FLOOR) -> list[Mention]:
+    def candidates(
+        self, text: str, floor: float = FLOOR, markup: str | None = None
+    ) -> list[Mention]:
         """For a linker: every span at least that probable, and those of detect."""
-        return self.candidates_together([text], floor)[0]
+        return self.candidates_together([text], floor, **given(markup=markup))[0]
 
     def candidates_together(
-        self, texts: Iterable[str], floor: float = FLOOR
+        self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
     ) -> list[list[Mention]]:
-        return in_characters(texts, partial(self.candidate_tokens, floor=floor))
+        return in_characters(texts, partial(self.candidate_tokens, floor=floor), markup)
 
     def candidate_tokens(
         self, sentences: Tokens, floor: float = FLOOR

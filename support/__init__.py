@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+VERSION = "0.3.0"
 FOLDERS = {
     "system": "command download fast files machine progress",
     "readers": "formats layout lines offsets read_columns read_inline read_json "

@@ -11,10 +11,11 @@ from cases import ROOT, WORDS
 
 from support.training.run import commit
 
-ORDER = (
-    "support.system support.readers data support.datasets bdry support.inference "
-    "metrics at_bdry support.training train support.detection detect experiments"
-).split()
+ORDER = """
+support.system support.readers support.spans data support.datasets bdry
+support.inference metrics at_bdry support.training train
+support.detection detect experiments
+""".split()
 RELEASED = json.loads((ROOT / "tests/format1/names.json").read_text())
 
 

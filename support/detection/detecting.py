@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
-from data import Found, Span
 from support.detection.heat_map import HeatMap
+from support.readers.tags import Found, Span
 
 CHUNK = 300_000  # characters of a stream that are decoded together
 FLOOR = 0.01  # the least probable candidate, by default
@@ -13,10 +13,12 @@ FLOOR = 0.01  # the least probable candidate, by default
 class Detecting(Protocol):
     threshold: float
 
-    def detect_together(self, texts: Iterable[str]) -> list[list[Any]]: ...
+    def detect_together(
+        self, texts: Iterable[str], markup: str | None = None
+    ) -> list[list[Any]]: ...
     def detect_tokens(self, sentences: Iterable[Sequence[str]]) -> list[list[Span]]: ...
     def candidates_together(
-        self, texts: Iterable[str], floor: float
+        self, texts: Iterable[str], floor: float, markup: str | None = None
     ) -> list[list[Any]]: ...
     def candidate_tokens(
         self, sentences: Iterable[Sequence[str]], floor: float
@@ -31,16 +33,9 @@ def probability(name: str, value: float) -> float:
     return value
 
 
-def checked(texts: Iterable[str]) -> Iterator[str]:
-    if isinstance(texts, str):
-        raise TypeError("detect_many takes many texts; for one, call detect")
-    for text in texts:
-        if not isinstance(text, str):
-            raise TypeError(
-                f"a text is a str, not {type(text).__name__}; "
-                "see detect_many for texts and detect_tokens for tokens"
-            )
-        yield text
+def given(**options: Any) -> dict[str, Any]:
+    """Those that are set. A subclass's method need not know the others."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
@@ -57,13 +52,17 @@ def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 def annotate(
-    detector: Detecting, documents: Sequence[dict[str, Any]], floor: float | None = None
+    detector: Detecting,
+    documents: Sequence[dict[str, Any]],
+    floor: float | None = None,
+    markup: str | None = None,
 ) -> list[dict[str, Any]]:
     """Each {"text": ...} with "mentions" and, given a floor, "candidates", for JSON."""
     texts = [document["text"] for document in documents]
-    found = {"mentions": detector.detect_together(texts)}
+    options = given(markup=markup)
+    found = {"mentions": detector.detect_together(texts, **options)}
     if floor is not None:
-        found["candidates"] = detector.candidates_together(texts, floor)
+        found["candidates"] = detector.candidates_together(texts, floor, **options)
     return [
         document | {key: [vars(m) for m in rows[i]] for key, rows in found.items()}
         for i, document in enumerate(documents)

@@ -14,8 +14,8 @@ from typing import Any
 
 from support.detection.detecting import Detecting
 from support.detection.routes import ROUTES
-from support.inference.tagger import CHECK
 from support.readers.json_values import FINITE
+from support.system.threads import CHECK
 
 log = logging.getLogger("bdrybot")
 

@@ -14,7 +14,8 @@ from bdry import Config, InputLayer
 from data import Vocabulary
 from support.inference.bert import Bert, Unsupported, check_version
 from support.inference.tagger import Tagger
-from support.system.files import atomic, load_checked, write_json
+from support.system.files import atomic, write_json
+from support.system.machine import load_checked
 from support.system.threads import side_by_side
 
 FORMAT = 2  # format 1 lacks `toll` in its config, which then is off

@@ -1,7 +1,6 @@
 """What training and scoring ask of a model, and running one over many sentences."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -9,12 +8,10 @@ from torch import Tensor, nn
 
 from bdry import Config, InputLayer
 from data import Batch, Found, Sentence, group_by_length
-from support.system.threads import side_by_side
+from support.system.threads import CHECK, side_by_side
 
 BATCH = 256, 3072  # sentences and words that are decoded together, at most
 Item = TypeVar("Item")
-# Called before each batch. The server's raises once nobody waits for the answer.
-CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
 
 class Tagger(Protocol):

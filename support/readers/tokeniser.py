@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 Offsets = list[tuple[int, int]]  # each token's start and end, the end excluded
 
@@ -154,6 +155,18 @@ def sentences(text: str) -> Iterator[Offsets]:
         ended, last_end = final or start < closed_to, end
     if sentence:
         yield sentence
+
+
+class Words(NamedTuple):
+    """A sentence's tokens as a person reads them, and their places in the original."""
+
+    tokens: list[str]
+    offsets: Offsets
+
+
+def read(text: str, markup: str | None = None) -> Iterator[Words]:
+    for offsets in sentences(text):
+        yield Words([text[a:b] for a, b in offsets], offsets)
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:

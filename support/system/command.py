@@ -1,6 +1,7 @@
 """What the three commands share: logging, exit statuses, and the flags for reading."""
 
 import argparse
+import ctypes
 import io
 import logging
 import os
@@ -10,14 +11,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from support.system.machine import keep_freed_memory
-
 NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|size.*overflow")
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message} (see --help)\n")
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each freed tensor back to the system.
+
+    Every step would otherwise pay again for the same pages. This changes the whole
+    process, so only commands call it.
+    """
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(arena_max, 1)
 
 
 @contextmanager

@@ -3,13 +3,10 @@
 import json
 import os
 import sys
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import torch
+from typing import BinaryIO
 
 PARTIAL = ".part"
 
@@ -37,14 +34,6 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
     with atomic(path) as file:
         file.write(json.dumps(value, indent=indent).encode() + b"\n")
-
-
-def load_checked(path: Path) -> Any:
-    """torch.load, which does not look at its own file's checksums."""
-    with zipfile.ZipFile(path) as archive:
-        if archive.testzip():
-            raise ValueError(f"{path.name} fails its checksum")
-    return torch.load(path, "cpu", weights_only=True)
 
 
 @contextmanager

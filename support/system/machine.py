@@ -1,14 +1,15 @@
 """The machine that a model runs on: its device, its allocator and its description."""
 
-import ctypes
 import logging
 import os
 import platform
 import re
 import shutil
 import sys
+import zipfile
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -48,23 +49,18 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device, non_blocking=device.type == "cuda")
 
 
+def load_checked(path: Path) -> Any:
+    """torch.load, which does not look at its own file's checksums."""
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():
+            raise ValueError(f"{path.name} fails its checksum")
+    return torch.load(path, "cpu", weights_only=True)
+
+
 @cache
 def cpu_has_bfloat16() -> bool:
     """Whether it multiplies them itself; emulated, they are slower than floats."""
     return "avx512_bf16" in cpuinfo()
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each freed tensor back to the system.
-
-    Every step would otherwise pay again for the same pages. This changes the whole
-    process, so only commands call it.
-    """
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        libc.mallopt(trim_threshold, 1 << 30)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(arena_max, 1)
 
 
 def peak_memory_mb() -> int | None:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from threading import Lock, Thread
 from typing import TypeVar
 
@@ -12,6 +13,8 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST_WORKERS = 4  # beyond a few, they would wait for Python's lock
+# Called before each batch. The server's raises once nobody waits for the answer.
+CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 COUNTING = Lock()
 WINDING_DOWN = 0.25  # seconds that native threads get to end, after Python's part has
 last_ended = [-WINDING_DOWN]

@@ -20,8 +20,8 @@ from data import Sentence
 from metrics import Score
 from support.inference.saved import save_model
 from support.inference.tagger import Tagger
-from support.system.files import PARTIAL, atomic, load_checked, write_json
-from support.system.machine import describe_hardware, peak_memory_mb
+from support.system.files import PARTIAL, atomic, write_json
+from support.system.machine import describe_hardware, load_checked, peak_memory_mb
 from support.training.optimiser import Optimiser
 from support.training.settings import FIXED_BY_INIT, Settings, flag
 

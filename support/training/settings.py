@@ -83,6 +83,8 @@ class Settings:
     encoding: str | None = None
     columns: tuple[int, int] | None = None
     tag_names: tuple[str, ...] | None = None
+    read_as: str | None = None
+    text_column: str | None = None
 
     toll: bool = about(False, "charge a mention for each word that it takes in")
     keep_last: bool = False  # the last epoch's model, not the best on dev

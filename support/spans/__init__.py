@@ -1,0 +1,1 @@
+"""From the pointer's probabilities to spans and mentions. Nothing here uses torch."""
