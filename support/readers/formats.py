@@ -116,6 +116,9 @@ def read_labelled(
     columns: tuple[int, int] | None,
     tag_names: Sequence[str] | None,
     predicted: bool = False,
+    *,
+    read_as: str | None = None,
+    text_column: str | None = None,
 ) -> list[Record]:
     """A system's `predicted` labels may be as odd as they like."""
     with naming(path):
