@@ -11,6 +11,7 @@ from support.readers import tokeniser
 from support.readers.lines import BadLine
 from support.readers.records import Notes, finish, flatten
 from support.readers.tags import Record, Span
+from support.readers.view import View
 
 BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
 ATTACHED = re.compile(r"[^\W\d]{2}[,!?]+(\s|$)|[^\W\d]{3}\.\s*$")
@@ -131,7 +132,12 @@ def split_record(
         firsts = [i for i, (start, _) in enumerate(own) if start in opens or not i]
         sentences = [own[a:b] for a, b in pairwise([*firsts, len(own)])]
     elif raw:
-        sentences = list(tokeniser.sentences(text))
+        view = View(text)
+        text, sentences = view.text, list(tokeniser.split(view))
+        spans = [
+            (bisect_right(view.ends, first), bisect_right(view.starts, last) - 1)
+            for first, last in spans
+        ]
     else:
         sentences = [[match.span() for match in BETWEEN_SPACES.finditer(text)]]
     edges = sorted({edge for first, last in spans for edge in (first, last + 1)})

@@ -1,4 +1,4 @@
-"""Splits raw text into sentences and tokens as CoNLL-2003 does, keeping offsets.
+"""Splits the reader's view of a text into sentences and tokens as CoNLL-2003 does.
 
 A false sentence break destroys a name, while a missed one costs little, so a break
 needs good evidence. Every repetition that could be tried again from the next character
@@ -9,11 +9,23 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
+
+from support.readers.view import View
 
 Offsets = list[tuple[int, int]]  # each token's start and end, the end excluded
 
-HIDDEN = r"\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
+JOINERS = "\u200c\u200d"
+PICTURES = "\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
+EMOJI = re.compile(f"[{PICTURES}]|.[\ufe0f\u20e3]")
+LINK = re.compile(
+    rf"""(?=[hHfFwW])(?i:https?://|ftp://|(?<![\w@])www\.)
+    (?: (?![,;][A-Z][a-z]|--[A-Z][a-z]|'s\b)[^\s<>"()\[\]\u2010-\u303f，{PICTURES}]
+      | \(\w*\) | \[\w*\]
+    )+ (?<=[\w/=)])""",
+    re.VERBOSE,
+)
 RAISED = "¹²³⁰⁴-⁹"  # footnote marks, which \w takes for digits
 CLITIC = r"(?i:['’](?:s|re|ve|ll|d|m)|n['’]t)(?![^\W_])"
 # In any letter case. Those without a vowel are also known by that, unless in capitals.
@@ -36,31 +48,28 @@ FINAL = re.compile(r"[.!?…。！？।؟]+")
 CLOSING = re.compile(
     rf"""["'”’)\]»_*]+|\[(?:\d[\d,–-]{{0,9}}|[a-z ]{{1,20}})\]|[{RAISED}]+"""
 )
-NEWLINE = re.compile(r"\r\n?|[\n\x85\u2028]")
-PARAGRAPH = re.compile(r"[\f\u2029]")
-SMALL_WORDS = frozenset(["a", "an", "and", "de", "for", "in", "of", "on", "the", "to"])
-WIDEST_LINE = 200  # as far as we look along a line to see whether it was wrapped
+# Listing all of Unicode's marks and capitals takes time, so Latin text has a short list.
+LATIN = (range(0x370), range(0x2000, 0x2200), range(0xFE00, 0xFE10))
+EVERY_SCRIPT = (range(0x1F000), range(0xE0100, 0xE01F0))
+OTHER_SCRIPT = re.compile(
+    "[\u0370-\u1fff\u2c00-\ufdff\ufe10-\U0001efff\U000e0100-\U000e01ef]"
+)
 
 
 @cache
-def in_category(prefix: str, ascii_only: bool) -> str:
-    """Unicode's characters of that category, as the inside of a [class]."""
-    points = range(0x301) if ascii_only else [*range(0x1F000), *range(0xE0100, 0xE01F0)]
-    return "".join(
-        c for c in map(chr, points) if unicodedata.category(c).startswith(prefix)
-    )
-
-
-@cache
-def token_pattern(ascii_only: bool) -> re.Pattern[str]:
-    mark, capital = in_category("M", ascii_only), in_category("Lu", ascii_only)
+def token_pattern(latin: bool) -> re.Pattern[str]:
+    kinds = {"Mn": "", "Mc": "", "Me": "", "Lu": ""}
+    for c in map(chr, chain(*(LATIN if latin else EVERY_SCRIPT))):
+        if (kind := unicodedata.category(c)) in kinds:
+            kinds[kind] += c
+    capital, mark = kinds.pop("Lu"), "".join(kinds.values())
     letter = rf"[^\W_{RAISED}]"
     letters = rf"{letter}+(?:(?![\0-\x7f])[{mark}]{letter}*)*"  # \w leaves marks out
     goes_on = rf"(?=\s{{0,9}}(?!{OPENER})\w)"
     return re.compile(
         rf"""
       [A-Za-z]+(?=[,;!?)]?\s)                              # most words, quickly
-    | (?:https?://|www\.)[^\s<>"“”]*[\w/=]                  # links
+    | [\d\#*]\ufe0f?\u20e3 | [\U0001f1e6-\U0001f1ff]{{2}}     # keycaps and flags
     | {letter}[\w.+-]{{0,63}}@\w[\w-]{{0,63}}(?:\.\w[\w-]*)+  # e-mail addresses
     | (?<!\w)[@\#]\w[\w{mark}]*                             # handles and hashtags
     | (?:[A-Za-z]\.){{2,12}}(?:(?:-\w+)+|(?!{letter})|(?=[A-Z][a-z]))  # U.S., U.S.-led
@@ -75,36 +84,25 @@ def token_pattern(ascii_only: bool) -> re.Pattern[str]:
     | {letter}{{1,12}}?(?=(?i:n['’]t)(?!{letter})) | (?<=\S){CLITIC}  # did n't, Ada 's
     | {CLITIC}(?=\s)
     | {letters}(?:
-          (?:[-‐‑&_]|[{HIDDEN}]+|(?!{CLITIC})['’]|(?<=\d)[.,:/](?=\d)|\.(?=[a-z]))
+          (?:[-‐‑&_]|[{JOINERS}]+|(?!{CLITIC})['’]|(?<=\d)[.,:/](?=\d)|\.(?=[a-z]))
           {letters}
       )*
     | (?<!\S)(?:[:;=]-?[()DPp/]|<3)(?!\S)                   # emoticons
     | \.{{2,}} | -{{2,}} | [!?]+ | _+ | [{RAISED}]+
-    | [^\s\x00-\x1f\u200b{HIDDEN}](?:[{mark}\U0001f3fb-\U0001f3ff]|\u200d[^\w\s])*
+    | [^\s\x00-\x1f\u200b{JOINERS}](?:[{mark}\U0001f3fb-\U0001f3ff]|\u200d[^\w\s])*
     """,
         re.VERBOSE,
     )
 
 
-def tokenise(text: str) -> Offsets:
-    return [match.span() for match in token_pattern(text.isascii()).finditer(text)]
-
-
-def gap_ends_sentence(text: str, end: int, start: int) -> bool:
-    """A tab or a blank line does, and one line break after a heading or list item."""
-    breaks = len(NEWLINE.findall(text, end, start))
-    if breaks > 1 or PARAGRAPH.search(text, end, start):
-        return True
-    if not breaks:
-        return "\t" in text[end:start]
-    if text[start].islower() or text[end - 1] == ",":
-        return False
-    before = NEWLINE.split(text[max(end - WIDEST_LINE, 0) : end])[-1]
-    after = NEWLINE.split(text[start : start + WIDEST_LINE])[0]
-    title = not any(w[0].islower() and w not in SMALL_WORDS for w in before.split())
-    # Wrapped lines are of like length, and none is wider than a screen.
-    unwrapped = 2 * len(before) < len(after) - 20 or len(before) > 120
-    return title or unwrapped or text[start] in "-*•"
+def find_tokens(text: str) -> Iterator[re.Match[str]]:
+    """Links come first, so that no word takes in the start of one."""
+    pattern, done = token_pattern(text.isascii() or not OTHER_SCRIPT.search(text)), 0
+    for link in LINK.finditer(text):
+        yield from pattern.finditer(text, done, link.start())
+        yield link
+        done = link.end()
+    yield from pattern.finditer(text, done)
 
 
 def stop_ends_sentence(text: str, sentence: Offsets, start: int) -> bool:
@@ -132,22 +130,22 @@ def stop_ends_sentence(text: str, sentence: Offsets, start: int) -> bool:
     )
 
 
-def sentences(text: str) -> Iterator[Offsets]:
-    """Every token of the text, sentence by sentence."""
+def split(view: View) -> Iterator[Offsets]:
+    """Every token's offsets in the view, sentence by sentence."""
+    text = view.text
     sentence: Offsets = []
     ended, last_end, closed_to = False, 0, 0
-    for match in token_pattern(text.isascii()).finditer(text):
+    for match in find_tokens(text):
         start, end = match.span()
         if ended and start == last_end >= closed_to:  # quotes and citations stay behind
             closing = CLOSING.match(text, start)
             closed_to = closing.end() if closing else 0
         if sentence and start >= closed_to:
             if ended:
-                split = stop_ends_sentence(text, sentence, start)
+                stops = stop_ends_sentence(text, sentence, start)
             else:  # an abbreviation may end one too
-                split = text[last_end - 1] == "." and bool(OPENS.match(text, start))
-            wide = text[last_end:start] not in ("", " ")
-            if split or (wide and gap_ends_sentence(text, last_end, start)):
+                stops = text[last_end - 1] == "." and bool(OPENS.match(text, start))
+            if stops or "\n" in text[last_end:start]:
                 yield sentence
                 sentence = []
         sentence.append((start, end))
@@ -165,10 +163,24 @@ class Words(NamedTuple):
 
 
 def read(text: str, markup: str | None = None) -> Iterator[Words]:
-    for offsets in sentences(text):
-        yield Words([text[a:b] for a, b in offsets], offsets)
+    view = View(text, markup)
+    return (
+        Words([view.text[a:b] for a, b in part], view.places(part))
+        for part in split(view)
+    )
 
 
-def split_sentences(text: str) -> list[tuple[int, int]]:
+def sentences(text: str, markup: str | None = None) -> Iterator[Offsets]:
+    """Every token's offsets in the original, sentence by sentence."""
+    view = View(text, markup)
+    return map(view.places, split(view))
+
+
+def tokenise(text: str) -> Offsets:
+    view = View(text)
+    return view.places([match.span() for match in find_tokens(view.text)])
+
+
+def split_sentences(text: str, markup: str | None = None) -> list[tuple[int, int]]:
     """Each sentence's start and end, the end excluded. No mention crosses one."""
-    return [(tokens[0][0], tokens[-1][1]) for tokens in sentences(text)]
+    return [(tokens[0][0], tokens[-1][1]) for tokens in sentences(text, markup)]

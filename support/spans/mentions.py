@@ -4,19 +4,30 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from support.readers.tags import Found
-from support.readers.tokeniser import read
+from support.readers.tokeniser import EMOJI, Offsets, split
+from support.readers.view import View, check_markup
 
 Tokens = Iterable[Sequence[str]]  # sentences that are already split
 
 
 @dataclass(frozen=True)
 class Mention:
-    """`text` is always the document's [start:end]. `score` is p of eq. (9)."""
+    """`text` is always the document's [start:end]. `score` is p of eq. (9).
+
+    `name` is the text as read: without markup, line breaks and the like.
+    """
 
     text: str
     start: int
     end: int
     score: float = field(compare=False)  # its last digit can vary with the batch
+    name: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.name or self.text)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, name=state.get("name", state["text"]))  # old pickles
 
 
 def checked(texts: Iterable[str]) -> Iterator[str]:
@@ -31,19 +42,47 @@ def checked(texts: Iterable[str]) -> Iterator[str]:
         yield text
 
 
+def without_emoji(text: str, sentence: Offsets) -> Offsets:
+    if text[sentence[0][0] : sentence[-1][1]].isascii():
+        return sentence
+    return [(a, b) for a, b in sentence if not EMOJI.match(text, a, b)]
+
+
+def around_emoji(text: str, words: Offsets, found: list[Found]) -> list[Found]:
+    """The spans in characters, each cut where an emoji stands between its words."""
+    spans: dict[tuple[int, int], float] = {}
+    for first, last, p in found:
+        start = words[first][0]
+        for i in range(first, last + 1):
+            end = words[i][1]
+            if i == last or EMOJI.search(text, end, words[i + 1][0]):
+                spans[start, end] = max(p, spans.get((start, end), 0))
+                start = words[min(i + 1, last)][0]
+    return [(start, end, p) for (start, end), p in sorted(spans.items())]
+
+
 def in_characters(
     texts: Iterable[str],
     find: Callable[[Tokens], list[list[Found]]],
     markup: str | None = None,
 ) -> list[list[Mention]]:
     """Split the texts, find spans among their tokens, and go back to characters."""
+    check_markup(markup)
     texts = list(checked(texts))
-    parts = [(i, words) for i, text in enumerate(texts) for words in read(text, markup)]
+    views = [View(text, markup) for text in texts]
+    parts = [
+        (i, without_emoji(view.text, sentence))
+        for i, view in enumerate(views)
+        for sentence in split(view)
+    ]
+    rows = find([[views[i].text[a:b] for a, b in words] for i, words in parts])
     mentions: list[list[Mention]] = [[] for _ in texts]
-    for (i, words), found in zip(
-        parts, find([w.tokens for _, w in parts]), strict=True
-    ):
-        for first, last, p in found:
-            start, end = words.offsets[first][0], words.offsets[last][1]
-            mentions[i].append(Mention(texts[i][start:end], start, end, round(p, 4)))
+    for (i, words), found in zip(parts, rows, strict=True):
+        view = views[i]
+        for a, b, p in around_emoji(view.text, words, found):
+            start, end = view.starts[a], view.ends[b - 1]
+            name = " ".join(view.text[a:b].split())
+            mentions[i].append(
+                Mention(texts[i][start:end], start, end, round(p, 4), name)
+            )
     return mentions

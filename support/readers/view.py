@@ -1,0 +1,108 @@
+"""The text that a person would read, with each character's place in the original.
+
+Markup goes first, then other encodings of letters, then the layout. In what is left, a
+line break always ends a sentence.
+"""
+
+import html
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterator
+from html.entities import html5
+from itertools import chain
+
+import numpy as np
+
+from support.readers.wrapping import layout_edits
+from support.readers.markup import Edit, html_edits, markdown_edits
+
+MARKUPS = {"html": html_edits, "markdown": markdown_edits}
+ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([A-Za-z]\w{1,31}));")
+HIDDEN = "\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff"
+ACCENT = "\u0300-\u036f\u1161-\u11c2\u3099\u309a"  # and the parts of Korean syllables
+ENCODED = re.compile(
+    rf"""(?=[^\0-_a-\x7f])(?:
+      (?P<hidden>[{HIDDEN}]+ | \xad(?![ ]*[\r\n]) | (?<=[^\W\d])\ufe0f)
+    | (?P<apostrophe>[´ʼ] | (?<=\w)‘ | (?<=\w)`(?=\w))
+    | (?<=[^\W{ACCENT}]|[{ACCENT}])(?P<accents>[{ACCENT}]{{1,8}})
+    | [ﬀ-ﬆ]
+    )""",
+    re.VERBOSE,
+)
+
+
+def entity_edits(text: str) -> Iterator[Edit]:
+    for match in ENTITY.finditer(text):
+        if not match[1] or match[1] + ";" in html5:
+            yield *match.span(), html.unescape(match[0])
+
+
+def letter_edits(text: str) -> Iterator[Edit]:
+    if text.isascii() and "`" not in text:
+        return
+    done = 0
+    for match in ENCODED.finditer(text):
+        start, end = match.span()
+        if match["accents"]:
+            start = max(start - 1, done)
+            yield start, end, unicodedata.normalize("NFC", text[start:end])
+        elif match.lastgroup:
+            yield start, end, "'" if match["apostrophe"] else ""
+        else:
+            yield start, end, unicodedata.normalize("NFKC", match[0])
+        done = end
+
+
+def check_markup(markup: str | None) -> None:
+    if markup not in (None, *MARKUPS):
+        raise ValueError(f'markup is "html", "markdown" or None, not {markup!r}')
+
+
+class View:
+    """Character i of `text` stands for the original's [starts[i]:ends[i]]."""
+
+    def __init__(self, text: str, markup: str | None = None) -> None:
+        check_markup(markup)
+        self.text = text
+        self.starts: range | array[int] = range(len(text))
+        self.ends: range | array[int] = range(1, len(text) + 1)
+        if markup:
+            self.rewrite(MARKUPS[markup](text))
+        self.rewrite(entity_edits(self.text))
+        self.rewrite(letter_edits(self.text))
+        self.rewrite(layout_edits(self.text, reflow=markup == "markdown"))
+
+    def rewrite(self, edits: Iterator[Edit]) -> None:
+        """Apply edits that are in order and do not overlap."""
+        if not (first := next(edits, None)):
+            return
+        old_starts, old_ends = as_array(self.starts), as_array(self.ends)
+        pieces, starts, ends, done = [], array("I"), array("I"), 0
+        for start, end, new in chain([first], edits):
+            pieces += [self.text[done:start], new]
+            starts += old_starts[done:start]
+            ends += old_ends[done:start]
+            for i in range(start, start + len(new)):
+                starts.append(old_starts[min(i, end - 1)])
+                ends.append(old_ends[min(i, end - 1)])
+            if new:
+                ends[-1] = old_ends[end - 1]
+            done = end
+        self.text = "".join(pieces) + self.text[done:]
+        starts += old_starts[done:]
+        ends += old_ends[done:]
+        self.starts, self.ends = starts, ends
+
+    def places(self, offsets: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """From offsets in the view to offsets in the original."""
+        starts, ends = self.starts, self.ends
+        if isinstance(starts, range):
+            return offsets
+        return [(starts[start], ends[end - 1]) for start, end in offsets]
+
+
+def as_array(places: "range | array[int]") -> "array[int]":
+    if isinstance(places, array):
+        return places
+    return array("I", np.arange(places.start, places.stop, dtype=np.uintc).tobytes())
