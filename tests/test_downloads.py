@@ -1,32 +1,50 @@
 import hashlib
+import socket
 import ssl
+import struct
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 from urllib.error import URLError
 
 import pytest
 
 from support.datasets import corpora, vectors
-from support.system.download import data_folder, download
+from support.system import files
+from support.system.download import data_folder, download, partial_of
 
 BODY = b"Ada B-PER\nran O\n" * 50
 CHECKSUM = hashlib.sha256(BODY).hexdigest()
 
 
+def part(first, last=799):
+    return 206, {"Content-Range": f"bytes {first}-{last}/800"}, BODY[first : last + 1]
+
+
+WHOLE = 200, {"Content-Length": 800}, BODY
+CUT = 200, {"Content-Length": 800}, BODY[:99]
+DOWN = 503, {}, b""
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.requests += 1
-        body = {"/good": BODY, "/cut": BODY[:99], "/wrong": BODY.lower()}.get(self.path)
-        if self.path == "/cut" and self.headers["Range"] == "bytes=99-":
-            self.send_response(206)
-            self.end_headers()
-            return self.wfile.write(BODY[99:])
-        body = BODY if self.path == "/mirror/glove.6B.zip" else body
-        self.send_response(200 if body else 404)
-        self.send_header("Content-Length", str(len(BODY)))
+        """Each of `server.script` in turn, and after those by the path."""
+        self.server.requests.append((self.path, self.headers["Range"]))
+        fixed = {"/good": WHOLE, "/mirror/glove.6B.zip": WHOLE}
+        fixed["/wrong"] = 200, {}, BODY.lower()
+        script = self.server.script or [fixed.get(self.path, (404, {}, b""))]
+        status, headers, body = reply = script.pop(0)
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body or b"")
+        self.wfile.write(body)
+        if reply is CUT and self.server.reset:
+            linger = struct.pack("ii", 1, 0)
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            self.connection.close()
 
     def log_message(self, *args):
         pass
@@ -36,7 +54,8 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}"
+        server.requests, server.script, server.reset = [], [], False
+        server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(vectors, "GLOVE_URL", server.url)
         monkeypatch.setattr(vectors, "MIRROR_URL", server.url)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -56,7 +75,7 @@ def test_a_corpus_is_fetched_once_and_its_terms_are_shown_once(
     for _ in range(2):
         assert corpora.locate("toy") == {"test": [data_folder() / "toy/good"]}
     assert (data_folder() / "toy/good").read_bytes() == BODY
-    assert server.requests == caplog.text.count("For toys only.") == 1
+    assert len(server.requests) == caplog.text.count("For toys only.") == 1
 
 
 def test_a_git_blob_id_serves_as_a_checksum(server, tmp_path):
@@ -74,8 +93,8 @@ def test_a_bad_download_leaves_nothing_and_says_where_the_file_goes(
     assert not list(tmp_path.iterdir())
 
 
-def test_without_glove_the_error_offers_no_vectors(server):
-    with pytest.raises(ValueError, match="glove.6B.zip, or pass --vectors none"):
+def test_without_glove_the_error_offers_the_bundled_vectors(server):
+    with pytest.raises(ValueError, match="glove.6B.zip, or pass --vectors bundled"):
         vectors.locate_vectors("glove.6B")
 
 
@@ -88,21 +107,72 @@ def test_glove_put_in_place_by_hand_gives_its_300d_member(server):
     assert table.tolist() == [[1, 2, 3]] and not server.requests
 
 
-@pytest.mark.parametrize("second", ["cut", "good"])
-def test_a_cut_download_goes_on_or_begins_again_as_the_server_allows(
-    server, tmp_path, second
+@pytest.mark.parametrize("reset", [False, True])
+@pytest.mark.parametrize(
+    "rest", [[part(99)], [WHOLE], [part(50)], [part(99, 299), part(300)]]
+)
+def test_a_cut_download_goes_on_from_where_the_server_says(
+    server, tmp_path, rest, reset
 ):
-    with pytest.raises(ValueError, match="cut off after 99 .*go on from there"):
-        download(f"{server.url}/cut", tmp_path / "file", CHECKSUM)
-    assert not (tmp_path / "file").exists()
-    download(f"{server.url}/{second}", tmp_path / "file", CHECKSUM)
+    server.script, server.reset = [CUT, *rest], reset
+    download(server.url, tmp_path / "file", CHECKSUM)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [BODY]
+    assert server.requests[1] == ("/", "bytes=99-")
 
 
-def test_glove_has_a_second_address_with_its_own_checksum(server, monkeypatch):
+@pytest.mark.parametrize("bad", [part(200), (206, {}, BODY[99:]), DOWN, CUT])
+def test_an_attempt_that_gets_no_further_keeps_what_came_before(server, tmp_path, bad):
+    server.script = [CUT, bad, part(99)]
+    with pytest.raises(ValueError, match="go on from there"):
+        download(server.url, tmp_path / "file", CHECKSUM)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [BODY[:99]]
+    download(server.url, tmp_path / "file", CHECKSUM)
+    assert (tmp_path / "file").read_bytes() == BODY
+
+
+@pytest.fixture
+def mirror(server, monkeypatch):
     monkeypatch.setattr(vectors, "MIRROR_URL", f"{server.url}/mirror")
     monkeypatch.setitem(vectors.GLOVE, "glove.6B", ("glove.6B.zip", "0" * 64, CHECKSUM))
+
+
+def test_glove_has_a_second_address_with_its_own_checksum(mirror):
     assert vectors.locate_vectors("glove.6B").read_bytes() == BODY
+
+
+def test_a_reset_does_not_begin_glove_again_at_the_other_address(server, mirror):
+    server.script, server.reset = [CUT, DOWN], True
+    with pytest.raises(ValueError, match="go on from there"):
+        vectors.locate_vectors("glove.6B")
+    assert {path for path, _ in server.requests} == {"/glove.6B.zip"}
+
+
+def test_glove_begun_at_the_mirror_is_finished_there(server, mirror):
+    (folder := data_folder() / "glove.6B").mkdir(parents=True)
+    partial_of(folder / "glove.6B.zip", CHECKSUM).write_bytes(BODY[:99])
+    server.script = [part(99)]
+    assert vectors.locate_vectors("glove.6B").read_bytes() == BODY
+    assert server.requests == [("/mirror/glove.6B.zip", "bytes=99-")]
+
+
+def test_on_windows_the_lock_refuses_or_waits_and_an_old_file_is_no_lock(
+    tmp_path, monkeypatch
+):
+    """msvcrt is imitated, from its documentation."""
+    busy = [PermissionError(), PermissionError()]
+
+    def locking(descriptor, mode, size):
+        if busy:
+            raise busy.pop()
+
+    msvcrt = SimpleNamespace(locking=locking, LK_NBLCK=2)
+    monkeypatch.setitem(sys.modules, "msvcrt", msvcrt)
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(ValueError, match="in use"), files.locked(tmp_path):
+        pass
+    assert (tmp_path / ".lock").exists()
+    with files.locked(tmp_path, wait=True):
+        assert not busy
 
 
 def test_a_certificate_error_does_not_say_to_try_again(server, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from support.readers.lines import (
     read_lines,
     reporting_once,
 )
-from support.system.download import data_folder, download
+from support.system.download import data_folder, download, partial_of, size_of
 
 log = logging.getLogger("bdrybot")
 
@@ -37,23 +37,28 @@ GLOVE = {
     ),
 }
 GLOVE_MEMBER = "glove.6B.300d.txt"  # that archive holds four sizes
+ADVICE = ", or pass --vectors bundled, which needs no download"
 
 
 def locate_vectors(source: str) -> Path:
     if source not in GLOVE:
         return Path(source).expanduser()
     name, *checksums = GLOVE[source]
-    path, advice = data_folder() / source / name, ", or pass --vectors none"
-    if not path.exists():
-        log.warning("%s: Stanford's GloVe vectors, in the public domain.", source)
+    path = data_folder() / source / name
+    if path.exists():
+        return path
+    log.warning("%s: Stanford's GloVe vectors, in the public domain.", source)
+    # What was begun at one address is finished there, not begun again at the other.
+    addresses = list(zip((GLOVE_URL, MIRROR_URL), checksums, strict=False))
+    addresses.sort(key=lambda address: -size_of(partial_of(path, address[1])))
+    for url, checksum in addresses:
         try:
-            download(f"{GLOVE_URL}/{name}", path, checksums[0], advice)
+            download(f"{url}/{name}", path, checksum, ADVICE)
+            break
         except ValueError as error:
-            # What was only cut off is better finished than begun again elsewhere.
-            if not checksums[1:] or "cut off" in str(error):
+            if url == addresses[-1][0] or size_of(partial_of(path, checksum)):
                 raise
             log.warning("%s", error)
-            download(f"{MIRROR_URL}/{name}", path, checksums[1], advice)
     return path
 
 

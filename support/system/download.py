@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 from pathlib import Path
 
 from support.system.files import PARTIAL, locked
@@ -26,12 +27,20 @@ def digest(path: Path, git_blob: bool) -> str:
     return state.hexdigest()
 
 
+def partial_of(path: Path, checksum: str) -> Path:
+    return path.with_name(f"{path.name}.{checksum[:8]}{PARTIAL}")
+
+
+def size_of(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
 def fetch_rest(url: str, partial: Path) -> None:
     """Add what the file lacks, or begin again if the server cannot send a part."""
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen
 
-    have = partial.stat().st_size if partial.exists() else 0
+    have = size_of(partial)
     request = Request(url, headers={"Range": f"bytes={have}-"} if have else {})
     try:
         response = urlopen(request, timeout=30)
@@ -39,14 +48,33 @@ def fetch_rest(url: str, partial: Path) -> None:
         if error.code == 416:  # nothing is left; the checksum will tell
             return
         raise
-    with response, partial.open("ab" if response.status == 206 else "wb") as file:
-        rest = int(response.headers.get("Content-Length") or 0)
-        size = file.tell() + rest
-        with Progress(partial.name, rest / 1e3, "kB") as progress:
+    with response, partial.open("ab") as file:
+        start, size = 0, int(response.headers.get("Content-Length") or 0)
+        if response.status == 206:
+            sent = response.headers.get("Content-Range", "")
+            part = re.match(r"(?i)bytes (\d+)-(\d+)/(\d*)", sent)
+            if not part or int(part[1]) > have:
+                raise OSError(f"asked for byte {have} on, but got the range {sent!r}")
+            start, size = int(part[1]), int(part[3] or int(part[2]) + 1)
+        file.truncate(file.seek(start))
+        with Progress(partial.name, max(size - start, 0) / 1e3, "kB") as progress:
             while chunk := response.read1(1 << 16):
                 progress.advance(file.write(chunk) / 1e3)
         if file.tell() < size:
             raise OSError(f"cut off after {file.tell():,} of {size:,} bytes")
+
+
+def fetch(url: str, partial: Path) -> None:
+    """Go on after a broken connection, for as long as each attempt gets further."""
+    from http.client import HTTPException
+
+    while True:
+        had = size_of(partial)
+        try:
+            return fetch_rest(url, partial)
+        except (OSError, HTTPException):
+            if size_of(partial) <= had:
+                raise
 
 
 def download(url: str, path: Path, checksum: str, advice: str = "") -> None:
@@ -54,19 +82,21 @@ def download(url: str, path: Path, checksum: str, advice: str = "") -> None:
     from http.client import HTTPException
     from ssl import SSLCertVerificationError
 
-    partial = path.with_name(f"{path.name}.{checksum[:8]}{PARTIAL}")
+    partial = partial_of(path, checksum)
     log.info("downloading %s", url)
     try:
         with locked(path.parent, wait=True):
             if path.exists():  # another process has just fetched it
                 return
-            fetch_rest(url, partial)
+            fetch(url, partial)
             if digest(partial, git_blob=len(checksum) == 40) != checksum:
                 partial.unlink()
                 raise OSError("its checksum is not the published one")
             partial.replace(path)
     except (OSError, HTTPException) as error:
-        remedy = "Try again" + " to go on from there" * partial.exists()
+        remedy = "Try again"
+        if size_of(partial):
+            remedy += f" to go on from there (delete {partial} to begin anew)"
         if isinstance(getattr(error, "reason", None), SSLCertVerificationError):
             remedy = (
                 "Its certificate is not trusted here: check the date, and that Python "

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,28 +37,36 @@ def write_json(path: Path, value: object, indent: int | None = 1) -> None:
         file.write(json.dumps(value, indent=indent).encode() + b"\n")
 
 
+def try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # any other is from a file system without locks
+        return not isinstance(error, BlockingIOError | PermissionError)
+    return True
+
+
 @contextmanager
 def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     """Keep other writers out. The system lets go when the process ends, however."""
     folder.mkdir(parents=True, exist_ok=True)
-    taken = ValueError(f"{folder} is in use by another process; wait for it to end")
-    if sys.platform == "win32":
-        try:
-            held = os.open(folder / ".lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
-        except FileExistsError as error:
-            raise taken from error
+    if sys.platform == "win32":  # which locks only files
+        held = os.open(folder / ".lock", os.O_CREAT | os.O_RDWR)
     else:
-        import fcntl
-
         held = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(held, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError as error:
-            os.close(held)
-            raise taken from error
-        except OSError:  # a file system without locks
-            pass
     try:
+        while not try_lock(held):
+            if not wait:
+                raise ValueError(
+                    f"{folder} is in use by another process; wait for it to end"
+                )
+            time.sleep(0.2)
         yield
     finally:
         os.close(held)
