@@ -72,8 +72,67 @@ def test_a_long_map_keeps_its_labels_in_view_and_says_where_it_is_cut(page):
     expect(page.locator("#cut")).to_contain_text("first 240 tokens")
     page.locator("#map").scroll_into_view_if_needed()
     page.evaluate("document.getElementById('map').scrollTo(900, 900)")
-    expect(page.locator("#map thead th").last).to_be_in_viewport()
+    expect(page.locator("#map th", has_text="inactive")).to_be_in_viewport()
     expect(page.locator("#map tbody th").nth(42)).to_be_in_viewport()
+
+
+def test_on_a_phone_a_map_fits_or_says_that_it_scrolls(page):
+    expect(page.locator("#more")).to_be_empty()
+    assert page.evaluate("map.scrollWidth <= map.clientWidth")
+    page.fill("#text", "They say that we met in Mecklenburg-Vorpommern and " * 3)
+    expect(page.locator("#more")).to_contain_text("sideways")
+    expect(page.locator("#map thead")).to_contain_text("Mecklenburg-Vorpommern")
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_row_is_put_into_words(page):
+    expect(page.locator("#reading")).to_contain_text("“Michael Jeffrey Jordan” is a")
+    page.locator("#map tbody th", has_text="born").click()
+    expect(page.locator("#reading")).to_contain_text("no mention starts there")
+
+
+def test_the_chosen_sentence_stays_chosen_and_in_view_through_edits(page):
+    before = "It rained all day. " * 20
+    page.fill("#text", f"{before}We flew to Oslo. They left.")
+    page.locator("#result span", has_text="Oslo").dispatch_event("click")
+    expect(page.locator(".chosen")).to_be_in_viewport()
+    for text, chosen in [
+        (f"🎉 Yes. {before}We flew to Oslo. They left.", "We flew to Oslo."),
+        (f"🎉 Yes. {before}We flew to Rome. They left.", "We flew to Rome."),
+        (f"🎉 Yes. {before}We flew to Rome. Fine.", "We flew to Rome."),
+        ("All new. And short.", "All new."),
+    ]:
+        page.fill("#text", text)
+        expect(page.locator("#result")).to_have_text(text)
+        expect(page.locator(".chosen")).to_have_text(chosen)
+        expect(page.locator(".chosen")).to_be_in_viewport()
+
+
+def test_focus_outlasts_new_results_and_alt_left_is_the_browsers(page):
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
+    page.evaluate("update()")
+    expect(page.locator("#result span", has_text="Bulls")).to_be_focused()
+    key = "{key: 'ArrowLeft', altKey: true, cancelable: true}"
+    assert page.evaluate(f"result.dispatchEvent(new KeyboardEvent('keydown', {key}))")
+
+
+def test_a_silent_server_is_reported_and_its_late_answer_is_shown(page):
+    held = []
+    page.clock.install()
+    page.route("**/detect", lambda route: held.append(route))
+    with page.expect_request("**/detect"):
+        page.fill("#text", "We flew to Oslo.")
+    page.clock.fast_forward(6000)
+    expect(page.locator("#error")).to_contain_text("still waiting")
+    held[0].continue_()
+    expect(page.locator("#result")).to_have_text("We flew to Oslo.")
+    expect(page.locator("#error")).to_be_empty()
+
+
+def test_too_much_text_is_told_the_limit_in_words(page):
+    page.evaluate("text.hidden = true; text.value = 'word '.repeat(200001); changed()")
+    expect(page.locator("#error")).to_contain_text("160,000 words")
 
 
 def test_there_is_a_dark_theme(page):

@@ -7,6 +7,8 @@ from http.client import HTTPConnection
 import pytest
 
 from detect import Detector
+from support import VERSION
+from support.detection import routes
 from support.detection.command import make_parser
 from support.detection.server import LARGEST_REQUEST, Server, serve
 
@@ -24,6 +26,17 @@ def ask(server, method, route, body=None, headers=None):
     connection.request(method, route, body, headers or {})
     response = connection.getresponse()
     return response.status, response.read()
+
+
+def post(server, route="/detect", **request):
+    return json.loads(ask(server, "POST", route, json.dumps(request))[1])
+
+
+def send(server, head):
+    """For what http.client will not send, or does not show."""
+    with socket.create_connection(server.server_address, 20) as client:
+        client.sendall(f"{head}\r\n\r\n".encode())
+        return client.makefile(newline="").read()
 
 
 def test_the_page_is_on_loopback_and_has_no_outside_assets(server):
@@ -57,8 +70,7 @@ def test_the_routes_answer_in_json(server):
         (("POST", "/detect", b" " * (5 * LARGEST_REQUEST)), 413),
         (("POST", "/detect", iter([b"{}"])), 411),
         (("POST", "/detect", b'{"texts": [1]}'), 400),
-        (("POST", "/detect", b'{"text": "", "threshold": 2}'), 400),
-        (("POST", "/detect", b'{"text": "", "candidates": "all"}'), 400),
+        (("POST", "/heatmap", b'{"text": "a", "sentence": -1}'), 400),
         (("POST", "/heatmap", b'{"text": "a", "sentence": 1}'), 400),
         (("GET", "/", None, {"Host": "localhost.example"}), 403),
         (("GET", "/detect"), 405),
@@ -76,16 +88,102 @@ def test_a_port_in_use_is_a_clear_error(server):
 
 
 def test_detect_takes_many_texts_a_threshold_and_a_floor(server):
-    def post(**request):
-        return json.loads(ask(server, "POST", "/detect", json.dumps(request))[1])
-
     text = "Then Quux Of The Vale sang Blue Rain at the Bank of England."
-    one, many = post(text=text), post(texts=[text, ""], candidates=0.001)["results"]
+    one = post(server, text=text)
+    many = post(server, texts=[text, ""], candidates=0.001)["results"]
     assert many[0]["mentions"] == one["mentions"] and many[1]["candidates"] == []
     assert len(many[0]["candidates"]) > len(one["mentions"])
     cut = min(m["score"] for m in one["mentions"]) + 1e-4
-    assert len(post(text=text, threshold=cut)["mentions"]) < len(one["mentions"])
-    assert post(text=text) == one
+    assert len(post(server, text=text, threshold=cut)["mentions"]) < len(
+        one["mentions"]
+    )
+    assert post(server, text=text) == one
+
+
+@pytest.mark.parametrize("value", ["Smith", 12, -0.5, ["html"], {}, None, False])
+def test_a_requests_own_fields_come_back_whatever_their_names(server, value):
+    own = dict.fromkeys(["candidates", "threshold", "markup", "texts"], value)
+    plain = post(server, text="We flew to Oslo.")
+    assert plain["mentions"] and post(server, text=plain["text"], **own) == plain | own
+
+
+def test_a_sentence_field_that_is_no_number_is_the_requests_own(server):
+    found = post(server, "/heatmap", text="It rained. We left.", sentence="s-17")
+    assert found["tokens"] == ["It", "rained", "."]
+
+
+def test_candidates_are_limited_by_their_size_and_not_by_their_floor(
+    server, monkeypatch
+):
+    text = "Then Quux Of The Vale sang Blue Rain at the Bank of England. "
+    size = len(json.dumps(post(server, text=text, candidates=0)["candidates"]))
+    monkeypatch.setattr(routes, "LARGEST_REPLY", 2 * size)
+    assert post(server, text=text, candidates=0)["candidates"]
+    assert post(server, text=text * 3, candidates=0.005)["candidates"]
+    for request in ({"text": text * 3}, {"texts": [text] * 3}):
+        assert f"{2 * size:,}" in post(server, **request, candidates=0)["error"]
+
+
+@pytest.mark.parametrize(
+    "markup, text",
+    [
+        ("html", "<p>We met <b>Ada</b> Lovelace.</p><p>It rained.</p>"),
+        ("markdown", "We met **Ada** Lovelace.\n\nIt rained."),
+    ],
+)
+def test_every_route_reads_markup(server, markup, text):
+    found, split, heat_map = (
+        post(server, route, text=text, markup=markup) for route in routes.ROUTES
+    )
+    assert [m["name"] for m in found["mentions"]] == ["Ada Lovelace"]
+    assert [s["start"] for s in split["sentences"]] == [*map(text.find, ["We", "It"])]
+    assert heat_map["tokens"] == ["We", "met", "Ada", "Lovelace", "."]
+
+
+def test_health_gives_the_version(server):
+    status, body = ask(server, "GET", "/health")
+    assert (status, json.loads(body)) == (200, {"status": "ok", "version": VERSION})
+
+
+@pytest.mark.parametrize(
+    "head, status, part",
+    [
+        ("GET /detect HTTP/1.1", 405, "\r\nAllow: POST\r\n"),
+        ("POST /health HTTP/1.1", 405, "\r\nAllow: GET, HEAD\r\n"),
+        ("BREW / HTTP/1.1", 501, '{"error": '),
+        ("nonsense", 400, '{"error": '),
+        ("GET http://localhost/health?x HTTP/1.1", 200, "\r\nConnection: close\r\n"),
+        ("GET http://a.example/ HTTP/1.1\r\nHost: localhost", 403, "localhost"),
+        ("GET http://[ HTTP/1.1", 400, "URL"),
+        ("GET / HTTP/1.1\r\nHost: localhost\r\nHost: a.example", 403, "localhost"),
+        ("POST /detect HTTP/1.1\r\nContent-Length: 0 ", 400, "not JSON"),
+        ("POST /detect HTTP/1.1\r\nContent-Length: 0\r\nContent-Length: 1", 400, "Len"),
+        (
+            "POST /detect HTTP/1.1\r\nContent-Length: 0\r\nTransfer-Encoding: chunked",
+            411,
+            "Transfer-Encoding",
+        ),
+    ],
+)
+def test_replies_follow_the_rules_of_http(server, head, status, part):
+    reply = send(server, head)
+    assert reply.startswith(f"HTTP/1.1 {status} ") and part in reply
+
+
+def test_a_client_that_waits_for_leave_to_send_its_body_gets_it(server):
+    head = b"POST /detect HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 12"
+    with socket.create_connection(server.server_address, 20) as client:
+        client.sendall(head + b"\r\n\r\n")
+        reply = client.makefile()
+        assert reply.readline() == "HTTP/1.1 100 Continue\n"
+        client.sendall(b'{"text": ""}')
+        assert reply.read().endswith('"mentions": []}')
+
+
+def test_a_fault_of_ours_is_a_500_and_is_logged(server, monkeypatch, caplog):
+    monkeypatch.setitem(routes.ROUTES, "/detect", lambda *_: 1 / 0)
+    assert ask(server, "POST", "/detect", "{}")[0] == 500
+    assert "ZeroDivisionError" in caplog.text
 
 
 def test_a_large_request_holds_up_no_small_one_and_stops_when_abandoned(server):

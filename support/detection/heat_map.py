@@ -16,8 +16,8 @@ def label(token: str) -> str:
 @dataclass(frozen=True)
 class HeatMap:
     tokens: list[str]
-    starts: list[int]  # the word that the decoder read at each step
-    probabilities: list[list[float]]  # for each step: every word, then "inactive"
+    starts: list[int]  # the words that greedy decoding visits: none inside a mention
+    probabilities: list[list[float]]  # for each start: every word, then "inactive"
     cut: bool = False  # the sentence goes on beyond these tokens
 
     def svg(self) -> str:
@@ -31,7 +31,7 @@ class HeatMap:
             '<svg xmlns="http://www.w3.org/2000/svg" '
             f'width="{width}" height="{height}" '
             'font-family="sans-serif" font-size="13" role="img">',
-            "<title>The pointer: a row for each word that the decoder reads</title>",
+            "<title>The pointer: from each start (row) to its end (column)</title>",
             f'<rect width="{width}" height="{height}" fill="#fff"/>',
         ]
         for j, word in enumerate(columns):

@@ -5,13 +5,16 @@ import logging
 import re
 import select
 import socket
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+from support import VERSION
 from support.detection.detecting import Detecting
 from support.detection.routes import ROUTES
 from support.readers.json_values import FINITE
@@ -20,6 +23,10 @@ from support.system.threads import CHECK
 log = logging.getLogger("bdrybot")
 
 LARGEST_REQUEST = 1_000_000  # bytes
+TOO_LARGE = (
+    f"too much text: the limit is {LARGEST_REQUEST:,} bytes, about 160,000 words of "
+    "English. Send less, or give detect.py a file"
+)
 SMALL_REQUEST = 10_000  # bytes; a larger one is dropped when its client goes away
 LOOPBACK = re.compile(r"(?i)(([\w-]+\.)*localhost\.?|127(\.\d+){3}|\[::1\])(:\d+)?")
 POLICY = (
@@ -29,11 +36,13 @@ POLICY = (
 
 
 class Refusal(Exception):
-    """A status and its reason."""
+    """A status, its reason and, for a 405, the methods that are allowed."""
 
 
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
+    # On Windows, SO_REUSEADDR would let us bind a port on which another server listens.
+    allow_reuse_address = sys.platform != "win32"
 
     def __init__(self, detector: Detecting, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -46,9 +55,16 @@ class Server(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     server: Server
     timeout = 5  # seconds that a silent client may hold a thread
+    protocol_version = "HTTP/1.1"  # with less, "Expect: 100-continue" goes unanswered
+    default_request_version = "HTTP/1.0"  # so that any refusal has a status line
 
-    def reply(self, status: int, body: bytes, kind: str = "application/json") -> None:
+    def reply(
+        self, status: int, body: bytes, kind: str = "application/json", allow: str = ""
+    ) -> None:
         self.send_response(status)
+        if allow:
+            self.send_header("Allow", allow)
+        self.send_header("Connection", "close")
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Security-Policy", POLICY)
@@ -57,8 +73,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(body)
 
-    def refuse(self, status: int, reason: str) -> None:
-        self.reply(status, json.dumps({"error": reason}).encode())
+    def refuse(self, status: int, reason: str, allow: str = "") -> None:
+        self.reply(status, json.dumps({"error": reason}).encode(), allow=allow)
         # Closing on unread bytes would reset the connection and lose the answer.
         self.connection.shutdown(socket.SHUT_WR)
         self.connection.settimeout(0.5)
@@ -66,15 +82,25 @@ class Handler(BaseHTTPRequestHandler):
             if not self.connection.recv(1 << 16):
                 break
 
+    def send_error(
+        self, code: int, message: str | None = None, explain: str | None = None
+    ) -> None:
+        """The standard library's own refusals, in JSON like ours."""
+        self.refuse(code, message or self.responses[code][0])
+
+    def field(self, name: str) -> str:
+        """Lines that differ are joined, so that no check sees only the first."""
+        return ", ".join({line.strip() for line in self.headers.get_all(name, [])})
+
     def document(self) -> tuple[dict[str, Any], int]:
         """The body, and its size."""
-        length = self.headers.get("Content-Length")
-        if length is None:
-            raise Refusal(411, "the request needs a Content-Length")
+        length = self.field("Content-Length")
+        if not length or "Transfer-Encoding" in self.headers:
+            raise Refusal(411, "send a Content-Length, and no Transfer-Encoding")
         if not length.isdecimal():
             raise Refusal(400, "Content-Length is not a number of bytes")
         if len(length) > 12 or int(length) > LARGEST_REQUEST:
-            raise Refusal(413, f"a request may have at most {LARGEST_REQUEST:,} bytes")
+            raise Refusal(413, TOO_LARGE)
         try:
             document = json.loads(self.rfile.read(int(length)), **FINITE)
         except TimeoutError as error:
@@ -83,14 +109,12 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(400, "the body is not JSON in UTF-8") from error
         return document if isinstance(document, dict) else {}, int(length)
 
-    def check_host(self) -> None:
+    def check_host(self, host: str) -> None:
         """Another site's page could reach a loopback server by a name of its own."""
-        host = self.headers.get("Host", "localhost")
-        ours = (
-            LOOPBACK.fullmatch(host)
-            or host.lower().partition(":")[0] == self.server.host
-        )
-        if not ours and ip_address(str(self.server.server_address[0])).is_loopback:
+        name = host.lower().partition(":")[0]
+        ours = LOOPBACK.fullmatch(host) or name == self.server.host
+        private = ip_address(str(self.server.server_address[0])).is_loopback
+        if private and host and not ours:
             raise Refusal(403, "this server answers only to localhost; see --host")
 
     def check_client(self) -> None:
@@ -99,13 +123,20 @@ class Handler(BaseHTTPRequestHandler):
             raise ConnectionAbortedError
 
     def answer(self) -> None:
-        self.check_host()
-        route = self.path.partition("?")[0]
-        if route not in ("/", *ROUTES):
-            raise Refusal(404, f"there are GET / and POST {', '.join(ROUTES)}")
-        methods = ("GET", "HEAD") if route == "/" else ("POST",)
+        try:
+            target = urlsplit(self.path)  # it may be a whole URL
+        except ValueError as error:
+            raise Refusal(400, "the target is neither a path nor a URL") from error
+        self.check_host(target.netloc if target.scheme else self.field("Host"))
+        route = target.path or "/"
+        if route not in ("/", "/health", *ROUTES):
+            raise Refusal(404, f"there are GET /, /health and POST {', '.join(ROUTES)}")
+        methods = ("POST",) if route in ROUTES else ("GET", "HEAD")
         if self.command not in methods:
-            raise Refusal(405, f"{route} takes {methods[0]}")
+            raise Refusal(405, f"{route} takes {methods[0]}", ", ".join(methods))
+        if route == "/health":
+            health = {"status": "ok", "version": VERSION}
+            return self.reply(200, json.dumps(health).encode())
         if route == "/":
             page = Path(__file__).with_name("page.html")
             return self.reply(200, page.read_bytes(), "text/html")
@@ -129,6 +160,11 @@ class Handler(BaseHTTPRequestHandler):
             self.answer()
         except Refusal as refusal:
             self.refuse(*refusal.args)
+        except (ConnectionError, TimeoutError):
+            raise  # nobody is left to answer
+        except Exception:
+            log.exception("%s failed", self.path)
+            self.refuse(500, "the server failed; its log says why")
 
     do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_POST
 
