@@ -140,6 +140,13 @@ def test_every_route_reads_markup(server, markup, text):
     assert heat_map["tokens"] == ["We", "met", "Ada", "Lovelace", "."]
 
 
+def test_the_map_gives_the_scores_of_detect_in_a_sentence_with_emoji(server):
+    text = "🎉 Quux 🎉 sang"
+    (mention,) = post(server, text=text)["mentions"]
+    row = post(server, "/heatmap", text=text)["probabilities"][0]
+    assert row[0] == pytest.approx(mention["score"], abs=1e-3)
+
+
 def test_health_gives_the_version(server):
     status, body = ask(server, "GET", "/health")
     assert (status, json.loads(body)) == (200, {"status": "ok", "version": VERSION})
