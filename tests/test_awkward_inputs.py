@@ -147,6 +147,7 @@ def test_a_records_own_tokens_are_kept_by_every_road(file):
         ([{"text": "to Rome", "label": []}], "no record has a mention"),
         ("[Ada|PER] ran\n", "hold types"),
         ("[Ada]PER ran\n", "hold types"),
+        ("[DRUG aspirin] helps\n" * 4, "hold types"),
         ("[person: Ada] ran\n", "hold types"),
         ("text,spans\nto Rome,\"[(3, 7, 'L')]\"\nno,[]\n", "lists inside"),
         ([{"text": "в Москве жил", "label": [[2, 7]]}], "cut words"),
@@ -162,7 +163,7 @@ def test_a_records_own_tokens_are_kept_by_every_road(file):
         ),
         ("a\tO\tB-X\nb\tB-X\tO\nc\tO\tB-X\n", "1 in column 2, 2 in column 3.*1,3"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_labels_that_would_be_misread_are_refused(file, content, message):
     with pytest.raises(ValueError, match=rf"file, line 1: .*({message})"):
@@ -178,6 +179,8 @@ def test_a_few_dense_sentences_are_read_but_a_corpus_of_them_is_refused(file):
 
 def test_names_in_capitals_and_particles_on_names_are_not_taken_for_faults(file):
     assert read_corpus(file("[BBC News] ran\n"))[0].spans == [(0, 1)]
+    bodies = "[UEFA Cup] , [NASA Ames] , [HSBC Bank] and [Leeds United AFC]\n"
+    assert len(read_corpus(file(bodies))[0].spans) == 4
     korean = read_corpus(file([{"text": "민수가 왔다", "label": [[0, 2]]}]))
     assert korean == [Sentence(["민수", "가", "왔다"], [(0, 0)])]
 

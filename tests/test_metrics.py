@@ -71,6 +71,46 @@ def test_a_system_may_split_the_text_in_its_own_way(tmp_path, capsys):
     assert "2 correct, 3 found, 2 gold" in capsys.readouterr().out
 
 
+def marked(text, *spans):
+    return json.dumps({"text": text, "label": spans})
+
+
+@pytest.mark.parametrize(
+    "gold, predicted, counts",
+    [
+        ("to [Oslo]", marked("to Oslo", [4, 6], [3, 5], [3, 6]), (0, 3)),
+        ("to [Oslo]", marked("to Oslo", [2, 7], [3, 7], [2, 3]), (1, 2)),
+        ("a [b c] d", marked("a b c d", [0, 3], [2, 5], [4, 7]), (1, 3)),
+        ("a [b c] d", "[a [b c]] d", (1, 2)),
+        (
+            "a [b] c",
+            '{"tokens": ["a", "b", "c"], "spans": [[0,1], [1,2], [1,1]]}',
+            (1, 3),
+        ),
+        ("[Acme Inc.] won", marked("Acme Inc. won", [0, 8], [0, 9]), (1, 2)),
+        ("Zoë B\nran O", marked("Zoe\u0308 r\u00adan", [0, 4]), (1, 1)),
+        ("\u200e B\nAda I\nran O", marked("Ada\u200b ran", [0, 3]), (1, 1)),
+        ("M B\n& I\nS I\nwon O", marked("> M&amp;S won 🎉", [2, 9]), (1, 1)),
+    ],
+    ids=range(9),
+)
+def test_every_distinct_predicted_span_counts(
+    tmp_path, capsys, gold, predicted, counts
+):
+    (tmp_path / "gold").write_text(gold, "utf-8")
+    (tmp_path / "found").write_text(predicted, "utf-8")
+    metrics.main([str(tmp_path / "gold"), str(tmp_path / "found"), "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["correct"], result["found"]) == counts
+
+
+def test_the_predictions_may_have_a_form_of_their_own(tmp_path, capsys):
+    (gold := tmp_path / "gold").write_text("Ada B\nran O\n")
+    (found := tmp_path / "found").write_text("Ada ran\n")
+    metrics.main([str(gold), str(found), "--predicted-as", "brackets"])
+    assert "0 correct, 0 found, 1 gold" in capsys.readouterr().out
+
+
 def test_a_file_with_gold_and_predicted_columns_can_be_scored(tmp_path, capsys):
     (path := tmp_path / "both").write_text("Ada B-X B-X\nin O O\nRome B-X O\n")
     flags = ["--columns", "1,2", "--predicted-columns", "1,3", "--json"]

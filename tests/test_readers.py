@@ -101,6 +101,8 @@ QUIRKS = {
     "io": "Ada person-other\nByron person-other\nran O\n\nto O\nRome LOC",
     "role last": "Ada PER-B\nByron PER-I\nran O\n\nto O\nRome LOC-B",
     "one line with a space": "Ada\tB-P\nByron I-P\nran\tO\n\nto\tO\nRome\tB-L",
+    "io, named like a header": "Ada\tTYPE\nByron\tTYPE\nran\tO\n\nto\tO\nRome\tLOC",
+    "io, with a header": "Name\tType\nAda\tP\nByron\tP\nran\tO\n\nto\tO\nRome\tLOC",
     "nested column": "Ada B-P O\nByron I-P B-L\nran O O\n\nto O O\nRome B-L O",
     "chunks": "Ada B-P B-NP\nByron I-P I-NP\nran O B-VP\n\nto O B-PP\nRome B-L B-NP",
     "slashes": "Ada/PERSON Byron/PERSON ran/O\nto/O Rome/LOCATION",
@@ -160,6 +162,16 @@ def test_what_is_ambiguous_or_foreign_is_refused(read, content, message):
     with pytest.raises(ValueError, match=message) as refusal:
         read(content)
     assert re.search(r"données.file, line [1-9]\d*: \S", str(refusal.value))
+
+
+@pytest.mark.parametrize("tag", ["B-LOC", "LOC"])
+def test_a_hashtag_typed_with_a_space_is_no_comment(read, tag):
+    corpus = read(f"# id = 1\nto\tO\n#Oslo {tag}\nor\tO\nRome\t{tag}\n")
+    assert corpus == [Sentence(["to", "#Oslo", "or", "Rome"], [(1, 1), (3, 3)])]
+
+
+def test_a_lone_first_tag_that_could_name_a_column_is_a_tag(read):
+    assert read("Ada ENTITY\nran O\n") == [Sentence(["Ada", "ran"], [(0, 0)])]
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):

@@ -1,9 +1,13 @@
 """A system's predictions file, read and checked against the gold tokens."""
 
 import argparse
-from bisect import bisect_left, bisect_right
+import html
+import re
+import unicodedata
+from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, pairwise
 from os.path import commonprefix
 from pathlib import Path
 
@@ -14,40 +18,72 @@ from support.readers.tags import Record
 from support.system.command import Parser, add_layout_flags, column_pair
 
 Spans = list[list[Span]]
+Place = tuple[int, int, int, int]
+ESCAPE = re.compile(r"&(amp;)?#?\w+;")
+SELECTOR = re.compile("[\ufe00-\ufe0f\u20e3]")  # invisible, though they count as marks
 
 
-def letters(token: str) -> str:
-    return "".join(token.split())
+@cache
+def plain(character: str) -> str:
+    """A letter decomposed, a full stop for any sign, and nothing if invisible."""
+    kind = unicodedata.category(character)[0]
+    if kind in "CZ" or SELECTOR.match(character):
+        return ""
+    letter = kind in "LMN" and character != "ʼ"
+    return unicodedata.normalize("NFKD", character) if letter else "."
+
+
+def locate(records: Sequence[Record]) -> tuple[str, list[int], list[dict[Span, Place]]]:
+    """The letters and digits, how many precede each token, and each span's place.
+
+    A place is the span's range of letters and its number of signs at either end. So
+    it is the same however the text was split, and whatever signs lie elsewhere.
+    """
+    tokens = ["".join(token.split()) for tokens, _ in records for token in tokens]
+    text = ESCAPE.sub(
+        lambda m: html.unescape(html.unescape(m[0])).ljust(len(m[0])), "".join(tokens)
+    )
+    edges = accumulate(map(len, tokens), initial=0)
+    tokens = ["".join(map(plain, text[a:b])) for a, b in pairwise(edges)]
+    starts = [0, *accumulate(len(token) - token.count(".") for token in tokens)]
+
+    def place(first: int, stop: int) -> Place:
+        part = "".join(tokens[first:stop])
+        before, after = (
+            len(part) - len(s) for s in (part.lstrip("."), part.rstrip("."))
+        )
+        return starts[first], starts[stop], before, after
+
+    firsts = accumulate((len(tokens) for tokens, _ in records), initial=0)
+    places = [
+        {(a, b): place(at + a, at + b + 1) for a, b in spans}
+        for at, (_, spans) in zip(firsts, records, strict=False)
+    ]
+    return "".join(tokens).replace(".", ""), starts, places
 
 
 def align(gold: Sequence[Sentence], found: Sequence[Record], path: Path) -> Spans:
-    """The predictions in the gold file's sentences and tokens, matched by character.
+    """The predictions in the gold file's sentences. A wrong one's span is negative."""
+    ours, starts, right = locate([(one.tokens, one.spans) for one in gold])
+    theirs, _, predicted = locate(found)
+    tokens = [(s, i) for s, one in enumerate(gold) for i in range(len(one.tokens))]
 
-    A system may split the text in its own way. Its mention that begins or ends inside
-    a gold token, or crosses sentences, gets a span that nothing equals.
-    """
-    places = [(s, i) for s, one in enumerate(gold) for i in range(len(one.tokens))]
-    ours = [letters(token) for sentence in gold for token in sentence.tokens]
-    starts = [0, *accumulate(map(len, ours))]
-    theirs = "".join(letters(token) for tokens, _ in found for token in tokens)
-    if (text := "".join(ours)) != theirs:
-        at = len(commonprefix([text, theirs]))
-        k = min(bisect_right(starts, at), len(places)) - 1
-        (s, i), got = places[k], theirs[starts[k] : at + 20]
+    def token_at(letter: int) -> int:
+        return min(bisect_right(starts, letter), len(tokens)) - 1
+
+    if ours != theirs:
+        at = len(commonprefix([ours, theirs]))
+        (s, i), got = tokens[k := token_at(at)], theirs[starts[k] : at + 20]
         raise ValueError(
             f"{path}, sentence {s + 1} ({' '.join(gold[s].tokens[:6])} ...), token "
             f"{i + 1}: found {repr(got) if got else 'the end of the file'} where the "
-            f"gold file has {text[starts[k] : at + 20]!r}"
+            f"gold file has {ours[starts[k] : at + 20]!r}"
         )
+    known = {p: (s, span) for s, row in enumerate(right) for span, p in row.items()}
     aligned: Spans = [[] for _ in gold]
-    edges = [0]
-    for tokens, spans in found:
-        edges = list(accumulate((len(letters(t)) for t in tokens), initial=edges[-1]))
-        for start, end in ((edges[a], edges[b + 1]) for a, b in spans):
-            a, b = bisect_right(starts, start) - 1, bisect_left(starts, end) - 1
-            (s, first), (other, last) = places[a], places[b]
-            fits = (starts[a], starts[b + 1], s) == (start, end, other)
-            aligned[s].append((first, last) if fits else (-1, start))
+    for k, place in enumerate({p: 0 for row in predicted for p in row.values()}):
+        s, span = known.get(place, (tokens[token_at(place[0])][0], (-1, k)))
+        aligned[s].append(span)
     return aligned
 
 
@@ -58,12 +94,7 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("gold", help="a labelled file, or a corpus name or folder for its test set")
     add("predicted", type=Path, help="the same text with the system's labels")
-    add(
-        "--against",
-        type=Path,
-        metavar="FILE",
-        help="a second system, for a paired test",
-    )
+    add("--against", type=Path, metavar="FILE", help="a second system, to test the gap")
     add("--json", action="store_true", help="print one JSON object, with fractions")
     add(
         "--predicted-columns",
@@ -71,6 +102,7 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="TOKEN,TAG",
         help="in place of --columns for the predictions, as for `token gold predicted`",
     )
+    add("--predicted-as", metavar="FORM", help="in place of --read-as for them")
     add_layout_flags(parser)
     return parser.parse_args(argv)
 
@@ -80,6 +112,7 @@ def read_systems(flags: argparse.Namespace) -> tuple[list[Sentence], list[Spans]
     layout = layout_of(flags)
     gold, systems = load_test(flags.gold, **layout), []
     layout["columns"] = flags.predicted_columns or flags.columns
+    layout["read_as"] = flags.predicted_as or flags.read_as
     for path in filter(None, (flags.predicted, flags.against)):
         found = read_labelled(path, **layout, predicted=True)
         systems.append(align(gold, found, path))

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from data import Sentence, read_corpus
-from support.datasets.corpora import locate
+from support.datasets.corpora import is_named, locate
 from support.readers.lines import reporting_once
+from support.readers.records import Layout
 from support.readers.unlabelled import read_tokens
 
 log = logging.getLogger("bdrybot")
@@ -29,7 +30,14 @@ class Splits:
 
 def layout_of(options: Any) -> dict[str, Any]:
     """read_corpus's arguments, from a command's flags or a run's settings."""
-    return {key: getattr(options, key) for key in ("encoding", "columns", "tag_names")}
+    keys = ("encoding", "columns", "tag_names", "read_as", "text_column")
+    return {key: getattr(options, key, None) for key in keys}
+
+
+def meant_for(source: str, layout: dict[str, Any], labelled: bool) -> dict[str, Any]:
+    """We know a named corpus's form, and --read-as text can only mean the target."""
+    other = is_named(source) or (labelled and layout.get("read_as") == "text")
+    return layout | {"read_as": None} if other else layout
 
 
 def read_files(paths: Sequence[Path], **layout: Any) -> list[Sentence]:
@@ -63,7 +71,8 @@ def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
         parts = locate(source)
         if "train" not in parts:
             raise ValueError(f"{source} has no training set; it can only be scored")
-        read = {part: read_files(paths, **layout) for part, paths in parts.items()}
+        own = meant_for(source, layout, labelled=True)
+        read = {part: read_files(paths, **own) for part, paths in parts.items()}
         if "dev" not in read:
             log.info("%s: holding out a tenth of it as the dev set", source)
             read["train"], read["dev"] = hold_out(read["train"])
@@ -84,9 +93,10 @@ def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
 def load_test(source: str, **layout: Any) -> list[Sentence]:
     """A corpus's test set, or all of a lone file."""
     parts = locate(source)
-    if "test" not in parts and Path(source).is_dir():
+    if "test" not in parts and Path(source).expanduser().is_dir():
         raise ValueError(f"{source} has no test set; name one of its files instead")
-    gold = read_files(parts.get("test") or parts["train"], **layout)
+    own = meant_for(source, layout, labelled=True)
+    gold = read_files(parts.get("test") or parts["train"], **own)
     if not any(sentence.spans for sentence in gold):
         log.warning("%s has no mentions, so every score will be 0", source)
     return gold
@@ -98,19 +108,16 @@ def load_target(source: str, **layout: Any) -> Splits:
     part = next(part for part in ("train", "dev", "test") if part in parts)
     if part != "train":
         log.warning("%s has no training text: adapting on its %s text", source, part)
+    own = Layout("target", **meant_for(source, layout, labelled=False))
     with reporting_once():
-        text = [
-            Sentence(t) for path in parts[part] for t in read_tokens(path, **layout)
-        ]
+        text = [Sentence(t) for path in parts[part] for t in read_tokens(path, own)]
     if not text:
         raise ValueError(f"{source}: the target is empty; it needs text to adapt to")
     tokens = sum(len(sentence.tokens) for sentence in text)
-    log.info(
-        "%s target: %s sentences, %s tokens", source, f"{len(text):,}", f"{tokens:,}"
-    )
+    log.info("%s target: %s", source, f"{len(text):,} sentences, {tokens:,} tokens")
     splits = Splits(text)
     try:
-        test = read_files(parts.get("test", []), **layout)
+        test = read_files(parts.get("test", []), **meant_for(source, layout, True))
         splits.add("test", test, f"the test set of {source}")
     except ValueError as error:
         log.warning("the target's test set will not be scored: %s", error)

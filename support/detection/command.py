@@ -1,25 +1,35 @@
 """The command line of detect.py."""
 
 import argparse
-import json
 import logging
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from metrics import Score, count
-from support.datasets.splits import layout_of, load_test
-from support.detection.detecting import CHUNK, FLOOR, Detecting, annotate, probability
+from support.detection.detecting import (
+    CHUNK,
+    FLOOR,
+    Detecting,
+    annotate,
+    given,
+    probability,
+)
 from support.detection.documents import (
-    WRITERS,
     Document,
-    conll_sentence,
+    as_brackets,
+    as_conll,
+    as_json,
     read_documents,
 )
-from support.detection.errors import list_errors
+from support.readers.lines import naming, read_lines
+from support.readers.tokeniser import read
 from support.system.command import Parser, add_layout_flags, command
 
 log = logging.getLogger("bdrybot")
+
+FORMATS = ("json", "brackets", "conll")
+MARKUPS = {"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown"}
 
 
 def make_parser() -> Parser:
@@ -27,19 +37,13 @@ def make_parser() -> Parser:
     add, task = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("files", nargs="*", help="text, JSON or CSV (default: standard input)")
     task("--text", help="one document, given here")
-    task(
-        "--score",
-        metavar="CORPUS",
-        help="print P/R/F1 on a test set or a labelled file",
-    )
+    task("--score", metavar="CORPUS", help="print P/R/F1 on a test set or a file")
     task("--serve", action="store_true", help="serve a page and POST /detect")
-    add(
-        "--model",
-        metavar="DIR",
-        help="a folder from train.py (default: bundled)",
-    )
+    add("--model", metavar="DIR", help="a folder from train.py (default: bundled)")
     add("--lines", action="store_true", help="each line is a document")
-    add("--format", choices=list(WRITERS), help="of the output (default: json)")
+    add("--markup", choices=["html", "markdown", "none"], help="(default: by suffix)")
+    add("--known", type=Path, metavar="FILE", help="names that you have, one a line")
+    add("--format", choices=FORMATS, help="of the output (default: json)")
     add("--threshold", type=float, default=0.0, help="drop less probable mentions")
     add(
         "--candidates",
@@ -48,17 +52,8 @@ def make_parser() -> Parser:
         metavar="FLOOR",
         help=f"add every span at least this probable [{FLOOR}]",
     )
-    add(
-        "--errors",
-        action="store_true",
-        help="with --score: list the mistakes, by kind",
-    )
-    add(
-        "--svg",
-        type=Path,
-        metavar="FILE",
-        help="with --text: draw the pointer's heat map",
-    )
+    add("--errors", action="store_true", help="with --score: list the mistakes")
+    add("--svg", type=Path, metavar="FILE", help="with --text: draw the heat map")
     add("--host", default="127.0.0.1", help="with --serve (default: this machine only)")
     add("--port", type=int, default=8000, help="with --serve; 0 picks a free one")
     add("--device", default="cpu", help="cpu or cuda")
@@ -66,28 +61,48 @@ def make_parser() -> Parser:
     return parser
 
 
+def markup_of(name: str, chosen: str | None) -> str | None:
+    suffix = re.search(r"\.(\w+?)(\.(gz|bz2|xz|zip))?$", name.lower())
+    return MARKUPS.get(chosen or (suffix[1] if suffix else ""))
+
+
+def read_known(path: Path, encoding: str | None) -> list[str]:
+    with naming(path):
+        lines = read_lines(path.expanduser(), encoding)
+        return [line.strip() for _, line in lines if line.strip()]
+
+
 def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
     pending: list[Document] = []
-    size = 0
+    size, markup = 0, markup_of("", flags.markup)
 
     def flush() -> None:
         nonlocal pending, size
         documents, pending, size = pending, [], 0
-        for document in annotate(detector, documents, flags.candidates):
-            print(WRITERS[flags.format or "json"](document))
+        for document in annotate(detector, documents, flags.candidates, markup):
+            if flags.format == "conll":
+                print(as_conll(document, markup))
+            else:
+                print(
+                    (as_brackets if flags.format == "brackets" else as_json)(document)
+                )
         sys.stdout.flush()
 
     if flags.text is not None:
-        pending = [
-            {"text": t}
-            for t in (flags.text.split("\n") if flags.lines else [flags.text])
-        ]
+        texts = flags.text.split("\n") if flags.lines else [flags.text]
+        pending = [{"text": text} for text in texts]
         return flush()
     if not flags.files and sys.stdin.isatty():
-        log.info("reading standard input; end with Ctrl-D, or see --help")
+        keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        log.info("reading standard input; end with %s, or see --help", keys)
+    layout = {"read_as": flags.read_as, "text_column": flags.text_column}
     try:
         for name in flags.files or ["-"]:
-            for document in read_documents(name, flags.lines, flags.encoding, flush):
+            if markup != markup_of(name, flags.markup):
+                flush()
+                markup = markup_of(name, flags.markup)
+            found = read_documents(name, flags.lines, flags.encoding, flush, **layout)
+            for document in found:
                 pending.append(document)
                 size += 20 + sum(len(str(value)) for value in document.values())
                 if size >= CHUNK:
@@ -98,29 +113,13 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
     flush()
 
 
-def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
-    gold = load_test(flags.score, **layout_of(flags))
-    tokens = [sentence.tokens for sentence in gold]
-    found = detector.detect_tokens(tokens)
-    if flags.format == "conll":
-        print(*map(conll_sentence, tokens, found), sep="\n")
-    if flags.errors:
-        print(*list_errors(gold, found), sep="\n")
-    score = Score.of(count(gold, found))
-    text, values = str(score), score.as_dict()
-    if flags.candidates is not None:
-        wide = Score.of(
-            count(gold, detector.candidate_tokens(tokens, flags.candidates))
-        )
-        each = wide.found / max(wide.gold, 1)
-        values |= {"candidate_recall": wide.recall, "candidates_per_mention": each}
-        text += (
-            f"\ncandidates: recall {100 * wide.recall:.2f}, {each:.2f} per gold mention"
-        )
-    if flags.format == "conll":
-        log.info("%s", text)
+def draw(detector: Detecting, flags: argparse.Namespace) -> None:
+    if markup := markup_of("", flags.markup):
+        tokens = next((words.tokens for words in read(flags.text, markup)), [])
+        heat_map = detector.heat_map_tokens(tokens)
     else:
-        print(json.dumps(values) if flags.format == "json" else text)
+        heat_map = detector.heat_map(flags.text)
+    flags.svg.expanduser().write_text(heat_map.svg(), "utf-8")
 
 
 def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> None:
@@ -141,19 +140,22 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
         parser.error("--svg draws the first sentence of --text")
     if flags.errors and not flags.score:
         parser.error("--errors goes with --score")
+    if flags.markup and (flags.score or flags.serve):
+        parser.error("--markup cannot go with --score or --serve")
     with command():
-        detector = load(flags.model, flags.threshold, flags.device)
-        if flags.serve:
-            from support.detection.server import (
-                serve,  # http.server would slow every other start
-            )
+        known = flags.known and read_known(flags.known, flags.encoding)
+        detector = load(
+            flags.model, flags.threshold, flags.device, **given(known=known)
+        )
+        if flags.serve:  # imported here, since they would slow every other start
+            from support.detection.server import serve
 
             serve(detector, flags.host, flags.port)
         elif flags.score:
+            from support.detection.errors import score_corpus
+
             score_corpus(detector, flags)
         else:
             if flags.svg:
-                flags.svg.expanduser().write_text(
-                    detector.heat_map(flags.text).svg(), "utf-8"
-                )
+                draw(detector, flags)
             detect_stream(detector, flags)

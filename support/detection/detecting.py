@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from support.detection.heat_map import HeatMap
+from support.readers.tables import with_fields
 from support.readers.tags import Found, Span
 
 CHUNK = 300_000  # characters of a stream that are decoded together
@@ -64,6 +65,6 @@ def annotate(
     if floor is not None:
         found["candidates"] = detector.candidates_together(texts, floor, **options)
     return [
-        document | {key: [vars(m) for m in rows[i]] for key, rows in found.items()}
+        with_fields(document, {key: [*map(vars, found[key][i])] for key in found})
         for i, document in enumerate(documents)
     ]

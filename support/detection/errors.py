@@ -1,8 +1,18 @@
-"""What --errors prints: each of a detector's mistakes once, grouped by kind."""
+"""What --score prints, and --errors: each of a detector's mistakes once, by kind."""
 
-from collections.abc import Iterator, Sequence
+import argparse
+import json
+import logging
+from collections.abc import Sequence
+from typing import Any
 
 from data import Sentence, Span
+from metrics import Score, count
+from support.datasets.splits import layout_of, load_test
+from support.detection.detecting import Detecting
+from support.detection.documents import conll_sentence
+
+log = logging.getLogger("bdrybot")
 
 CONTEXT = 5  # words shown on each side of an error
 KINDS = ("missed", "spurious", "wrong boundary")
@@ -23,8 +33,10 @@ def bracketed(tokens: Sequence[str], spans: Sequence[Span], shown: range) -> str
     return " ".join("[" * (i in firsts) + tokens[i] + "]" * (i in lasts) for i in shown)
 
 
-def list_errors(gold: Sequence[Sentence], found: Sequence[list[Span]]) -> Iterator[str]:
-    """The totals, then the errors of each kind in the order of their names."""
+def list_errors(
+    gold: Sequence[Sentence], found: Sequence[list[Span]]
+) -> dict[str, list[str]]:
+    """The errors of each kind, in the order of their names."""
     errors: dict[str, list[tuple[str, str]]] = {kind: [] for kind in KINDS}
     for sentence, spans in zip(gold, found, strict=True):
         tokens = sentence.tokens
@@ -40,6 +52,30 @@ def list_errors(gold: Sequence[Sentence], found: Sequence[list[Span]]) -> Iterat
                 line += f"\tfound {bracketed(tokens, ours, near)}"
             kind = KINDS[bool(ours) + bool(ours and right)]
             errors[kind].append((bracketed(tokens, [], near).lower(), line))
-    yield ", ".join(f"{len(errors[kind])} {kind}" for kind in KINDS)
-    for kind in KINDS:
-        yield from (f"{kind}\t{line}" for _, line in sorted(errors[kind]))
+    return {kind: [line for _, line in sorted(errors[kind])] for kind in KINDS}
+
+
+def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
+    gold = load_test(flags.score, **layout_of(flags))
+    tokens = [sentence.tokens for sentence in gold]
+    found = detector.detect_tokens(tokens)
+    score = Score.of(count(gold, found))
+    values: dict[str, Any] = score.as_dict()
+    lines = []
+    if flags.errors:
+        values["errors"] = errors = list_errors(gold, found)
+        lines.append(", ".join(f"{len(errors[kind])} {kind}" for kind in KINDS))
+        lines += [f"{kind}\t{line}" for kind in KINDS for line in errors[kind]]
+    lines.append(str(score))
+    if flags.candidates is not None:
+        wide = Score.of(
+            count(gold, detector.candidate_tokens(tokens, flags.candidates))
+        )
+        recall, each = wide.recall, wide.found / max(wide.gold, 1)
+        values |= {"candidate_recall": recall, "candidates_per_mention": each}
+        lines += [f"candidates: recall {100 * recall:.2f}, {each:.2f} per gold mention"]
+    if flags.format == "conll":
+        print(*map(conll_sentence, tokens, found), sep="\n")
+        log.info("%s", "\n".join(lines))
+    else:
+        print(json.dumps(values) if flags.format == "json" else "\n".join(lines))

@@ -1,110 +1,143 @@
-"""Recognises a labelled file's form by its content, and hands it to that reader."""
+"""Decides a file's form, unless the user names it, and hands it to that reader."""
 
+import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 
-from support.readers.json_values import TITLE_LINES, looks_like_json, refuse_if_record
-from support.readers.layout import find_separator, is_tag
-from support.readers.lines import BadLine, Lines, Unlabelled, naming, note, read_lines
+from support.readers.json_values import JSON, RECORD, UNDECIDED, is_record
+from support.readers.layout import TITLE_LINES, column, find_separator
+from support.readers.lines import BadLine, Lines, Stream, naming, note, read_lines
 from support.readers.read_columns import read_columns
-from support.readers.read_inline import (
-    bracketed_share,
-    joined_by,
-    read_brackets,
-    read_joined,
-)
+from support.readers.read_inline import has_names, joined_by, read_brackets, read_joined
 from support.readers.read_json import read_json
 from support.readers.read_ontonotes import is_ontonotes, read_ontonotes
-from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Notes
+from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Layout, Notes
+from support.readers.tables import NO_COLUMN, Table, find_table, read_table
 from support.readers.tags import Record
 
-HEAD = 1000  # lines that decide the form
-FEW_TOKENS = 200
+DETECTING = ("documents", "lines")  # the uses that want no labels
+TABLES = ("table", "unquoted-table")
+TAGGED = {"columns": read_columns, "joined": read_joined, "ontonotes": read_ontonotes}
+READERS = {"json": read_json, "brackets": read_brackets, **TAGGED}
+HEAD, TABLE_HEAD = 1000, 50  # lines that decide the form
 PREVIEW = 20 * LONGEST_SENTENCE  # lines after which missing breaks are refused
-LIST = re.compile(r"""\[(['"]{1,2}[^'"]{1,80}['"]{1,2}|\d+, ?\d+),? ?['"]""")
-OFFSET_LIST = re.compile(r"""\[\s?(\{\s?['"]{1,2}\w+['"]{1,2}:|[\[(]\d+, ?\d+)""")
-OTHER_TOOLS = {
-    r"#FORMAT=WebAnno": "WebAnno TSV",
-    r"T\d+\t\S+ \d+ \d+[\t;]": "brat's standoff format",
-    r"\s*<(\?xml|!DOCTYPE|DOC\b)|.*<(ENAMEX|START:)": "XML or SGML markup",
-}
+FOREIGN = re.compile(
+    r"#FORMAT=Web|T\d+\t\S+ \d+ \d+[\t;]|\s*<(\?xml|!DOCTYPE|DOC\b)|.*<(ENAMEX|START:)"
+)
+LIST = re.compile(r"""\[\s?(['"]+[^'"]+['"]+,? ?['"]|\{\s?['"]+\w+['"]+:|[\[(]\d+,)""")
+NO_LABELS = (
+    "found no labels: no column of tags such as O and B-PER, no JSON and no "
+    "[bracketed names]. If it has some, pass --read-as, or --columns TOKEN,TAG"
+)
 
 
-def parse(
-    lines: Lines,
-    columns: tuple[int, int] | None,
-    names: Sequence[str] | None,
-    notes: Notes,
-    predicted: bool,
-    target: bool,
-) -> list[Record]:
-    filled = list(islice((item for item in lines if item[1].strip()), HEAD))
-    if not filled:
-        return []
-    first, head = filled[0][0], [line for _, line in filled]
-    if looks_like_json(head) and not is_tag(head[0].split()[-1]):
-        return read_json(lines, names, notes, predicted)
-    for number, line in filled[1:TITLE_LINES]:
-        refuse_if_record(number, line, first)
-    if is_ontonotes(head, columns):
-        return read_ontonotes(lines, columns, notes)
-    # word|tag alone on each line, with blank lines or at length, is a column file.
-    stacked = all(" " not in line.strip() and "|" in line for line in head)
-    stacked &= filled[-1][0] - first >= min(len(head), 50)
-    if not stacked and (mark := joined_by(head)):
-        return read_joined(lines, mark, names, notes)
-    for pattern, tool in OTHER_TOOLS.items():
-        if re.match(pattern, head[0][:1000]):
-            raise BadLine(first, f"this is {tool}, which we do not read; export CoNLL")
-    if separator := find_separator(head, forced=bool(columns or names)):
-        return read_columns(lines, separator, columns, names, notes)
-    if 2 * sum(bool(re.match(r"\d+(\t[^\t]+){9}$", line)) for line in head) > len(head):
+def tagged_form(head: Lines, layout: Layout) -> Layout | None:
+    """The forms that give each token a tag."""
+    name, first = layout.read_as, head[0][0]
+    lines = [line[:10_000].rstrip("\r\n") for _, line in head]
+    if name == "ontonotes" or (not name and is_ontonotes(lines, layout.columns)):
+        return layout._replace(form="ontonotes")
+    if name in ("joined", None) and (mark := joined_by(lines, forced=bool(name))):
+        return layout._replace(form="joined", separator=mark)
+    if not name and FOREIGN.match(lines[0][:1000]):
+        raise BadLine(first, "WebAnno, brat and XML are not read; see --read-as")
+    separator = find_separator(lines, bool(name or layout.columns or layout.tag_names))
+    if separator or name:
+        return layout._replace(form="columns", separator=separator or " ")
+    if 2 * sum(bool(re.match(r"\d+(\t[^\t]+){9}$", x)) for x in lines) > len(lines):
         raise BadLine(first, "this is CoNLL-U with no column of entity tags; add one")
-    lists = sum(bool(LIST.search(line[:10_000])) for line in head)
-    lists += 5 * sum(bool(OFFSET_LIST.search(line[:10_000])) for line in head)
-    if 2 * lists > len(head):
-        raise BadLine(first, "lists inside lines that are not JSON; export JSON lines")
+    return None
+
+
+def text_form(head: Lines, table: Table | None, layout: Layout) -> str:
+    """Are the lines, or a table's texts, plain or labelled with brackets?"""
+    name, lines = layout.read_as, [line[:10_000] for _, line in head]
+    if name in ("text", "brackets") or layout.use in DETECTING:
+        return "brackets" if name == "brackets" else "text"
+    lists = 4 * sum(bool(LIST.search(line)) for line in lines) > len(lines)
+    if lists and not name and not (table and layout.use == "target"):
+        raise BadLine(head[0][0], "lists inside lines: export JSON, or see --read-as")
+    texts = column(table.sample, table.text) if table and table.sample else lines
     # Prose has the odd bracket too, and a target is more likely to be prose.
-    if bracketed_share(head) >= (0.3 if target else 0.1):
+    least = 0.3 if layout.use == "target" else 0.1
+    return "brackets" if sum(map(has_names, texts)) >= least * len(texts) else "text"
+
+
+def settle_quotes(table: Table, path: Path, layout: Layout) -> Table:
+    """Between tabs a quote is often just a quote. Only the whole file can show it."""
+    if table.separator == "\t" and layout.read_as not in TABLES and path.is_file():
         try:
-            return read_brackets(lines, notes)
-        except BadLine as error:  # as a target it is still good prose
-            raise Unlabelled(*error.args) from error
-    if all(line.startswith("-DOCSTART-") for line in head):
-        return []
-    raise Unlabelled(
-        first,
-        "found no labels: no column of tags such as O and B-PER, no JSON and no "
-        "[bracketed names]. If there is such a column, pass --columns TOKEN,TAG",
-    )
+            deque(read_table(read_lines(path, layout.encoding), table, True), maxlen=0)
+        except BadLine as error:
+            return table._replace(quoted=not isinstance(error.__cause__, csv.Error))
+    return table._replace(quoted=layout.read_as != "unquoted-table")
 
 
-def read_records(
-    path: Path,
-    encoding: str | None,
-    columns: tuple[int, int] | None,
-    names: Sequence[str] | None,
-    predicted: bool = False,
-    target: bool = False,
-) -> list[Record]:
-    if columns and (min(columns) < 1 or columns[0] == columns[1]):
+def decide(filled: Stream, path: Path, layout: Layout) -> Layout:
+    """It reads no further than it must, since a pipe may be waiting for an answer."""
+    name, labelled = layout.read_as, layout.use not in DETECTING
+    head, start, suffixes = [], "", {suffix.lower() for suffix in path.suffixes}
+    while UNDECIDED.fullmatch(start) and (item := next(filled, None)):
+        head.append(item)
+        start += item[1].strip()[:10_000]
+    if name == "json" or not name and (".jsonl" in suffixes or JSON.match(start)):
+        by_line = any(is_record(line) for _, line in head[:1])
+        return layout._replace(form="json", separator="\n" if by_line else "")
+    # Beside a labelled file, --text-column may be meant for another, such as a target.
+    meant = name or layout.use not in ("labels", "predictions")
+    asked = name in TABLES or bool(layout.text_column and meant)
+    if not head or (layout.use == "lines" and not asked):
+        return layout
+    head += islice(filled, HEAD if labelled else TABLE_HEAD)
+    for number, line in head[1:TITLE_LINES]:
+        if not name and RECORD.match(line[:100_000]):
+            cause = f"not JSON, though line {number} is; mend it, or see --read-as"
+            raise BadLine(head[0][0], cause)
+    sure, table = asked or (not name and bool(suffixes & {".csv", ".tsv"})), None
+    if sure or (labelled and not name):
+        table = find_table(head[:TABLE_HEAD], layout.text_column, sure)
+    tags = name in TAGGED or not (name or (table and table.holds_texts()))
+    if labelled and tags and (tagged := tagged_form(head, layout)):
+        return tagged
+    if sure and not table:
+        raise BadLine(head[0][0], NO_COLUMN)
+    if table and (chosen := table.names[table.text]).lower() != "text":
+        note(path, f"the text is in the column {chosen!r}", 0)
+    table = table and settle_quotes(table, path, layout)
+    return layout._replace(form=text_form(head, table, layout), table=table)
+
+
+def find_form(lines: Stream, path: Path, layout: Layout) -> tuple[Stream, Layout]:
+    """The one place where a form is chosen. The lines come back unread."""
+    forms = ["text", *TABLES, *(["json"] if layout.use in DETECTING else READERS)]
+    if layout.read_as not in (None, *forms):
+        raise ValueError(f"--read-as takes one of these here: {', '.join(forms)}")
+    if layout.columns and (min(layout.columns) < 1 or len(set(layout.columns)) < 2):
         raise ValueError("--columns takes two different columns, counted from 1")
-    stream = (
-        (number, line.rstrip("\n")) for number, line in read_lines(path, encoding)
-    )
-    lines = list(islice(stream, PREVIEW))
+    lines, ahead = tee(lines)
+    return lines, decide((item for item in ahead if item[1].strip()), path, layout)
+
+
+def read_records(stream: Stream, path: Path, layout: Layout) -> list[Record]:
+    if layout.form == "text":
+        empty = not any(line.strip() for _, line in stream)
+        raise BadLine(1, "the file is empty" if empty else NO_LABELS)
+    if layout.table:
+        rows = read_table(stream, layout.table, not layout.read_as)
+        stream = ((number, row["text"]) for number, row in rows)
+    stream = ((number, line.rstrip("\n")) for number, line in stream)
+    lines, read = list(islice(stream, PREVIEW)), READERS[layout.form]
     if len(lines) == PREVIEW and all(line.strip() for _, line in lines[HEAD:]):
         try:  # rather than read gigabytes only to refuse them
-            parse(lines, columns, names, Counter(), predicted, target)
+            read(lines, layout, Counter())
         except BadLine as error:
             if TOO_LONG in error.args:  # any other fault may be the preview's own
                 raise
-    lines += stream
     notes: Notes = Counter()
-    records = parse(lines, columns, names, notes, predicted, target)
+    records = read([*lines, *stream], layout, notes)
     for what, count in notes.items():
         note(path, what, count)
     return records
@@ -120,19 +153,17 @@ def read_labelled(
     read_as: str | None = None,
     text_column: str | None = None,
 ) -> list[Record]:
-    """A system's `predicted` labels may be as odd as they like."""
+    use, path = "predictions" if predicted else "labels", path.expanduser()
+    layout = Layout(use, encoding, columns, tag_names, read_as, text_column)
     with naming(path):
-        if not (records := read_records(path, encoding, columns, tag_names, predicted)):
+        lines, layout = find_form(read_lines(path, encoding), path, layout)
+        if not (records := read_records(lines, path, layout)):
             raise BadLine(1, "the file is empty; it holds no sentences")
         tokens = sum(len(tokens) for tokens, _ in records)
         inside = sum(last - first + 1 for _, spans in records for first, last in spans)
-        # A few sentences may be dense by chance. A list of names is all mentions too,
-        # but of a few words each.
-        dense = inside == tokens or inside > 0.9 * tokens > FEW_TOKENS
-        if dense and not predicted and tokens > 4 * len(records) + 5:
-            raise BadLine(
-                1,
-                f"{inside:,} of {tokens:,} tokens lie inside mentions, so these labels "
-                "seem to mark word classes, phrases or sentences, and not names",
-            )
+        # A few sentences may be dense by chance, and a list of names is all mentions.
+        dense = inside == tokens or inside > 0.9 * tokens > 200
+        if dense and tokens > 4 * len(records) + 5 and not (predicted or read_as):
+            cause = f"{inside:,} of {tokens:,} tokens lie inside mentions: word classes"
+            raise BadLine(1, f"{cause} or phrases? If they are names, pass --read-as")
     return records

@@ -3,42 +3,35 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from support.readers.lines import BadLine, Lines
+from support.readers.tables import Json, with_fields
 
 STRING = r'"(?:[^"\\]|\\.)*"'
-ARRAY = (
-    rf"\s*\[\s*(?:\{{\s*[\"}}]|\[\s*\"|\]\s*$|null\s*,|{STRING}\s*(?:,\s*\"|\]\s*$))"
+PAIR = rf"\[\s*{STRING}\s*,\s*\{{"  # spaCy's: a text, then its entities
+JSON = re.compile(
+    rf"""\[?\s*(null\s*,\s*)?(\{{\s*({STRING}|'\w+')\s*:|{PAIR})"""
+    rf"""|\[\s*({STRING}\s*,\s*"|({STRING}\s*)?\]\s*\Z)"""
 )
-JSON = re.compile(rf"""{ARRAY}|\s*(?:\{{\s*(?:["}}]|'\w+':)|\[{STRING},\s*\{{)""")
+# A start that prose may have too, as in `[ ]` and `["Heroes"]`.
+UNDECIDED = re.compile(rf"[\s\[\]{{}}]{{0,999}}|\[[\s\[]*{STRING}[\s,\]]*")
 SPACE = re.compile(r"\s*")
 # NaN and Infinity are not JSON, though Python writes them. They become null.
-FINITE: dict[str, Any] = {
+FINITE: Json = {
     "parse_constant": lambda _: None,
     "parse_float": lambda text: value if math.isfinite(value := float(text)) else None,
 }
 DECODER = json.JSONDecoder(**FINITE)
 RECORD = re.compile(r'\s*(\[?\{\s*(?=").*)?"(text|tokens)"\s*:\s*["\[]')
-TITLE_LINES = 8  # that may stand above records, and make the file look like prose
 
 
-def looks_like_json(head: Sequence[str]) -> bool:
-    return bool(JSON.match("".join(line[:10_000] for line in head[:3])))
-
-
-def parse_record(line: str) -> Any:
+def is_record(line: str) -> bool:
     try:
-        return DECODER.decode(line) if line.lstrip().startswith("{") else None
+        return isinstance(DECODER.decode(line), dict)
     except (ValueError, RecursionError):
-        return None
-
-
-def refuse_if_record(number: int, line: str, first: int) -> None:
-    """For a file's first few lines, when line `first` was not JSON."""
-    if RECORD.match(line[:100_000]):
-        raise BadLine(first, f"not JSON, though line {number} is; mend or remove it")
+        return False
 
 
 def values(lines: Lines) -> Iterator[tuple[int, Any]]:
@@ -48,8 +41,8 @@ def values(lines: Lines) -> Iterator[tuple[int, Any]]:
     def skip(position: int) -> int:
         return SPACE.match(text, position).end()  # type: ignore[union-attr]
 
-    in_array = bool(re.match(ARRAY, text))
-    position, counted, number = skip(skip(0) + in_array), 0, 1
+    in_array = text.startswith("[", skip(0)) and not re.match(PAIR, text.lstrip())
+    position, counted, number = skip(skip(0) + in_array), 0, lines[0][0] if lines else 1
     while position < len(text) and not (in_array and text[position] == "]"):
         number += text.count("\n", counted, position)
         counted = position
@@ -57,17 +50,17 @@ def values(lines: Lines) -> Iterator[tuple[int, Any]]:
             value, position = DECODER.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "too large or too deep")
-            line = getattr(error, "lineno", number)
-            raise BadLine(line, f"not JSON: {cause}") from error
+            line = number + text.count("\n", counted, getattr(error, "pos", 0))
+            raise BadLine(line, f"not JSON: {cause}; see --read-as") from error
         yield number, value
         position = skip(position)
         if text.startswith(",", position):
             position = skip(position + 1)
     if text[position:].strip() != "]" * in_array:
-        raise BadLine(len(lines), "not JSON: the array does not end with the file")
+        raise BadLine(lines[-1][0], "not one JSON array to its end; see --read-as")
 
 
-def records(lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:
+def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
     """Each record as an object that has its "text" at the top, if it has one."""
     for number, value in values(lines):
         wrapped = isinstance(value, dict) and {"classes", "annotations"} <= set(value)
@@ -80,13 +73,13 @@ def records(lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:
                     item = {"text": item}
                 case [str(text), dict(rest), *_]:  # spaCy's training pairs
                     item = {"text": text, **rest}
+                case dict() if field in item:
+                    item = with_fields(item, {"text": item.pop(field)})
                 case {"data": dict(data)} if "text" not in item:  # Label Studio's
-                    texts = [data["text"]] if "text" in data else list(data.values())
-                    if len(texts) != 1:
-                        raise BadLine(number, 'the task\'s data has no field "text"')
-                    item = item | {"text": texts[0]}
-                case dict():
-                    pass
-                case _:
+                    keys = [k for k in (field, "text") if k in data][:1] or [*data]
+                    if len(keys) != 1:
+                        raise BadLine(number, "which field is text? Pass --text-column")
+                    item = item | {"text": data[keys[0]]}
+                case _ if not isinstance(item, dict):
                     raise BadLine(number, 'expected a JSON object with a "text"')
             yield number, item

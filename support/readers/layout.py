@@ -11,13 +11,7 @@ from support.readers.lines import BadLine
 from support.readers.tags import ROLE_LAST, parse_tag, tags_to_spans
 
 Row = list[str]
-SEPARATORS = {
-    "\t": "tabs",
-    ",": "commas",
-    ";": "semicolons",
-    "|": "bars",
-    " ": "spaces",
-}
+TITLE_LINES = 8  # that may stand above a header or records
 CHUNKS = {"NP", "VP", "PP", "ADVP", "ADJP", "SBAR", "PRT", "CONJP", "INTJ", "LST"}
 PARTS_OF_SPEECH = re.compile(
     r"NNP?S?|VB[DGNPZ]?|DT|IN|JJ|NOUN|PROPN|VERB|ADP|DET|PUNCT"
@@ -26,11 +20,7 @@ TOKEN_NAME = re.compile(r"(words?|tokens?|form|text|wort|mot|palabra)", re.I)
 TAG_NAME = re.compile(
     r"\w*(tag|label|entit|etik|[eé]tiq)\w*|ne|ner|bio|iob2?|class|type", re.I
 )
-SENTENCE_NAME = re.compile(
-    r"sent(ence)?[ _.-]?(#|id|idx|index|no|nr|num|number)?", re.I
-)
 NUMBER = re.compile(r"(?i:sent\w*:? ?|s)?\d+([-.]\d+)?(E\+\d+)?|")
-QUOTED = re.compile(r'"([^"]|"")*"')
 
 
 def split(line: str, separator: str) -> Row:
@@ -38,10 +28,8 @@ def split(line: str, separator: str) -> Row:
     if separator == " ":
         row = [field for field in line.replace("\t", " ").split(" ") if field]
     elif separator in ",;" and '"' in line:
-        try:
-            row = [f.strip(" ") for f in next(csv.reader([line], delimiter=separator))]
-        except csv.Error:
-            row = [line]
+        csv.field_size_limit(max(csv.field_size_limit(), len(line)))
+        row = [f.strip(" ") for f in next(csv.reader([line], delimiter=separator))]
     else:
         row = [field.strip(" ") for field in line.split(separator)]
     while row and not row[-1].strip("\t"):
@@ -61,19 +49,21 @@ def column(rows: Sequence[Row], index: int) -> list[str]:
 
 def tag_share(values: Sequence[str]) -> float:
     """How much of a column looks like tags, or 0 if it cannot be the tag column."""
-    counts: Counter[str] = Counter()
-    for value, count in Counter(values).items():
-        counts[value.strip('"')] += count
+    counts = Counter(value.strip('"') for value in values)
     sure: float = sum(count for value, count in counts.items() if is_tag(value))
     if any(is_tag(value) and value[1:] for value in counts):
         sure += counts["0"] + counts["_"] + counts["-"]  # to be refused by their line
     elif 5 * (counts["O"] + counts["o"]) >= len(values):  # IO tags
-        sure += 0.9 * sum(
-            n for v, n in counts.items() if v[:1].isalpha() and not is_tag(v)
-        )
+        bare = [(v, n) for v, n in counts.items() if not is_tag(v)]
+        sure += 0.9 * sum(n for v, n in bare if v[:1].isalpha())
     elif not counts.keys() & {"O", "o", "B", "S", "U"}:  # "I" alone is a word
         return 0
     return sure / len(values) if 2 * sure >= len(values) else 0
+
+
+def holds_tags(names: Row, rows: Sequence[Row], besides: int) -> bool:
+    others = [(name, column(rows, i)) for i, name in enumerate(names) if i != besides]
+    return any(TOKEN_NAME.fullmatch(name) or tag_share(cells) for name, cells in others)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -89,8 +79,8 @@ def without_comments(rows: Sequence[Row]) -> list[Row]:
 def find_separator(head: Sequence[str], forced: bool) -> str | None:
     """The one that best sets a column of tags apart. `forced`: any tags will do."""
     shares = {}
-    for separator in SEPARATORS:
-        rows = without_comments([split(line[:10_000], separator) for line in head])
+    for separator in "\t,;| ":
+        rows = without_comments([split(line, separator) for line in head])
         if 1 < (width := usual_width(rows)) < 200:
             best = max(tag_share(column(rows, i)) for i in range(width))
             regular = sum(len(row) == width for row in rows) / len(rows)
@@ -103,15 +93,20 @@ def find_separator(head: Sequence[str], forced: bool) -> str | None:
     return next((s for s in shares if best and shares[s] >= 0.8 * best), None)
 
 
-def is_header(row: Row) -> bool:
+def is_header(row: Row, below: Sequence[Row]) -> bool:
+    """Unless it is a token with an IO tag that could name a column: `Ada ENTITY`."""
     names = [field.strip('"') for field in row]
-    named = any(TAG_NAME.fullmatch(name) for name in names[1:]) or (
-        any(map(TOKEN_NAME.fullmatch, names)) and any(map(TAG_NAME.fullmatch, names))
-    )
-    return named and len(row) > 1 and not any(is_tag(name) for name in names)
+    tokens = any(map(TOKEN_NAME.fullmatch, names))
+    named = [i for i, n in enumerate(names) if TAG_NAME.fullmatch(n) and (i or tokens)]
+    if not named or len(row) < 2 or any(map(is_tag, names)):
+        return False
+    name, tags = names[named[-1]], column([r for r in below if r != row], named[-1])
+    if any(parse_tag(tag)[0] in ("B", "I", "S") for tag in tags):
+        return True
+    return name not in tags and (tokens or name.isupper() <= names[0].isupper())
 
 
-def find_tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
+def tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
     width = usual_width(rows)
     columns = {i: column(rows, i) for i in range(width)}
     found = [i for i in columns if tag_share(columns[i])]
@@ -142,7 +137,7 @@ def find_tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
         counts = ", ".join(f"{len(spans[i]):,} in column {i + 1}" for i in found)
         cause = f"several columns hold mentions ({counts})"
     fullest = max(found, key=lambda i: len(spans[i])) if found else chunks[-1]
-    example = f"--columns {find_token_column(rows, fullest, header) + 1},{fullest + 1}"
+    example = f"--columns {token_column(rows, fullest, header) + 1},{fullest + 1}"
     raise BadLine(number, f"{cause}; name the token's and the tag's, as in {example}")
 
 
@@ -152,11 +147,10 @@ def repeats(values: Sequence[str]) -> bool:
 
 
 def mostly(pattern: re.Pattern[str], values: Sequence[str], share: float) -> bool:
-    fitting = sum(n for value, n in Counter(values).items() if pattern.fullmatch(value))
-    return fitting > share * len(values)
+    return sum(bool(pattern.fullmatch(value)) for value in values) > share * len(values)
 
 
-def find_token_column(rows: Sequence[Row], tag: int, header: Row) -> int:
+def token_column(rows: Sequence[Row], tag: int, header: Row) -> int:
     """The one so named, or the first that is not numbers, ids, tags or word classes."""
     others = [i for i in range(usual_width(rows)) if i != tag] or [int(tag == 0)]
     named = [i for i in others if TOKEN_NAME.fullmatch("".join(header[i : i + 1]))]
@@ -168,9 +162,5 @@ def find_token_column(rows: Sequence[Row], tag: int, header: Row) -> int:
         if named or not (numbers or classes or repeats(values)):
             return i
     values = column(rows, others[-1])
-    plain = not (
-        tag_share(values)
-        or set(values) == {"_"}
-        or PARTS_OF_SPEECH.fullmatch(values[0])
-    )
-    return others[-1] if plain else others[0]
+    other = tag_share(values) or PARTS_OF_SPEECH.fullmatch(values[0])
+    return others[0] if other or set(values) == {"_"} else others[-1]

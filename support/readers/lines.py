@@ -13,20 +13,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 log = logging.getLogger("bdrybot")
 
 LONGEST_LINE = 50_000_000  # characters; a whole JSON export may be one line
 MOST_BLANK_LINES = 100_000  # in a row
 UNDECODED = re.compile("[\udc80-\udcff\0]")
-BINARY_FORMATS = {
-    b"PAR1\x15": "a Parquet file",
-    b"ARROW1\0": "an Arrow file",
-    b"x\x9c": "zlib data, such as spaCy's DocBin",
-    b"\xd0\xcf\x11\xe0": "an Office document",
-    b"%PDF-": "a PDF",
-}
+BINARY = (b"PAR1\x15", b"ARROW1\0", b"x\x9c", b"\xd0\xcf\x11\xe0", b"%PDF-")
+NOT_TEXT = "Office, PDF, Parquet, Arrow and DocBin files are not read; save it as text"
+DAMAGE = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
+Stream = Iterator[tuple[int, str]]
 Lines = list[tuple[int, str]]
 NOTES: ContextVar[dict[str, Counter[Path]] | None] = ContextVar("notes", default=None)
 
@@ -39,10 +36,6 @@ class BadLine(ValueError):
 
     def __str__(self) -> str:
         return "line {}: {}".format(*self.args)
-
-
-class Unlabelled(BadLine):
-    """Nothing in the file looks like a label. As a target, it is plain text."""
 
 
 @contextmanager
@@ -86,17 +79,13 @@ def unpack(file: "io.BufferedReader[Any]", stack: ExitStack, member: str | None)
         archive = stack.enter_context(zipfile.ZipFile(file))
         names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__)", n)]
         if "[Content_Types].xml" in names:
-            raise BadLine(1, "this is an Office document; save it as CSV or text")
+            raise BadLine(1, NOT_TEXT)
         if member not in names and len(names) != 1:
-            raise BadLine(
-                1, f"the archive holds {len(names)} files; unpack the one to use"
-            )
-        return stack.enter_context(
-            archive.open(member if member in names else names[0])
-        )
-    for magic, name in BINARY_FORMATS.items():
-        if start.startswith(magic):
-            raise BadLine(1, f"this is {name}, which we do not read; export it as text")
+            raise BadLine(1, f"the archive holds {len(names)} files; unpack one")
+        name = member if member in names else names[0]
+        return stack.enter_context(archive.open(name))
+    if start.startswith(BINARY):
+        raise BadLine(1, NOT_TEXT)
     if start.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=file)
     if start.startswith(b"\xfd7zXZ"):
@@ -104,7 +93,7 @@ def unpack(file: "io.BufferedReader[Any]", stack: ExitStack, member: str | None)
     return bz2.BZ2File(file) if re.match(rb"BZh\d(1AY|\x17rE)", start) else file
 
 
-def decode(file: Any, encoding: str | None, newline: str | None) -> IO[str]:
+def decode(file: Any, encoding: str | None, newline: str | None) -> TextIO:
     marked = file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
     encoding = "utf-16" if marked and not encoding else encoding or "utf-8"
     try:
@@ -119,7 +108,7 @@ def read_lines(
     newline: str | None = None,
     member: str | None = None,
     strict: bool = True,
-) -> Iterator[tuple[int, str]]:
+) -> Stream:
     """Stream lines with their ends. U+0085, U+2028 and their like do not end one.
 
     Unless `strict`, bytes that are not text come through, for UNDECODED to find.
@@ -140,22 +129,13 @@ def read_lines(
                     cause = f"more than {MOST_BLANK_LINES:,} blank lines begin here"
                     raise BadLine(filled + 1, cause)
                 if strict and (bad := UNDECODED.search(line)):
-                    raise BadLine(
-                        number,
-                        f"byte 0x{ord(bad[0]) & 0xFF:02X} is not {encoding or 'UTF-8'} "
-                        "text; name its encoding, as in --encoding latin-1",
-                    )
+                    cause = f"byte 0x{ord(bad[0]) & 0xFF:02X} is not {text.encoding}"
+                    advice = "name its encoding. From Windows, try --encoding cp1252"
+                    raise BadLine(number, f"{cause} text; {advice}")
                 yield number, line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
             raise BadLine(number + 1, f"{error}; check --encoding") from error
         except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
             raise ValueError(f"{source}: {error.strerror}") from error
-        except (
-            OSError,
-            EOFError,
-            RuntimeError,
-            zlib.error,
-            lzma.LZMAError,
-            zipfile.BadZipFile,
-        ) as error:
+        except DAMAGE as error:
             raise BadLine(number + 1, f"damaged or cut off ({error})") from error

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from support.readers.lines import BadLine, Lines
-from support.readers.offsets import BETWEEN_SPACES, Marked, from_offsets
-from support.readers.records import Notes, Tagged, from_tags
+from support.readers.offsets import BETWEEN_SPACES, Marked, from_offsets, in_code_points
+from support.readers.records import Layout, Notes, Tagged, from_tags
 from support.readers.tags import Record, parse_tag
 
 BRACKETED = re.compile(r"(?<!\\)\[[^\[\]]{0,200}?[^\W\d][^\[\]]{0,200}\]")
@@ -15,71 +16,64 @@ REMARK = re.compile(
     r"|inaudible|crosstalk|link|url|image|photo|video|name|user)\]"
 )
 TYPES = r"(?i:per|person|loc|location|org|organi[sz]ation|misc|gpe|ent|entity)"
-TYPE = rf"(?:[A-Z][A-Z_]+|{TYPES})"
+TYPE = rf"([A-Z][A-Z_]+|{TYPES})"
+SPACED = rf"([A-Z][A-Z_]{{3,}}|{TYPES})"  # shorter ones begin names: FC, BBC
 TYPED = re.compile(
-    rf"^\[[@#]?{TYPE}[ :|=]+\w|[ :|/#]{TYPE}\*?\](?!.*\[)|^[^\]]*\][_/:<{{(]?{TYPE}\b"
+    rf"^\[[@#]?(?:{TYPE} ?[:|=][ :|=]*|{SPACED} +)\w"
+    rf"|(?:[:|/#] ?{TYPE}| {SPACED})\*?\](?!.*\[)|^[^\]]*\][_/:<{{(]?{TYPE}\b"
 )
+FOLLOWED = re.compile(r"(?i)\|(O|[BIESLUM](-[^\s|]+)?|[^\s|]+(?= \S+\|O$))[ \t]+\S")
+LINK = re.compile(r'\([\w:/.-]+\)|\{"')
 PIECE = re.compile(r"\\([\[\]\\])|([\[\]])|([^\[\]\\]+|\\)")
 
 
-def joined_by(head: Sequence[str]) -> str | None:
-    """The mark that joins tokens to their tags, if these lines are in that form."""
-    rows = [BETWEEN_SPACES.findall(line[:10_000]) for line in head]
-    items = [item for row in rows for item in row]
-    for mark in "|/":
+def joined_by(head: Sequence[str], forced: bool) -> str | None:
+    """The mark that joins tokens to their tags. One token a line is a column file."""
+    items = BETWEEN_SPACES.findall(" ".join(head))
+    if forced:
+        return max("|/", key=lambda mark: sum(mark in item for item in items))
+    for mark in "|/" if any(map(FOLLOWED.search, head)) else "/":
         tags = [item.rpartition(mark)[2] for item in items if mark in item]
         if len(tags) > 0.7 * len(items) and any(parse_tag(tag)[0] for tag in tags):
             return mark
     return None
 
 
-def read_joined(
-    lines: Lines, mark: str, names: Sequence[str] | None, notes: Notes
-) -> list[Record]:
+def read_joined(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
+    mark = layout.separator
     rows = [(n, BETWEEN_SPACES.findall(line)) for n, line in lines if line.strip()]
     # A token may hold the mark itself, so the fields are counted from the right.
     marks = Counter(item.count(mark) for _, row in rows for item in row)
-    fields = max(marks, key=lambda count: (count > 0, marks[count], -count))
+    fields = max(marks, key=lambda count: (count > 0, marks[count], -count)) or 1
     sentences: list[Tagged] = []
     for number, row in rows:
         parts = [item.rsplit(mark, fields) for item in row]
         for item, part in zip(row, parts, strict=True):
             if len(part) <= fields:
-                raise BadLine(
-                    number, f"{item[:40]!r} lacks a field: others have {fields + 1}"
-                )
+                raise BadLine(number, f"{item[:40]!r} needs {fields + 1} fields")
         if parts[0][0] != "-DOCSTART-":
             sentences.append([(number, part[0], part[-1]) for part in parts])
-    return from_tags(sentences, names, notes)
+    return from_tags(sentences, layout, notes)
 
 
-def bracketed_share(head: Sequence[str]) -> float:
-    """Of lines with a bracket that may mark a name. Stage directions stand alone."""
-    marked = (
-        any(
-            m[0] != line.strip() and not REMARK.fullmatch(m[0])
-            for m in BRACKETED.finditer(line[:10_000])
-        )
-        for line in head
-    )
-    return sum(marked) / len(head)
+def has_names(line: str) -> bool:
+    """Whether a bracket may mark a name. Stage directions stand alone."""
+    found = BRACKETED.findall(line[:10_000])
+    return any(part != line.strip() and not REMARK.fullmatch(part) for part in found)
 
 
 def refuse_types(marked: Sequence[Marked]) -> None:
     """[PER Nora], [Nora|PER] and [Nora]PER would put the type among the tokens."""
-    found = [
-        (
-            record.number,
-            TYPED.search(f"[{record.text[a:b].strip()}]{record.text[b : b + 20]}"),
-        )
-        for record in marked
-        for a, b, _ in record.marks
-    ]
-    typed = [(number, match[0]) for number, match in found if match]
-    known = any(re.search(rf"\b{TYPES}\b", part) for _, part in typed)
-    if len(typed) > 0.7 * len(found) and (known or len(typed) > 3):
+    count, typed = sum(len(record.marks) for record in marked), []
+    for number, text, marks, _ in marked:
+        for a, b, _quoted in marks:
+            if match := TYPED.search(f"[{text[a:b].strip()}]{text[b : b + 20]}"):
+                typed.append((number, match[0], "".join(match.groups(""))))
+    kinds = {kind for _, _, kind in typed}  # types recur, as first words seldom do
+    known = any(re.fullmatch(TYPES, kind) for kind in kinds)
+    if len(typed) > 0.7 * count and (known or len(typed) >= max(4, 2 * len(kinds))):
         cause = f"the brackets hold types, as in {typed[0][1]!r}; leave only the names"
-        raise BadLine(typed[0][0], cause)
+        raise BadLine(typed[0][0], f"{cause}, or pass --read-as brackets")
 
 
 def unbracket(number: int, line: str) -> Marked:
@@ -89,9 +83,7 @@ def unbracket(number: int, line: str) -> Marked:
             opened.append(length)
         elif match[2] and not opened:
             raise BadLine(number, r"a ] closes nothing; write \] for a plain bracket")
-        elif match[2] and re.match(
-            r'\([\w:/.-]+\)|\{"', line[match.end() : match.end() + 40]
-        ):
+        elif match[2] and LINK.match(line, match.end(), match.end() + 40):
             raise BadLine(number, "[text](type), as in Rasa or Markdown, is not read")
         elif match[2]:
             spans.append((opened.pop(), length))
@@ -104,8 +96,28 @@ def unbracket(number: int, line: str) -> Marked:
     return Marked(number, text, [(start, end, text[start:end]) for start, end in spans])
 
 
-def read_brackets(lines: Lines, notes: Notes) -> list[Record]:
+def from_marks(marked: list[Marked], layout: Layout, notes: Notes) -> list[Record]:
+    """A system's text is cut only at its spans' ends, which may lie anywhere."""
+    if layout.use != "predictions":
+        return from_offsets(marked, notes)
+    records = []
+    for number, text, marks, _ in (in_code_points(record, notes) for record in marked):
+        for start, end, quoted in marks:
+            part = text[start:end]
+            other = quoted and quoted.removeprefix("##").split() != part.split()
+            if other or not 0 <= start <= end <= len(text):
+                cause = f"the offsets {start}-{end} select {part[:80]!r}, not the span"
+                raise BadLine(number, cause)
+        edges = sorted({0, len(text), *(edge for mark in marks for edge in mark[:2])})
+        place = {edge: i for i, edge in enumerate(edges)}
+        spans = [(place[start], place[end] - 1) for start, end, _ in marks]
+        records.append(([text[a:b] for a, b in pairwise(edges)], spans))
+    return records
+
+
+def read_brackets(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
     notes["mentions from [brackets]"] = 0
     marked = [unbracket(n, line) for n, line in lines if line.strip()]
-    refuse_types(marked)
-    return from_offsets(marked, notes)
+    if layout.read_as != "brackets":
+        refuse_types(marked)
+    return from_marks(marked, layout, notes)

@@ -5,12 +5,13 @@ from typing import Any
 
 from support.readers.json_values import records
 from support.readers.lines import BadLine, Lines
-from support.readers.offsets import Marked, from_offsets
-from support.readers.records import Notes, Tagged, finish, flatten, from_tags
-from support.readers.tags import Record
+from support.readers.offsets import Marked
+from support.readers.read_inline import from_marks
+from support.readers.records import Layout, Notes, Tagged, finish, flatten, from_tags
+from support.readers.tables import Json
+from support.readers.tags import Record, Span
 from support.readers.tokeniser import Offsets
 
-Json = dict[str, Any]
 TOKEN_KEYS = ("tokens", "words", "tokenized_text")
 TAG_KEYS = ("ner_tags", "tags", "ner", "labels", "label")
 SPAN_KEYS = ("spans", "entities", "ents", "mentions", "ner", "label", "labels")
@@ -23,9 +24,7 @@ def one_of(number: int, record: Json, keys: Sequence[str]) -> list[Any] | None:
     filled = [key for key in present if record[key]]
     for other in filled[1:]:
         if filled[0] != "ner_tags" and record[filled[0]] != record[other]:
-            raise BadLine(
-                number, f"both {filled[0]!r} and {other!r} are given; keep one"
-            )
+            raise BadLine(number, f"keep one of {filled[0]!r} and {other!r}")
     return record[(filled or present)[0]] if present else None
 
 
@@ -61,48 +60,36 @@ def answers(record: Json) -> list[Json]:
     """The record once for each annotator who finished it."""
     if "data" in record and "annotations" in record:  # Label Studio's full export
         done = [a for a in record["annotations"] if not a.get("was_cancelled")]
-        results = [
-            a["result"] for a in [a for a in done if a.get("ground_truth")] or done
-        ]
-        found = [
-            [r["value"] for r in row if "start" in r.get("value", ())]
-            for row in results
-        ]
-        return [{"text": record["text"], "spans": spans} for spans in found]
-    skipped = record.get("annotation_id", 0) in (None, "") or record.get(
-        "was_cancelled"
-    )
+        done = [a for a in done if a.get("ground_truth")] or done
+        rows = ([r.get("value", ()) for r in a["result"]] for a in done)
+        spans = ([value for value in row if "start" in value] for row in rows)
+        return [{"text": record["text"], "spans": row} for row in spans]
+    skipped = record.get("annotation_id", 0) in (None, "")
+    skipped |= bool(record.get("was_cancelled"))
     return [] if skipped or record.get("answer", "accept") != "accept" else [record]
 
 
 def token_spans(
     number: int, tokens: list[str], given: list[Any], record: Json, notes: Notes
-) -> list[Record]:
+) -> list[Span]:
     """In tokens: AFET's objects exclude the end; our pairs and GLiNER's include it."""
     spans = []
     for span in given:
         first, end, quoted = mark(span)
         known = "tokenized_text" in record or ("spans" in record and len(span) == 2)
         if not isinstance(span, dict) and not known:
-            raise BadLine(
-                number,
-                "tools differ on whether such a span includes its end; write "
-                '{"start": 0, "end": 2} with the end excluded',
-            )
+            cause = "tools differ on whether such a span includes its end; write "
+            raise BadLine(number, cause + '{"start": 0, "end": 2}, the end excluded')
         last = end - isinstance(span, dict)
         if first < 0:
             notes["spans with a negative start dropped"] += 1
         elif not first <= last < len(tokens):
-            raise BadLine(
-                number, f"the span {first}-{end} is empty or outside the tokens"
-            )
+            raise BadLine(number, f"the span {first}-{end} is empty or out of range")
         elif quoted and "".join(quoted.split()) != "".join(tokens[first : last + 1]):
-            raise BadLine(
-                number, f"the span's text {quoted!r} is not that of its tokens"
-            )
+            raise BadLine(number, f"the span's text {quoted!r} is not its tokens'")
         else:
             spans.append((first, last))
-    return finish(number, tokens, flatten(number, spans, notes), notes)
+    return spans
 
 
 def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
@@ -121,7 +108,7 @@ def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
 
 
 def interpret(
-    number: int, record: Json, notes: Notes
+    number: int, record: Json, predicted: bool, notes: Notes
 ) -> Tagged | Marked | list[Record]:
     """One record as tagged tokens, marked text or sentences."""
     tokens, text = one_of(number, record, TOKEN_KEYS), record.get("text")
@@ -138,44 +125,35 @@ def interpret(
         if not tokens and not text:
             return finish(number, [], [], notes)
         if spans is not None and (text is None or "tokenized_text" in record):
-            return token_spans(number, tokens, spans, record, notes)
+            spans = token_spans(number, tokens, spans, record, notes)
+            spans = spans if predicted else flatten(number, spans, notes)
+            return finish(number, tokens, spans, notes)
     # Prodigy and Label Studio leave the key out of a finished record without mentions.
-    if isinstance(text, str) and (
-        spans is not None or {"answer", "annotation_id"} & set(record)
-    ):
+    finished = spans is not None or {"answer", "annotation_id"} & set(record)
+    if isinstance(text, str) and finished:
         own = own_tokens(number, text, tokens) if tokens else None
         return Marked(number, text, [mark(span) for span in spans or ()], own)
-    raise BadLine(
-        number,
-        'a record needs "tokens" with "ner_tags" or "spans", or "text" with "label" or '
-        f'"spans"; this one has the keys {list(record)[:8]}',
-    )
+    need = '"tokens" with "ner_tags" or "spans", or "text" with "label" or "spans"'
+    raise BadLine(number, f"a record needs {need}; this one has {list(record)[:8]}")
 
 
-def read_json(
-    lines: Lines, names: Sequence[str] | None, notes: Notes, predicted: bool
-) -> list[Record]:
+def read_json(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
     kinds: dict[str, list[Any]] = {"tagged": [], "marked": [], "plain": []}
-    tasks: dict[
-        object, set[tuple[int, int]]
-    ] = {}  # what each one's first annotator said
-    found = list(records(lines))
+    tasks: dict[object, set[Span]] = {}  # what each one's first annotator said
+    found = list(records(lines, layout.text_column))
+    predicted = layout.use == "predictions"
     studio = any("annotation_id" in record for _, record in found)
     for place, (number, record) in enumerate(found):
-        if predicted and {"text", "mentions"} <= set(
-            record
-        ):  # detect.py keeps the gold
+        if predicted and {"text", "mentions"} <= set(record):  # beside the gold ones
             record = {key: record[key] for key in ("text", "mentions")}
         name = record.get("id") if studio else record.get("_input_hash")
         task = place if name is None else repr((name, record.get("text")))
         try:
             unseen = studio and "annotation_id" not in record
             done = [] if unseen and not given_spans(number, record) else answers(record)
-            items = [interpret(number, answer, notes) for answer in done]
+            items = [interpret(number, answer, predicted, notes) for answer in done]
         except (TypeError, LookupError, AttributeError) as error:
-            cause = (
-                f"a record in no form that we read ({type(error).__name__}: {error})"
-            )
+            cause = f"a record in no form that we read ({error!r})"
             raise BadLine(number, cause) from error
         notes.update([] if items else [DROPPED])
         for item in filter(None, items):
@@ -185,18 +163,12 @@ def read_json(
                 tasks[task] = {span[:2] for span in item.marks}
                 kinds["marked"].append(item)
             elif tasks[task] != {span[:2] for span in item.marks}:
-                raise BadLine(
-                    number, "the task's annotations disagree; keep one of them"
-                )
+                raise BadLine(number, "the task's annotations disagree; keep one")
         if sum(map(bool, kinds.values())) > 1:
             raise BadLine(number, "this record has another form than those before it")
-    if (
-        not (predicted or kinds["tagged"] or kinds["plain"] or any(tasks.values()))
-        and found
-    ):
+    labelled = kinds["tagged"] or kinds["plain"] or any(tasks.values())
+    if found and not (labelled or predicted):
         raise BadLine(found[0][0], "no record has a mention; were the labels exported?")
-    return [
-        *from_tags(kinds["tagged"], names, notes),
-        *from_offsets(kinds["marked"], notes),
-        *(record for item in kinds["plain"] for record in item),
-    ]
+    plain = [record for item in kinds["plain"] for record in item]
+    tagged = from_tags(kinds["tagged"], layout, notes)
+    return tagged or plain or from_marks(kinds["marked"], layout, notes)

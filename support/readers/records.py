@@ -4,19 +4,33 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from support.readers.lines import BadLine
+from support.readers.tables import Table
 from support.readers.tags import Record, Span, parse_tag, standard_tags, tags_to_spans
 
 LONGEST_SENTENCE = 2000  # tokens; the pointer's work grows with its square
 Notes = Counter[str]  # what was repaired or dropped, and how often
 Tagged = list[tuple[int, str, str]]  # a sentence: each token's line, text and tag
-
-
 TOO_LONG = (
     f"a sentence of more than {LONGEST_SENTENCE:,} tokens starts here; are the "
     "sentence breaks (in a column file, blank lines) missing?"
 )
+
+
+class Layout(NamedTuple):
+    """Why a file is read, what the user says of it, and what find_form decided."""
+
+    use: str  # labels, predictions, target, documents or lines
+    encoding: str | None = None
+    columns: tuple[int, int] | None = None
+    tag_names: Sequence[str] | None = None
+    read_as: str | None = None
+    text_column: str | None = None
+    form: str = "text"  # of the file or, in a table, of its texts
+    separator: str = ""  # of fields; in JSON, a line end if each line is a record
+    table: Table | None = None
 
 
 def flatten(number: int, spans: Iterable[Span], notes: Notes) -> list[Span]:
@@ -29,9 +43,7 @@ def flatten(number: int, spans: Iterable[Span], notes: Notes) -> list[Span]:
         if not around:
             kept.append(span)
         elif span[1] > kept[-1][1]:
-            raise BadLine(
-                number, "two spans cross: they overlap, and neither holds the other"
-            )
+            raise BadLine(number, "two spans cross, and neither holds the other")
         else:
             kind = "duplicate" if span == around[-1] else "nested"
             notes[f"{kind} spans dropped"] += 1
@@ -39,12 +51,10 @@ def flatten(number: int, spans: Iterable[Span], notes: Notes) -> list[Span]:
     return kept
 
 
-def finish(
-    number: int, tokens: list[str], spans: list[Span], notes: Notes
-) -> list[Record]:
+def finish(at: int, tokens: list[str], spans: list[Span], notes: Notes) -> list[Record]:
     """The sentence without its blank tokens, or nothing if that leaves none."""
     if len(tokens) > LONGEST_SENTENCE:
-        raise BadLine(number, TOO_LONG)
+        raise BadLine(at, TOO_LONG)
     if not all(visible := [bool(token.strip()) for token in tokens]):
         notes["blank tokens dropped"] += visible.count(False)
         before = [0, *accumulate(visible)]
@@ -58,14 +68,12 @@ def finish(
     return [(tokens, spans)] if tokens else []
 
 
-def from_tags(
-    sentences: Sequence[Tagged], names: Sequence[str] | None, notes: Notes
-) -> list[Record]:
+def from_tags(sentences: list[Tagged], layout: Layout, notes: Notes) -> list[Record]:
     lines = defaultdict(list)
     for sentence in sentences:
         for number, _, tag in sentence:
             lines[tag].append(number)
-    spelled = standard_tags(lines, names)
+    spelled = standard_tags(lines, layout.tag_names)
     words = [token for sentence in sentences for _, token, _ in sentence]
     code = re.match(r"[a-z]{2,3}(-[a-z-]+)?:(?=.)", words[0]) if words[1:] else None
     prefix = code[0] if code and all(w.startswith(code[0]) for w in words) else ""

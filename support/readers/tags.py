@@ -65,15 +65,12 @@ def standard_tags(
         known = {str(i): name for i, name in enumerate(names)}
         spelled = {tag: known.get(tag, tag) for tag in lines}
     elif lines and all(tag.isdecimal() for tag in lines):
-        raise BadLine(
-            min(numbers[0] for numbers in lines.values()),
-            "the tags are integers, which mean nothing without their names; "
-            "give those in order, as in --tag-names O,B-PER,I-PER",
-        )
+        first = min(numbers[0] for numbers in lines.values())
+        advice = "give their names in order, as in --tag-names O,B-PER,I-PER"
+        raise BadLine(first, f"the tags are integers; {advice}")
     inside = [tag for tag in lines if parse_tag(spelled[tag])[0] != "O"]
-    if all(
-        ROLE_LAST.fullmatch(spelled[t]) and not parse_tag(spelled[t])[0] for t in inside
-    ):
+    written = [spelled[tag] for tag in inside]
+    if all(ROLE_LAST.fullmatch(tag) and not parse_tag(tag)[0] for tag in written):
         spelled |= {tag: ROLE_LAST.sub(r"\2-\1", spelled[tag]) for tag in inside}
     with_role: Counter[bool] = Counter()
     for tag in filter(lambda tag: spelled[tag][:1].isalpha(), inside):
@@ -81,12 +78,8 @@ def standard_tags(
     bare = with_role[False] > with_role[True]  # the IO scheme: PER, person-other
     if bare and len(inside) == len(lines):
         usual = max(lines, key=lambda tag: len(lines[tag]))
-        raise BadLine(
-            lines[usual][0],
-            f"no token has the tag O, so all would be mentions; if {spelled[usual]!r} "
-            "means 'no mention', write O for it, and if these are word classes, "
-            "export the entity tags",
-        )
+        cause = "no token has the tag O. Are these word classes? If not, write O for"
+        raise BadLine(lines[usual][0], f"{cause} 'no mention', such as {usual!r}")
     for tag in sorted(inside, key=lambda tag: lines[tag][0]):
         name, role = spelled[tag], parse_tag(spelled[tag])[0]
         if not name:
@@ -96,9 +89,7 @@ def standard_tags(
         elif name == "0":
             cause = "the tag is the digit 0; write the letter O for 'no mention'"
         elif SEVERAL_TAGS.search(name):
-            cause = (
-                f"{name[:40]!r} is several tags; give each token one, on its own line"
-            )
+            cause = f"{name[:40]!r} is several tags; give each token its own line"
         elif not name[0].isalpha() or (role in ("B", "I") if bare else not role):
             cause = f"the tag {name[:40]!r} does not fit the other tags' scheme"
         else:

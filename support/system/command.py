@@ -9,12 +9,18 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from support import VERSION
 
 NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|size.*overflow")
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.add_argument("--version", action="version", version=f"bdrybot {VERSION}")
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message} (see --help)\n")
 
@@ -72,6 +78,13 @@ def column_pair(text: str) -> tuple[int, int]:
 def add_layout_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading files").add_argument
     add("--encoding", help="of the input files, if not UTF-8 or UTF-16")
+    add(
+        "--read-as",
+        metavar="FORM",
+        help="text, json, table, unquoted-table or, if labelled, brackets, columns, "
+        "joined, ontonotes (default: found)",
+    )
+    add("--text-column", metavar="NAME", help="of a table or of JSON (default: found)")
     add(
         "--columns",
         type=column_pair,

@@ -1,0 +1,119 @@
+"""A table with a text in each row, as a spreadsheet or a database exports it."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import dropwhile, product
+from typing import Any, NamedTuple
+
+from support.readers.layout import TITLE_LINES, Row, column, holds_tags, usual_width
+from support.readers.lines import LONGEST_LINE, BadLine, Lines, Stream
+
+Json = dict[str, Any]
+NAMES = "text full_text body content message tweet post comment review sentence"
+NUMERIC = re.compile(r"\W*\d[\W\dTZE]*")  # amounts, dates and times too
+ID = re.compile(r"[^\s\d]*\d\S*")
+NO_COLUMN = (
+    "found no header that names a column of text; pass --text-column with its name "
+    "or, if there is no header, its number. For prose pass --read-as text"
+)
+
+
+class Table(NamedTuple):
+    separator: str
+    names: Row
+    text: int  # its column
+    header: int  # the line on which that ends, or 0
+    sample: list[Row]  # the first rows under it
+    quoted: bool = True
+
+    def fit(self) -> float:
+        fitting = sum(len(row) == len(self.names) for row in self.sample)
+        return fitting / max(len(self.sample), 1)
+
+    def holds_texts(self) -> bool:
+        """Rather than a token and its tag in each row."""
+        spaced = any(" " in cell for cell in column(self.sample, self.text))
+        bare = len(self.names) == 1 and not self.header
+        return spaced and not (bare or holds_tags(self.names, self.sample, self.text))
+
+
+def free_name(name: str, taken: Json) -> str:
+    return free_name(name + "_", taken) if name in taken else name
+
+
+def with_fields(record: Json, ours: Json) -> Json:
+    """A field of the user's that has the name of one of ours gains an underscore."""
+    return {free_name(k, record) if k in ours else k: record[k] for k in record} | ours
+
+
+def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
+    """The tables that these lines could begin, with `mark` between the cells."""
+    reader = csv.reader((line for _, line in head), delimiter=mark)
+    found = [(head[reader.line_num - 1][0], [c.strip() for c in r]) for r in reader]
+    rows, above, last = [row for _, row in found if any(row)], 0, 0
+    if wanted and wanted.isdecimal():
+        if wanted in (names := [str(i + 1) for i in range(usual_width(rows))]):
+            yield Table(mark, names, int(wanted) - 1, 0, rows)
+        return
+    known = [re.escape(wanted)] if wanted else [*NAMES.split(), r"\w+[ _]text"]
+    for top, (number, row) in enumerate([x for x in found if any(x[1])][:TITLE_LINES]):
+        width, below = max(i for i, c in enumerate(row, 1) if c), rows[top + 1 :]
+        # Only a title stands above a header: it is narrower, or set apart.
+        first = above < width or number > last + 1 or row == ["text"]
+        cells = product(known, enumerate(row))
+        for i in (i for name, (i, cell) in cells if re.fullmatch(name, cell, re.I)):
+            values = [*filter(None, column(below, i))]
+            numbers = 2 * sum(bool(NUMERIC.fullmatch(v)) for v in values) > len(values)
+            if wanted or (first and not numbers and not NUMERIC.fullmatch(row[0])):
+                yield Table(mark, row, i, number, below)
+        above, last = max(above, width), number
+
+
+def find_table(head: Lines, wanted: str | None, sure: bool) -> Table | None:
+    """If we are `sure` that it is a table, it may also be one bare column."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    tables = [table for mark in "\t,;|" for table in readings(head, mark, wanted)]
+    if wide := [t for t in tables if len(t.names) > 1 and (sure or t.fit() > 0.5)]:
+        return max(wide, key=lambda t: (t.fit(), sum(map(bool, t.names))))
+    if wanted or not sure:
+        return tables[0] if sure and tables else None
+    for mark in "\t,;":
+        rows = list(csv.reader((line for _, line in head), delimiter=mark))
+        width = usual_width(rows)
+        if width > 1 and 3 * sum(len(row) == width for row in rows) > 2 * len(rows):
+            return None
+    return tables[0] if tables else Table("\t", ["text"], 0, 0, [])
+
+
+def joins_rows(row: Row, separator: str) -> bool:
+    """Would each of this row's lines be a row, if its quotes were stray ones?"""
+    lines = re.split(r"[\r\n]+", separator.join(row))
+    parts = [line.split(separator) for line in lines]
+    if min(len(parts), len(row)) < 2 or any(len(p) != len(row) for p in parts):
+        return False
+    ids = (all(map(ID.fullmatch, cells)) for cells in zip(*parts, strict=True))
+    return separator == "\t" or any(ids)  # prose has commas too
+
+
+def read_table(lines: Stream, table: Table, wary: bool) -> Iterator[tuple[int, Json]]:
+    """Stream each row with its first line. Its text is under "text"."""
+    keys: Json = {}
+    for i, name in enumerate(table.names):
+        keys["text" if i == table.text else free_name(name, {"text": 0} | keys)] = None
+    body = (line for _, line in dropwhile(lambda x: x[0] <= table.header, lines))
+    quote = '"' if table.quoted else None
+    reader = csv.reader(body, delimiter=table.separator, quotechar=quote, strict=True)
+    number = table.header + 1
+    try:
+        for row in reader:
+            if wary and joins_rows(row, table.separator):
+                raise csv.Error("quotes join rows here (if rightly, --read-as table)")
+            if "".join(row).strip():
+                if len(row) != len(keys):
+                    raise csv.Error(f"{len(row)} cells in a table of {len(keys)}")
+                yield number, dict(zip(keys, row, strict=True))
+            number = table.header + reader.line_num + 1
+    except csv.Error as error:
+        advice = "if quotes are ordinary characters, pass --read-as unquoted-table"
+        raise BadLine(number, f"{error}; {advice}") from error
