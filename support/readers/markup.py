@@ -8,36 +8,32 @@ Edit = tuple[int, int, str]  # text[start:end] is read as this string
 
 BREAK = "\n\n"  # no sentence goes on after a blank line
 UNSEEN = ("script", "style", "template")
-INLINE = (
-    "a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr "
-    "q s samp small span strike strong sub time tt u var wbr"
+INLINE = re.compile(  # every other tag is a break
+    "a|abbr|acronym|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|mark"
+    "|nobr|q|s|samp|small|span|strike|strong|sub|sup|time|tt|u|var|wbr"
 )
-# What a tag is read as. Any other is a break.
-TAGS = dict.fromkeys(INLINE.split(), "") | {"img": " ", "sup": " "}
-SPACES = re.compile(r"[ \t\r\n\f]{2,}|[\t\r\n\f]")
-MARKDOWN = (  # The named group, if there is one, is the part that is read.
-    r"""(?mx)
-      ^[ \t>]* (```|~~~) [^`\n]*\n (?P<code>(?s:.*?)) (?:^[ \t>]*\1[`~]*|\Z)
-    | ^[ >]* \#{1,6}[ \t] (?P<heading>.*[^\#\s]) [ \#]*
-    | ^(?P<block>) (?:
-          [ \t]* [-=*_|:][-=*_|: \t]*\r?$                 # rules and underlines
-        | [ ]{0,3} \[[^\[\]^\n]+\]: [ ]*\S+ (?:[ ]+["'(].*)? \r?$   # [label]: target
-        | [ \t>]* (?:[-+*]|\d{1,2}[.)]|\[\^\w+\]:) [ \t]+ (?:\[[ xX]\])?  # list items
-      )
-    | (?=[ \\`<!\[*_~h]) (?:                              # most characters, quickly
-        (?P<line>) (?:[ ][ ]|\\) \r?\n
-      | \\ (?P<escaped>[!-/:-@\[-`{-~])
-      | (?<!`)(`{1,3}) (?P<span>[^`]+) \7
-      | < (?P<address>[\w.+-]+[:@][^\s<>]+) >
-      | <!--(?s:.*?)(?:-->|\Z) | <(?i:(script|style)\b(?s:.*?)(?:</\10>|\Z))
-      | </? (?P<tag>[A-Za-z][\w-]*) (?:\s[^<>]*)? /?>
-      | \[\^\w+\]                                         # footnote marks
-      | !?\[ (?P<label>(?:[^\[\]]|\[[^\[\]]*\])*) \]
-        (?: \((?:[^()]|\([^()]*\))*\) | (?<!\d\]) \[[^\[\]]*\] )
-      | (?P<plain>https?://[^\s<>*]*[^\W_] | (?<=[^\W_])(?:_+|\*)(?=[^\W_]) | (?<=\s)\*\s)
-      | [*_]+ | ~~
-    )"""
-)
+SPACES = re.compile(r"^\s+|\s{2,}|[^\S ]", re.ASCII)
+# What matches is left out, but for its named group.
+MARKDOWN = r"""(?mx)
+  ^[ \t>]* (`{3,9}|~{3,9}) [^`\n]*\n (?P<code>(?s:.*?)) (?:^[ \t>]*\1[`~]*|\Z)
+| ^[ >]* \#{1,6}[ \t] (?P<heading>.*[^\#\s]) [ \#]*
+| ^(?P<indent>[ \t>]*) (?:
+      [-=*_|:][-=*_|: \t]*\r?$                                  # rules, underlines
+    | \[[^\[\]^\n]+\]: [ ]*\S+ (?:[ ]+["'(].*)? \r?$            # [label]: target
+    | (?:[-+*]|\d{1,2}[.)]|\[\^\w+\]:) [ \t]+ (?:\[[ xX]\])?    # list items, footnotes
+  )
+| (?:[ ][ ]|\\) (?P<line_end>\r?\n)
+| \\ (?P<escaped>[!-/:-@\[-`{-~])
+| (?<!`)(`{1,3}) (?P<span>[^`\n]+ (?:\n[^`\n]+)?) \7
+| < (?P<address>[\w.+-]+[:@][^\s<>]+) >
+| <!--(?s:.*?)(?:-->|\Z) | <(script|style)\b(?s:.*?)(?:</\10>|\Z)
+| \[\^\w+\] | <sup>\d+</sup>                                    # footnote marks
+| </? (?P<tag>[A-Za-z][\w-]*) (?:\s[^<>]*)? /?>
+| !?\[ (?!\d+\]\[) (?P<label>[^\[\]]* (?:\[[^\[\]]*\][^\[\]]*)*) \]
+  (?: \([^()]*(?:\([^()]*\)[^()]*)*\) | \[[^\[\]]*\] )
+| (?P<plain>https?://[^\s<>*]*[^\W_] | (?<=[^\W_])(?:_+|\*)(?=[^\W_]) | (?<=\s)\*\s)
+| [*_]+ | ~~
+"""
 
 
 class Page(HTMLParser):
@@ -46,16 +42,17 @@ class Page(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.edits: list[Edit] = []
-        self.open = dict.fromkeys([*UNSEEN, "pre", "nav"], 0)
-        self.done, self.gap, self.spaced = 0, "", True
-        self.link_end = -1
+        self.open = dict.fromkeys([*UNSEEN, "pre", "nav", "sup"], 0)
+        self.done, self.gap = 0, ""  # where the last text ended, and what came since
+        self.spaced, self.link_end = True, -1
 
     def tag(self, name: str, step: int) -> None:
         if name in self.open:
             self.open[name] = max(self.open[name] + step, 0)
         # Links that touch, or stand in a menu, are set apart by a style sheet.
         menu = name == "a" and (self.open["nav"] or self.link_end == self.done)
-        self.gap = max(self.gap, BREAK if menu else TAGS.get(name, BREAK), key=len)
+        if menu or not INLINE.fullmatch(name):
+            self.gap = BREAK
         if name == "a" and step < 0:
             self.link_end = self.done
 
@@ -66,19 +63,17 @@ class Page(HTMLParser):
         self.tag(tag, -1)
 
     def handle_data(self, data: str) -> None:
-        if any(self.open[name] for name in UNSEEN):
+        footnote = self.open["sup"] and data.isdigit()
+        if footnote or any(self.open[name] for name in UNSEEN):
             return
-        start = self.getpos()[1]
-        if start > self.done:
-            self.edits.append((self.done, start, self.gap))
-        self.done, self.gap = start + len(data), ""
-        if not self.open["pre"]:
-            if self.spaced and data.isspace():
-                self.edits.append((start, self.done, ""))
-            else:
-                for match in SPACES.finditer(data):
-                    self.edits.append((start + match.start(), start + match.end(), " "))
-        self.spaced = data[-1:].isspace()
+        at = self.getpos()[1]
+        if at > self.done:
+            self.edits.append((self.done, at, self.gap))
+        for run in () if self.open["pre"] else SPACES.finditer(data):
+            space = " " if run.start() or not self.spaced else ""
+            self.edits.append((at + run.start(), at + run.end(), space))
+        self.done, self.gap = at + len(data), ""
+        self.spaced = data.endswith((" ", "\t", "\r"))
 
 
 def html_edits(text: str) -> Iterator[Edit]:
@@ -99,12 +94,13 @@ def markdown_edits(text: str, start: int = 0, end: int | None = None) -> Iterato
         if kind is None:
             yield *match.span(), ""
         elif kind == "tag":
-            yield *match.span(), TAGS.get(match[kind].lower(), BREAK)
-        elif kind in ("block", "line"):
-            yield *match.span(), BREAK
+            yield *match.span(), "" if INLINE.fullmatch(match[kind].lower()) else BREAK
+        elif kind in ("indent", "line_end"):
+            yield *match.span(), BREAK + match[kind]
         elif kind != "plain":
             apart = kind in ("code", "heading") or match[0][0] == "!"
-            yield match.start(), match.start(kind), BREAK * apart
+            touching = kind == "label" and text.endswith(")", 0, match.start())
+            yield match.start(), match.start(kind), BREAK * (apart or touching)
             if kind in ("heading", "label"):
                 yield from markdown_edits(text, *match.span(kind))
             yield match.end(kind), match.end(), BREAK * apart

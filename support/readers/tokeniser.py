@@ -18,11 +18,12 @@ Offsets = list[tuple[int, int]]  # each token's start and end, the end excluded
 
 JOINERS = "\u200c\u200d"
 PICTURES = "\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
+KEYCAP = "\ufe0f?\u20e3"
 EMOJI = re.compile(f"[{PICTURES}]|.[\ufe0f\u20e3]")
 LINK = re.compile(
     rf"""(?=[hHfFwW])(?i:https?://|ftp://|(?<![\w@])www\.)
-    (?: (?![,;][A-Z][a-z]|--[A-Z][a-z]|'s\b)[^\s<>"()\[\]\u2010-\u303f，{PICTURES}]
-      | \(\w*\) | \[\w*\]
+    (?: (?!(?:[,;]|--)[A-Z][a-z]|\.\.\.\w|'s\b)[^\s<>"()\[\]\u2010-\u303f，{PICTURES}]
+      | \([\w,.%-]*\) | \[\w*\]
     )+ (?<=[\w/=)])""",
     re.VERBOSE,
 )
@@ -48,7 +49,7 @@ FINAL = re.compile(r"[.!?…。！？।؟]+")
 CLOSING = re.compile(
     rf"""["'”’)\]»_*]+|\[(?:\d[\d,–-]{{0,9}}|[a-z ]{{1,20}})\]|[{RAISED}]+"""
 )
-# Listing all of Unicode's marks and capitals takes time, so Latin text has a short list.
+# Listing all Unicode's marks and capitals takes time, so Latin text has a short list.
 LATIN = (range(0x370), range(0x2000, 0x2200), range(0xFE00, 0xFE10))
 EVERY_SCRIPT = (range(0x1F000), range(0xE0100, 0xE01F0))
 OTHER_SCRIPT = re.compile(
@@ -64,12 +65,13 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
             kinds[kind] += c
     capital, mark = kinds.pop("Lu"), "".join(kinds.values())
     letter = rf"[^\W_{RAISED}]"
-    letters = rf"{letter}+(?:(?![\0-\x7f])[{mark}]{letter}*)*"  # \w leaves marks out
+    # \w leaves marks out.
+    letters = rf"{letter}+(?!{KEYCAP})(?:(?![\0-\x7f])[{mark}]{letter}*)*"
     goes_on = rf"(?=\s{{0,9}}(?!{OPENER})\w)"
     return re.compile(
         rf"""
       [A-Za-z]+(?=[,;!?)]?\s)                              # most words, quickly
-    | [\d\#*]\ufe0f?\u20e3 | [\U0001f1e6-\U0001f1ff]{{2}}     # keycaps and flags
+    | [\d\#*]{KEYCAP} | [\U0001f1e6-\U0001f1ff]{{2}}     # keycaps and flags
     | {letter}[\w.+-]{{0,63}}@\w[\w-]{{0,63}}(?:\.\w[\w-]*)+  # e-mail addresses
     | (?<!\w)[@\#]\w[\w{mark}]*                             # handles and hashtags
     | (?:[A-Za-z]\.){{2,12}}(?:(?:-\w+)+|(?!{letter})|(?=[A-Z][a-z]))  # U.S., U.S.-led
@@ -89,7 +91,8 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
       )*
     | (?<!\S)(?:[:;=]-?[()DPp/]|<3)(?!\S)                   # emoticons
     | \.{{2,}} | -{{2,}} | [!?]+ | _+ | [{RAISED}]+
-    | [^\s\x00-\x1f\u200b{JOINERS}](?:[{mark}\U0001f3fb-\U0001f3ff]|\u200d[^\w\s])*
+    | [^\s\x00-\x1f\xad\u200b{JOINERS}]
+      (?:[{mark}\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]|\u200d[^\w\s])*
     """,
         re.VERBOSE,
     )

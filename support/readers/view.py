@@ -14,20 +14,17 @@ from itertools import chain
 
 import numpy as np
 
-from support.readers.wrapping import layout_edits
 from support.readers.markup import Edit, html_edits, markdown_edits
+from support.readers.wrapping import NEWLINE, layout_edits
 
 MARKUPS = {"html": html_edits, "markdown": markdown_edits}
-ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([A-Za-z]\w{1,31}));")
-HIDDEN = "\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff"
+ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([A-Za-z]\w{1,31}));|&nbsp")
 ACCENT = "\u0300-\u036f\u1161-\u11c2\u3099\u309a"  # and the parts of Korean syllables
 ENCODED = re.compile(
-    rf"""(?=[^\0-_a-\x7f])(?:
-      (?P<hidden>[{HIDDEN}]+ | \xad(?![ ]*[\r\n]) | (?<=[^\W\d])\ufe0f)
-    | (?P<apostrophe>[´ʼ] | (?<=\w)‘ | (?<=\w)`(?=\w))
-    | (?<=[^\W{ACCENT}]|[{ACCENT}])(?P<accents>[{ACCENT}]{{1,8}})
-    | [ﬀ-ﬆ]
-    )""",
+    rf"""(?P<hidden>[\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]+
+        | \xad(?![ ]*[{NEWLINE}]))
+    | (?P<apostrophe>[´ʼ] | ‘(?<=\w.))
+    | \w[{ACCENT}]{{1,8}} | (?P<ligature>[ﬀ-ﬆ])""",
     re.VERBOSE,
 )
 
@@ -39,19 +36,13 @@ def entity_edits(text: str) -> Iterator[Edit]:
 
 
 def letter_edits(text: str) -> Iterator[Edit]:
-    if text.isascii() and "`" not in text:
-        return
-    done = 0
-    for match in ENCODED.finditer(text):
-        start, end = match.span()
-        if match["accents"]:
-            start = max(start - 1, done)
-            yield start, end, unicodedata.normalize("NFC", text[start:end])
-        elif match.lastgroup:
-            yield start, end, "'" if match["apostrophe"] else ""
+    for match in () if text.isascii() else ENCODED.finditer(text):
+        if match["hidden"] or match["apostrophe"]:
+            yield *match.span(), "'" if match["apostrophe"] else ""
+        elif match["ligature"]:
+            yield *match.span(), unicodedata.normalize("NFKC", match[0])
         else:
-            yield start, end, unicodedata.normalize("NFKC", match[0])
-        done = end
+            yield *match.span(), unicodedata.normalize("NFC", match[0])
 
 
 def check_markup(markup: str | None) -> None:

@@ -9,20 +9,18 @@ from support.readers.markup import Edit
 
 NEWLINE = r"\n\r\v\x85\u2028"
 LINE = re.compile(  # the marks of quoted mail and comments, then the line's own text
-    rf"((?:[ \t]|>+(?=[\s>]|[^\W\d]|$)|(?:#+|//+)(?!\S))*)([^{NEWLINE}]*)(?:\r\n|.|$)",
+    rf"((?:[ \t]+|>+(?=[\s>]|[^\W\d]|$)|(?:#+|//+)(?!\S))*)([^{NEWLINE}]*)(?:\r\n|.|$)",
     re.DOTALL,
 )
 GAP = re.compile(r"[|│┃\t\f\u2029]|\s{3,}")
 NARROW_GAP = re.compile(r"[|│┃\t\f\u2029]|\s{2,}")
 JUSTIFIED = re.compile(r"[a-z,]  [a-z]")
-SMALL_WORDS = "a|an|and|at|de|del|der|for|in|la|of|on|the|to|van|von"
-RUNNING = re.compile(rf"(?<!\S)(?!(?:{SMALL_WORDS})\b)[^\W\dA-Z_]")
-UNFINISHED = re.compile(rf"(?:,|\b(?:{SMALL_WORDS}))$")
-ITEM = re.compile(r"(?:[-*+–]|\d{1,2}[.)]|\(?[a-z]\))\s|[•◦▪‣●]|[-=_*~]{3}")
+SMALL_WORDS = re.compile("a|an|and|at|de|del|der|for|in|la|of|on|the|to|van|von")
+ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]|\(?[a-z]\))\s|[•◦▪‣●]|[-=_*~]{3}")
 SPEAKER = re.compile(
-    r"(?:[\[(]?\d[\d:]+[\])]? )?\w[\w.'-]*(?: [A-Z\d][\w.'-]*){0,2}:\s"
+    r"(?:[\[(]?\d[\d:]+[\])]? )?[^\W\d][\w.'-]*(?: [A-Z\d][\w.'-]*){0,2}:(?!\S)"
 )
-HYPHENATED = re.compile(r"\w[-‐]$")
+HYPHENATED = re.compile(r"(?P<simple>(?<![\w-])[^\W\d]+)[-‐]$|\w[-‐]$")
 SECOND_PART = re.compile(r"(?:based|born|led|backed|owned|speaking|style|[a-z]+-\w+)\b")
 NEAR = 3  # lines on each side that show the width
 NARROW, WIDEST = 32, 132  # characters; the usual limits of a wrapped line
@@ -34,15 +32,19 @@ class Line(NamedTuple):
     text: str  # without the marks before it and the spaces after it
     width: int  # with those marks
     marks: str | None  # None for a blank line
-    running: bool  # does it end in running text, unlike a heading or a name?
-    gaps: bool
+    running: bool  # does it end in running text?
+    gaps: bool  # has it columns?
 
 
 def is_running(text: str) -> bool:
-    if len(text) > 55 and text.count(" ") > 5:
+    """Is it too long, or too much in lower case, for a heading or a name?"""
+    words = text.split(None, 20)
+    if len(text) > 55 and len(words) > 6:
         return True
-    words = [word for word in text.split() if word.islower()]
-    return len(words) > 1 and any(map(RUNNING.match, words))
+    lower = list(filter(str.islower, words))
+    return (
+        len(words) > 2 and len(lower) > 1 and not all(map(SMALL_WORDS.fullmatch, lower))
+    )
 
 
 def lines_of(text: str) -> Iterator[Line]:
@@ -59,39 +61,47 @@ def lines_of(text: str) -> Iterator[Line]:
 
 def wraps(line: Line, following: Line, near: list[Line], reflow: bool) -> bool:
     """Would the next word not have fitted on the line?"""
-    widths = [other.width for other in near if other.running and other.width <= WIDEST]
     if ITEM.match(following.text) or (line.gaps and not line.running):
         return False
-    if SPEAKER.match(following.text):  # unless it is a lone colon in a paragraph
-        if len(widths) < 3 or sum(bool(SPEAKER.match(x.text)) for x in near) > 1:
+    # In a paragraph some line opens in lower case or ends in a comma, and then even
+    # lines of names show the width.
+    running = [x for x in near if x.running]
+    flows = len(running) > 1 and any(x.text[0].islower() for x in running)
+    flows = flows or any(x.width >= NARROW and x.text[-1] in ",;" for x in near)
+    shown = [x for x in near if " " in x.text] if flows else running
+    widths = [x.width for x in shown if x.width <= WIDEST]
+    if SPEAKER.match(following.text):
+        labels = sum(bool(SPEAKER.match(x.text)) for x in near)
+        if labels > 1 or len(widths) < 3:  # else a colon in a paragraph
             return False
-    if reflow and any(other.running for other in near):
+    if reflow and (flows or line.running or following.running):
         return True
     width = max(widths, default=0)
     needed = line.width + 1 + len(following.text.split(None, 1)[0])
     full = needed > FULL * width and FULL * line.width <= width
-    if not line.running:
-        return full and (width >= NARROW or len(widths) > 2)
+    if width < NARROW:  # short items of a list are of like length too
+        full = full and (flows or (line.running and len(widths) == 1))
+    if full or not line.running:
+        return full
     goes_on = following.text[0].islower() and not line.text.islower()
-    return full or goes_on or bool(UNFINISHED.search(line.text[-5:]))
+    last = line.text.rsplit(None, 1)[-1]
+    return goes_on or last[-1] == "," or bool(SMALL_WORDS.fullmatch(last))
 
 
 def line_end(line: Line, following: Line, near: list[Line], reflow: bool) -> Edit:
-    end, start = line.start + len(line.text), following.start
+    end, start, rest = line.start + len(line.text), following.start, following.text
     if line.text[-1] == "\xad":
         return end - 1, start, ""
-    if HYPHENATED.match(line.text[-2:]) and following.text[0].isalnum():
-        compound = SECOND_PART.match(following.text) or not following.text[0].islower()
-        compound = (
-            compound
-            or not line.text.rsplit(None, 1)[-1][-12:-1].lstrip("\"'“‘([").isalpha()
-        )
-        return end - (not compound), start, ""
+    if line.text[-1] in "-‐" and (word := HYPHENATED.search(line.text[-30:])):
+        broken = word["simple"] and rest[0].islower() and not SECOND_PART.match(rest)
+        return end - bool(broken), start, "" if rest[0].isalnum() else "\n"
     return end, start, " " if wraps(line, following, near, reflow) else "\n"
 
 
 def layout_edits(text: str, reflow: bool) -> Iterator[Edit]:
     """Wraps become spaces and gaps line breaks. With `reflow`, no width is fixed."""
+    if text.isprintable() and not (text[:1] in " >#/" or GAP.search(text)):
+        return  # one plain line
     done = 0
     for marks, group in groupby(lines_of(text), lambda line: line.marks):
         if marks is None:

@@ -71,9 +71,10 @@ def in_characters(
     texts = list(checked(texts))
     views = [View(text, markup) for text in texts]
     parts = [
-        (i, without_emoji(view.text, sentence))
+        (i, words)
         for i, view in enumerate(views)
         for sentence in split(view)
+        if (words := without_emoji(view.text, sentence))
     ]
     rows = find([[views[i].text[a:b] for a, b in words] for i, words in parts])
     mentions: list[list[Mention]] = [[] for _ in texts]

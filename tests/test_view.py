@@ -1,0 +1,219 @@
+"""The reader's view: the same words, at the right places, in any layout or markup."""
+
+import doctest
+import json
+import pickle
+import textwrap
+import unicodedata
+
+import pytest
+from cases import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data import read_corpus
+from detect import Detector, Mention, split_sentences
+from support.readers.tokeniser import read, sentences, tokenise
+from support.readers.view import View
+from support.spans.mentions import in_characters
+
+RAW = json.loads((ROOT / "tests/raw/expected.json").read_bytes())
+PROSE = (
+    "British Prime Minister Keir Starmer and French President Emmanuel Macron met in "
+    "New York on Thursday to discuss the loan that the Bank of England had made to "
+    "Zoë O'Brien, who wrote a book about Star Wars: A New Hope and then left for Oslo."
+)
+PIECES = [
+    *"<>[]()*_`#|-&\\!\n\r\t \xad\u0301ﬁ😀",
+    "Ada",
+    "went to",
+    "<b>",
+    "</p>",
+    "  ",
+]
+PIECES += ["&amp;", "<!--", "-->", "<pre>", "<script>", "<![", "```", "](x)", "www.a"]
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector.load()
+
+
+def as_read(text, markup=None):
+    return " | ".join(" ".join(words.tokens) for words in read(text, markup))
+
+
+def every_span(rows):
+    return [
+        [(i, j, 0.5) for i in range(len(row)) for j in range(i, len(row))]
+        for row in rows
+    ]
+
+
+@pytest.mark.parametrize("name", RAW)
+def test_each_raw_case_gives_its_mentions(name, detector):
+    case, text = RAW[name], (ROOT / "tests/raw" / name).read_bytes().decode()
+    found = [mention.text for mention in detector.detect(text, case.get("markup"))]
+    assert [m for m in found if m not in case.get("may_be", [])] == case["mentions"]
+
+
+def test_the_manuals_example_runs():
+    path = str(ROOT / "docs/text.md")
+    result = doctest.testfile(
+        path, False, globs={"Detector": Detector}, encoding="utf8"
+    )
+    assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\v"])
+@pytest.mark.parametrize("prefix", ["", "> ", "> > ", ">>", "    # ", "// "])
+def test_wrapped_paragraphs_of_any_width_read_as_unwrapped_ones(prefix, end):
+    widths = range(34, 110)
+    lines = [line for width in widths for line in [*textwrap.wrap(PROSE, width), ""]]
+    text = end.join(prefix + line for line in lines)
+    assert as_read(text).split(" | ") == [as_read(PROSE)] * len(widths)
+
+
+def test_a_wrapped_list_of_names_is_one_sentence():
+    names = ", ".join(["Ada Mary Lovelace", "Tom Okafor", "Lucy Chen"] * 3)
+    assert as_read(textwrap.fill(names, 42)) == as_read(names)
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        (
+            "Royal Bank of Scotland Group Holdings\nAda\nLudwig van Beethoven\nOslo",
+            None,
+        ),
+        ("Call the office of Ada\nTom needs a ticket to Leeds\nOslo is off", None),
+        ("paris\nnew york\noslo", None),
+        ("> we flew up to Leeds\n> > Tom said no", "we flew up to Leeds | Tom said no"),
+        ("we flew to Leeds\n- Oslo too", "we flew to Leeds | - Oslo too"),
+        ("we flew to Leeds\n[9:30] Tom: ok", "we flew to Leeds | [ 9:30 ] Tom : ok"),
+        ("Ada Lovelace  Hull\nTom           York", "Ada Lovelace | Hull | Tom | York"),
+        ("| Ada | New York |\n| Tom | Oslo |", "Ada | New York | Tom | Oslo"),
+        ("we  met  Ada   Lovelace  there", "we met Ada Lovelace there"),
+        ("a Chile-\nbased firm in Man-\r\nchester", "a Chile-based firm in Manchester"),
+        ("Hewlett-\nPackard and Mc\xad\nDonald", "Hewlett-Packard and McDonald"),
+        (
+            "Shefﬁeld &amp;amp; x?a&copy=1 &no;",
+            "Sheffield & amp ; x ? a&copy = 1 & no ;",
+        ),
+        ("O´Neil O‘Neil Adaʼs ‘Rome’", "O'Neil O'Neil Ada 's ‘ Rome ’"),
+        (unicodedata.normalize("NFD", "É. Nguyễn 서울"), "É. Nguyễn 서울"),
+        ("YorkHTTP://a.b/C_(d),Oslo", "York HTTP://a.b/C_(d) , Oslo"),
+        ("(www.a.b)and http://a.b—Oslo", "( www.a.b ) and http://a.b — Oslo"),
+    ],
+)
+def test_layout_and_letters_are_read_as_a_person_would(text, expected):
+    assert as_read(text) == (expected or text.replace("\n", " | "))
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("<script>a<b; '</p>Bob'</script><!-- <b>Tom -->Ada<style>p {}", "Ada"),
+        ("<p>New <b> <i>\r\n   York</i></b>er<br>Oslo", "New Yorker | Oslo"),
+        ("<ul><li>Ada<li>Tom</ul><td>Oslo<td>Rome", "Ada | Tom | Oslo | Rome"),
+        (
+            "<nav><a>Ada</a> <a>Tom</a></nav><a>A</a><a>B</a> <a>C",
+            "Ada | Tom | A | B C",
+        ),
+        ("<pre>Ada    Hull\nTom    York</pre>A\nB", "Ada | Hull | Tom | York | A B"),
+        ('<a title="a > Bob">Oslo</a><sup>1</sup> &lt;b&gt;', "Oslo < b >"),
+        ("<![odd]>Ada < Tom <b Oslo", "Ada < Tom < b Oslo"),
+    ],
+)
+def test_html_is_read_as_a_browser_shows_it(text, expected):
+    assert as_read(text, "html") == expected
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("# On **C#** ##\nAda\r\n===\r\nTom", "On C# | Ada | Tom"),
+        (
+            "- Ada went to New\n  York\n* [x] Tom\n1. Oslo",
+            "Ada went to New York | Tom | Oslo",
+        ),
+        ("| A | B |\n|:--|--:|\n| Ada | [Oslo](x) |", "A | B | Ada | Oslo"),
+        ("[Ada][a] [Oslo](a_(b) 'T')[^1]\n\n[a]: http://a.b 'Bob'", "Ada Oslo"),
+        (
+            "[![Ada](a.png)](b) <http://a.b/_c_> Oslo[1][2]",
+            "Ada | http://a.b/_c_ Oslo [ 1 ] [ 2 ]",
+        ),
+        ("`<script>` ***Ada*** a_b 2 * 3 \\*", "< script > Ada a_b 2 * 3 *"),
+        ("Ada\n```python\n_x_ <b>\n```\nTom", "Ada | _ x _ < b > | Tom"),
+        (
+            "we met Ada  \nTom<br>Oslo <!-- Bob --><b>Rome</b>",
+            "we met Ada | Tom | Oslo Rome",
+        ),
+        ("Emmanuel\nMacron said that it was so", "Emmanuel Macron said that it was so"),
+    ],
+)
+def test_markdown_is_read_as_it_is_rendered(text, expected):
+    assert as_read(text, "markdown") == expected
+
+
+@pytest.mark.parametrize("markup", [None, "html", "markdown"])
+@given(pieces=st.lists(st.sampled_from(PIECES), max_size=30))
+def test_each_token_has_its_own_place_in_the_original(markup, pieces):
+    text = "".join(pieces)
+    words = [pair for part in read(text, markup) for pair in zip(*part, strict=True)]
+    edges = [0, *(edge for _, place in words for edge in place), len(text)]
+    assert edges == sorted(edges)
+    for token, (start, end) in words:
+        if token.isascii() and token.isalpha() and text[start:end].isascii():
+            assert (token[0], token[-1]) == (text[start], text[end - 1])
+    assert [place for _, place in words] == sum(sentences(text, markup), [])
+
+
+@pytest.mark.parametrize("markup", [None, "html", "markdown"])
+@pytest.mark.parametrize("unit", [" ", "<a ", "<!--", "[a](", "[", "&", "*", "_", "~"])
+def test_a_hostile_run_keeps_the_name_before_it(unit, markup):
+    assert View("Ada met " + unit * 20_000, markup).text.startswith("Ada met")
+
+
+def test_plain_text_is_not_rewritten():
+    assert View(PROSE).text is PROSE
+
+
+def test_an_unknown_markup_is_refused_even_without_text(detector):
+    for call in (read, sentences, split_sentences, detector.detect_together):
+        with pytest.raises(ValueError, match="html.*markdown.*'rst'"):
+            call("" if call != detector.detect_together else [], "rst")
+
+
+@pytest.mark.parametrize("emoji", ["😀", "❤️", "👩🏽‍🚀", "🇳🇴", "1️⃣"])
+def test_an_emoji_is_a_token_but_in_no_span(emoji):
+    text = f"{emoji} New York{emoji}Oslo {emoji}\n\n{emoji}"
+    assert [text[a:b] for a, b in tokenise(text)].count(emoji) == 4
+    [found] = in_characters([text], every_span)
+    assert [m.text for m in found] == ["New", "New York", "York", "Oslo"]
+
+
+def test_labelled_raw_text_has_the_tokens_of_detection(tmp_path):
+    text = "> We wrote to Marks &amp; Spencer in Man-\n> chester, and to O´Neil."
+    names = ["Marks &amp; Spencer", "Man-\n> chester", "O´Neil"]
+    label = [[text.index(name), text.index(name) + len(name)] for name in names]
+    (tmp_path / "file").write_text(json.dumps({"text": text, "label": label}))
+    [sentence], [words] = read_corpus(tmp_path / "file"), read(text)
+    assert sentence.tokens == words.tokens
+    found = [" ".join(sentence.tokens[a : b + 1]) for a, b in sentence.spans]
+    assert found == ["Marks & Spencer", "Manchester", "O'Neil"]
+
+
+def test_a_mention_made_or_pickled_without_a_name_is_named_by_its_text():
+    [[found]] = in_characters(["Os\xadlo"], every_span)
+    old = Mention("Os\xadlo", 0, 5, 0.9)
+    assert (old, old.name, found.name) == (found, "Os\xadlo", "Oslo")
+    del vars(old)["name"]
+    assert pickle.loads(pickle.dumps(old)).name == "Os\xadlo"
+    assert vars(pickle.loads(pickle.dumps(found))) == vars(found)
+
+
+@pytest.mark.parametrize("text", ["&#201;lys&eacute;", "E\u0301lyse\u0301"])
+def test_a_mention_holds_all_of_its_first_and_last_letters(text):
+    [[found]] = in_characters([f"<b>{text}</b>"], every_span, "html")
+    assert (found.text, found.name) == (text, "\xc9lys\xe9")
