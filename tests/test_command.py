@@ -134,13 +134,14 @@ def test_a_labelled_table_gives_the_same_however_it_was_saved(file, table, style
         ("Exported,today,\nid,n,text\n1,2,a b\n", ["a b"]),
         ("Exported,today\n\nid,text\n1,a b\n", ["a b"]),
         ("review,comment\n4.5,a b\nN/A,c\n3,d\n", ["a b", "c", "d"]),
+        ("post,comment\nt3_17a,a b\n", ["a b"]),
         ('id,text\n1,"Hi Ada\nthanks, Bob"\n', ["Hi Ada\nthanks, Bob"]),
         ('id\ttext\n1\t"a"\n2\t"b" she said\n', ['"a"', '"b" she said']),
         ('id\ttext\nx\t"a\ny\tb"\n', ['"a', 'b"']),
         ('hello\ncomment\n"a, b"\n', ["hello", "comment", "a, b"]),
         ("id,text\n1," + "a" * 200_000, ["a" * 200_000]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_tables_texts_are_found(file, content, expected):
     assert texts(file(content)) == expected
@@ -151,6 +152,7 @@ def test_a_tables_texts_are_found(file, content, expected):
     [
         ("id,kind,note\n1,text,a b\n2,bug,c\n", "text_column", "note", ["a b", "c"]),
         ("1,comment,a b\n2,bug,c\n", "text_column", "3", ["a b", "c"]),
+        ('kind,note\ntext,"a\nb"\n', "text_column", "note", ["a\nb"]),
         ("post,Notes\n17,a b\n", "text_column", "notes", ["a b"]),
         ('{"body": "a b"}\n', "text_column", "body", ["a b"]),
         ('id,text\n1,"a\n2,b"\n', "read_as", "unquoted-table", ['"a', 'b"']),
@@ -254,6 +256,11 @@ def test_each_files_suffix_sets_its_markup_unless_the_flag_does(run, file):
     for flag, markup in (("none", None), ("html", "html")):
         run(*paths, "--markup", flag)
         assert {markup for _, markup in run.detector.calls} == {markup}
+
+
+def test_conll_has_the_tokens_that_the_detector_read(run):
+    flags = ["--format", "conll", "--markup", "html"]
+    assert run(*flags, "--text", "<b>Ada</b> &amp; co") == "Ada B-ENT\n& O\nco O\n\n"
 
 
 def test_known_names_are_passed_on_only_when_given(run, file):

@@ -12,7 +12,7 @@ from support.readers.lines import LONGEST_LINE, BadLine, Lines, Stream
 Json = dict[str, Any]
 NAMES = "text full_text body content message tweet post comment review sentence"
 NUMERIC = re.compile(r"\W*\d[\W\dTZE]*")  # amounts, dates and times too
-ID = re.compile(r"[^\s\d]*\d\S*")
+ID = re.compile(r"[!-/:-~]*\d[!-~]*")  # ASCII with a digit and no space
 NO_COLUMN = (
     "found no header that names a column of text; pass --text-column with its name "
     "or, if there is no header, its number. For prose pass --read-as text"
@@ -60,11 +60,13 @@ def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
     for top, (number, row) in enumerate([x for x in found if any(x[1])][:TITLE_LINES]):
         width, below = max(i for i, c in enumerate(row, 1) if c), rows[top + 1 :]
         # Only a title stands above a header: it is narrower, or set apart.
-        first = above < width or number > last + 1 or row == ["text"]
+        apart = number - last > 1 + "".join(row).count("\n")
+        first = above < width or apart or row == ["text"]
         cells = product(known, enumerate(row))
         for i in (i for name, (i, cell) in cells if re.fullmatch(name, cell, re.I)):
-            values = [*filter(None, column(below, i))]
-            numbers = 2 * sum(bool(NUMERIC.fullmatch(v)) for v in values) > len(values)
+            values = filter(None, column(below, i))
+            ids = [NUMERIC.fullmatch(v) or ID.fullmatch(v) for v in values]
+            numbers = 2 * ids.count(None) < len(ids)
             if wanted or (first and not numbers and not NUMERIC.fullmatch(row[0])):
                 yield Table(mark, row, i, number, below)
         above, last = max(above, width), number
