@@ -5,7 +5,7 @@ either to the end of the mention that starts there or to a sentinel, "inactive".
 toll, at the end of the file, is our addition.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -13,11 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from data import PAD, WORD_END, Batch, Found, Sentence, Vocabulary, teacher_tensors
-from support.system.fast import by_length, dropout, each_pair
+from support.spans.decoding import HIGHEST_TOLL, greedy, probable_spans
+from support.system.fast import dropout, in_blocks
+from support.system.overrides import call_pointer
 
-POINTER_BLOCK = 8  # decoder steps that a GPU takes through eq. (8) together
-LONG_SENTENCE = 128  # words; beyond it, training recomputes eq. (8) to save memory
-HIGHEST_TOLL = 10  # an end that costs more has its odds divided by 22,000
+# Beyond LONG_SENTENCE words, eq. (8) takes POINTER_BLOCK decoder steps at a time.
+LONG_SENTENCE, POINTER_BLOCK = 128, 8
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class CharCNN(nn.Module):
         )
         # Windows that start in the padding would make a word depend on its batch.
         outside = torch.where(chars == PAD, -torch.inf, 0.0).to(matches.dtype)
+        # Paper: has no tanh. It keeps the matches on the scale of a word's vector.
         return torch.tanh((matches + outside[..., None]).amax(1))
 
 
@@ -81,6 +83,7 @@ class InputLayer(nn.Module):
     """
 
     vectors: Tensor
+    sparse = True  # the gradient of `shifts` on a CPU. torch's Adam needs False
 
     def __init__(
         self,
@@ -102,9 +105,8 @@ class InputLayer(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """x, (B, N, K)."""
-        word, spelling = self.look_up(batch.rows), by_length(self.spelling, batch.chars)
-        x = torch.cat([word, spelling], -1)  # (W, K)
-        x = F.embedding(batch.words, x)  # (B, N, K)
+        x = torch.cat([self.look_up(batch.rows), self.spelling(batch.chars)], -1)
+        x = F.embedding(batch.words, x)  # from (W, K) to (B, N, K)
         # Paper: drops out the convolution's output. We drop out the word vector too.
         x = dropout(x, self.config.dropout, self.training)
         return x if self.context is None else torch.cat([x, self.context(batch)], -1)
@@ -116,9 +118,8 @@ class InputLayer(nn.Module):
         # sees the far larger table of pretrained words.
         if self.vocabulary.tuned:
             rows = rows.where(rows <= self.vocabulary.tuned, 0)
-            word += F.embedding_bag(
-                rows, self.shifts, padding_idx=0, sparse=rows.is_cpu
-            )
+            sparse = self.sparse and rows.is_cpu
+            word += F.embedding_bag(rows, self.shifts, padding_idx=0, sparse=sparse)
         if self.training:  # Paper: silent. Practice for unknown words, which are zero
             word = word * (torch.rand_like(word[:, :1]) >= self.config.word_dropout)
         return word
@@ -197,20 +198,22 @@ class Pointer(nn.Module):
         G1h: Tensor = self.G1(F.pad(h, (0, 0, 0, 1)))  # eq. (7)
         return G1h
 
+    def score_ends(self, G1h: Tensor, G2d: Tensor) -> Tensor:
+        """Each end (B, N+1, 2H) against each step (B, M, 2H): u, (B, M, N+1)."""
+        pairs = G1h[:, None] + G2d[:, :, None]  # (B, M, N+1, 2H)
+        return torch.tanh(pairs) @ self.v  # eq. (8)
+
     def forward(
         self, G1h: Tensor, d: Tensor, allowed: Tensor, toll: Tensor | None = None
     ) -> Tensor:
         """Log-probabilities (B, M, N+1), given which words (B, M, N) may be ends."""
-
-        def score(G1h: Tensor, G2d: Tensor) -> Tensor:
-            return torch.tanh(G1h + G2d) @ self.v  # eq. (8)
-
-        # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
-        allowed, long = F.pad(allowed, (0, 1), value=True), G1h.size(1) > LONG_SENTENCE
-        u = each_pair(score, G1h, self.G2(d), allowed, POINTER_BLOCK, recompute=long)
+        # This is score_ends(G1h, G2 d), in parts only if the pairs would fill memory.
+        u = in_blocks(self.score_ends, G1h, self.G2(d), LONG_SENTENCE, POINTER_BLOCK)
         if toll is not None:
             u = u - F.pad(toll, (0, 1))  # the sentinel pays none
-        return u.log_softmax(-1)  # eq. (9)
+        # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
+        allowed = F.pad(allowed, (0, 1), value=True)
+        return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
 
 
 class BdryBot(nn.Module):
@@ -257,7 +260,8 @@ class BdryBot(nn.Module):
         for layer in self.decoder:
             d = self.dropout(layer(d[None], first).squeeze(0))  # eq. (6), (B, M, 2H)
         toll = self.toll(h, starts) if self.config.toll else None
-        return self.pointer.forward(self.pointer.keys(h), d, batch.ends(starts), toll)
+        G1h = self.pointer.keys(h)
+        return call_pointer(self.pointer, G1h, d, batch.ends(starts), toll)
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
         """Teacher forcing (section 3.5): the decoder is fed the true starts."""
@@ -269,45 +273,66 @@ class BdryBot(nn.Module):
     def loss(self, batch: Batch) -> Tensor:
         return self.tag_loss(batch, *self.encode(batch))
 
-    def point_freely(self, batch: Batch) -> Tensor:
-        """With no teacher: log p of the ends from every word, (B, N, N+1).
+    def decoder_step(
+        self, d: Tensor, states: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Eq. (6) for one word (B, 1, K): d, (B, 1, 2H), and each layer's new state."""
+        new_states = []
+        for layer, state in zip(self.decoder, states, strict=True):
+            d = layer(d[None], state).squeeze(0)
+            new_states.append(d.transpose(0, 1))
+        return d, new_states
 
-        The decoder's own answer decides which word it reads next. The whole batch moves
-        word by word, and a sentence that is inside a mention keeps its state.
-        """
+    def walk(self, sentence: Sentence) -> Iterator[Found]:
+        """Decoding (section 3.4): point, emit, and go on after the end."""
+        batch = self.inputs.batch([sentence])
         x, h = self.encode(batch)
-        B, N, _ = h.shape
-        starts = torch.arange(N, device=h.device).expand(B, N)
-        G1h, allowed = self.pointer.keys(h), batch.ends(starts)
-        toll = self.toll(h, starts) if self.config.toll else h.new_zeros(B, N, N)
-        if not self.decoder:  # no step waits for another, and dear ends go unscored
-            return self.pointer.forward(G1h, h, allowed & (toll < HIGHEST_TOLL), toll)
+        N, G1h, words = h.size(1), self.pointer.keys(h), self.decoder_input(x, h)
+        allowed, toll = self.all_ends(batch, h)
         states = [self.first_state(h, batch.lengths)] * len(self.decoder)
-        next_start, rows = torch.zeros_like(batch.lengths), []
-        for n, d in enumerate(self.decoder_input(x, h).split(1, 1)):
-            reads = next_start == n  # (B,)
-            for i, layer in enumerate(self.decoder):
-                d = layer(d[None], states[i]).squeeze(0)  # eq. (6), (B, 1, 2H)
-                states[i] = torch.where(reads[:, None], d[:, 0], states[i])
-            rows.append(self.pointer(G1h, d, allowed[:, n, None], toll[:, n, None]))
-            end = rows[-1][:, 0].argmax(-1)
-            next_start = torch.where(reads, end.where(end < N, n) + 1, next_start)
+        start = 0
+        while start < N:
+            d, states = self.decoder_step(words[:, [start]], states)
+            log_p = call_pointer(self.pointer, G1h, d, allowed, toll, step=start)
+            end = int(log_p.argmax())
+            if end < N:  # N is the sentinel
+                yield start, end, log_p.max().exp().item()
+                start = end
+            start += 1
+
+    def all_ends(self, batch: Batch, h: Tensor) -> tuple[Tensor, Tensor | None]:
+        """From every word, (B, N, N): which ends are allowed, and their toll if any."""
+        starts = torch.arange(h.size(1), device=h.device).expand(h.shape[:2])
+        allowed = batch.ends(starts)
+        toll = self.toll(h, starts) if self.config.toll else None
+        if toll is not None and not self.decoder:  # as in the bundled model
+            allowed = allowed & (toll < HIGHEST_TOLL)
+        return allowed, toll
+
+    def point_freely(self, batch: Batch) -> Tensor:
+        """`walk` for a whole batch: a sentence inside a mention keeps its states."""
+        x, h = self.encode(batch)
+        N, G1h, words = h.size(1), self.pointer.keys(h), self.decoder_input(x, h)
+        allowed, toll = self.all_ends(batch, h)
+        if not self.decoder:  # then no step waits for another
+            return call_pointer(self.pointer, G1h, words, allowed, toll)
+        states = [self.first_state(h, batch.lengths)] * len(self.decoder)
+        start, rows = torch.zeros_like(batch.lengths), []
+        for n in range(N):
+            d, new_states = self.decoder_step(words[:, n, None], states)
+            rows.append(call_pointer(self.pointer, G1h, d, allowed, toll, step=n))
+            end, reads = rows[-1][:, 0].argmax(-1), start == n  # (B,)
+            pairs = zip(new_states, states, strict=True)
+            states = [torch.where(reads[:, None], new, old) for new, old in pairs]
+            start = torch.where(reads, end.where(end < N, n) + 1, start)
         return torch.cat(rows, 1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """With no teacher: log p of the ends from every word, (B, N, N+1)."""
+        return self.point_freely(batch)
 
     def decode(self, batch: Batch) -> list[list[Found]]:
         return greedy(self.point_freely(batch))
-
-
-def greedy(log_p: Tensor) -> list[list[Found]]:
-    """Section 3.4: take each word's likeliest end, and go on from the word after it."""
-    best, ends = log_p.max(-1)
-    found: list[list[Found]] = [[] for _ in range(len(log_p))]
-    opens = ends < log_p.size(1)  # the other words point to the sentinel
-    answers = opens.nonzero().tolist(), ends[opens].tolist(), best[opens].exp().tolist()
-    for (b, start), end, p in zip(*answers, strict=True):
-        if not found[b] or start > found[b][-1][1]:
-            found[b].append((start, end, p))
-    return found
 
 
 # ------------------------------------------------------------------ Ours, from here on
@@ -328,24 +353,3 @@ class Toll(nn.Module):
         """What each end costs from each of the starts (B, M): (B, M, N)."""
         total = -F.logsigmoid(self.w(h)).cumsum(1)  # (B, N, 1), from the first word
         return total.mT - pick(total, starts)
-
-
-def probable_spans(log_p: Tensor, floor: float) -> list[list[Found]]:
-    """Candidates: greedy's mentions, and every other span at least that probable.
-
-    A span needs the decoder to reach its first word, and then to point to its last.
-    """
-    p, (B, N, _) = log_p.exp(), log_p.shape
-    reached = F.pad(p.new_ones(B, 1), (0, N))  # the chance of reading each word
-    for n in range(N):  # after an end, or the sentinel, the next word is read
-        here = reached[:, n, None].clone()
-        reached[:, 1:] += here * p[:, n, :N]
-        reached[:, n + 1] += here[:, 0] * p[:, n, N]
-    chance = (reached[:, :N, None] * p[..., :N]).clamp(max=1)
-    keep = (chance >= floor) & (chance > 0)
-    spans = [{found[:2]: found for found in row} for row in greedy(log_p)]
-    for (b, i, j), value in zip(
-        keep.nonzero().tolist(), chance[keep].tolist(), strict=True
-    ):
-        spans[b].setdefault((i, j), (i, j, value))
-    return [sorted(row.values()) for row in spans]

@@ -4,8 +4,6 @@ Shapes, here and in the other files: B sentences, N words, M decoder steps,
 W distinct words, C characters, K input width, H GRU width.
 """
 
-import random
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,27 +14,34 @@ import torch
 from torch import Tensor
 
 from support.readers.formats import read_labelled
-from support.readers.tags import Found as Found
-from support.readers.tags import Span as Span
-from support.readers.wordpiece import split_word
+from support.readers.tags import Found, Span
+from support.readers.vocabulary import (
+    LONGEST_WORD,
+    PAD,
+    TYPOGRAPHY,
+    UNKNOWN,
+    WORD_END,
+    WORD_START,
+    WordIds,
+    plain,
+    spellings,
+)
+from support.system.groups import group_by_length
 from support.system.machine import to_device
-
-# A Span is a mention's first and last word, counted from 0 and both included.
-
-PAD, UNKNOWN, WORD_START, WORD_END = range(4)  # the reserved character ids
-LONGEST_WORD = 20  # the character CNN reads only the two ends of a longer word
-TYPOGRAPHY = str.maketrans("‘’“”„«»–—", '\'\'"""""--')
 
 
 @dataclass(frozen=True)
 class Sentence:
-    """Words and their mentions, which are in order and never overlap."""
+    """Words and their mentions, which are in order and never overlap.
+
+    A Span is a mention's first and last word, counted from 0 and both included.
+    """
 
     tokens: list[str]
     spans: list[Span] = field(default_factory=list)
 
     def teaches(self, start: int) -> bool:
-        """Whether the label at this word is trusted. Self-training doubts some."""
+        """The loss mask: whether the step at this word counts in the loss."""
         return True
 
 
@@ -52,9 +57,17 @@ def read_corpus(
     """Read a labelled file in any form of docs/data.md, dropping the entity types.
 
     `columns` gives the token's and the tag's column, from 1, and `tag_names` the
-    meaning of integer tags. Bad input raises a ValueError with file, line and cause.
+    meaning of integer tags. `read_as` names the form, and `text_column` a table's text.
+    Bad input raises a ValueError with file, line and cause.
     """
-    records = read_labelled(Path(path), encoding, columns, tag_names)
+    records = read_labelled(
+        Path(path),
+        encoding,
+        columns,
+        tag_names,
+        read_as=read_as,
+        text_column=text_column,
+    )
     return [Sentence(tokens, spans) for tokens, spans in records]
 
 
@@ -108,27 +121,13 @@ def pad(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> T
 
 
 def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
-    """The steps' starts and ends, each (B, M). N is the sentinel, and -1 no lesson."""
+    """The steps' starts and ends, each (B, M). N is the sentinel, and -1 is masked."""
     N, starts, ends = batch.words.size(1), [], []
     for sentence in batch.sentences:
         steps = [(i, N if end is None else end) for i, end in teacher_steps(sentence)]
         starts.append([i for i, _ in steps])
         ends.append([end if sentence.teaches(i) else -1 for i, end in steps])
-    # Padding starts at the last position, where it costs the pointer least.
     return pad(starts, batch.words.device, N - 1), pad(ends, batch.words.device, -1)
-
-
-def plain(text: str) -> str:
-    """Without accents or curly quotes, which training text often lacks."""
-    if text.isascii():
-        return text
-    letters = unicodedata.normalize("NFKD", text.translate(TYPOGRAPHY))
-    return "".join(c for c in letters if not unicodedata.combining(c))
-
-
-def spellings(word: str) -> tuple[str, str, str]:
-    """The forms under which a word's vector is looked for, in order."""
-    return word, word.lower(), plain(word).lower()
 
 
 def common_characters(sentences: Iterable[Sentence]) -> list[str]:
@@ -137,32 +136,8 @@ def common_characters(sentences: Iterable[Sentence]) -> list[str]:
     return sorted(c for c, count in counts.items() if count > 1)
 
 
-class Vocabulary:
-    """Numbers for words and characters. Row 0, a zero vector, is any unknown word.
-
-    The first `tuned` words have vectors that training adjusts. With `pieces` the
-    entries are parts of words, and a word's vector is the mean of its parts'.
-    """
-
-    def __init__(
-        self, words: list[str], chars: list[str], tuned: int, pieces: bool = False
-    ) -> None:
-        self.words, self.chars, self.tuned, self.pieces = words, chars, tuned, pieces
-        self.word_ids = {word: i for i, word in enumerate(words, 1)}
-        self.char_ids = {char: i for i, char in enumerate(chars, WORD_END + 1)}
-
-    def rows(self, word: str) -> list[int]:
-        ids = self.word_ids
-        if self.pieces:
-            return split_word(plain(word).lower(), ids)
-        return [next((ids[form] for form in spellings(word) if form in ids), 0)]
-
-    def spell(self, word: str) -> list[int]:
-        if len(word) > LONGEST_WORD:
-            word = word[: LONGEST_WORD // 2] + word[-LONGEST_WORD // 2 :]
-        ids = self.char_ids
-        letters = [ids.get(c) or ids.get(plain(c)[:1], UNKNOWN) for c in word]
-        return [WORD_START, *letters, WORD_END]
+class Vocabulary(WordIds):
+    """Made of (words, chars, tuned). `rows` and `spell` give a word's numbers."""
 
     def batch(self, sentences: Sequence[Sentence], device: torch.device) -> Batch:
         distinct: dict[str, int] = {}
@@ -177,24 +152,3 @@ class Vocabulary:
             words=pad(words, device),
             lengths=to_device(torch.tensor([len(row) for row in words]), device),
         )
-
-
-def group_by_length(
-    lengths: Sequence[int], size: int, words: int, rng: random.Random | None = None
-) -> list[list[int]]:
-    """Indices in groups of similar length, so that little of a batch is padding.
-
-    A group has at most `size` sentences and, unless one sentence is longer, at most
-    `words` positions. With `rng` the groups differ each time and come in any order.
-    """
-    order = list(range(len(lengths)))
-    if rng:
-        rng.shuffle(order)
-    groups: list[list[int]] = []
-    for i in sorted(order, key=lengths.__getitem__):
-        if not groups or len(groups[-1]) >= min(size, words // max(lengths[i], 1)):
-            groups.append([])
-        groups[-1].append(i)
-    if rng:
-        rng.shuffle(groups)
-    return groups

@@ -4,72 +4,65 @@
 ['Ada Lovelace', 'London']
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from bdry import BdryBot, greedy, probable_spans
-from data import Batch, Found, Sentence, Span, teacher_steps
+from support.bundled.forward import NumpyBdryBot
+from support.bundled.weights import read_weights
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, given, probability
 from support.detection.heat_map import HeatMap
-from support.inference.saved import load_model
-from support.inference.tagger import in_batches
-from support.readers.tokeniser import sentences
-from support.readers.tokeniser import split_sentences as split_sentences
-from support.spans.mentions import Mention as Mention
-from support.spans.mentions import Tokens, checked, in_characters
-from support.system.machine import choose_device
+from support.detection.passes import heat_map, in_torch, in_windows
+from support.readers.tags import Found, Span
+from support.readers.tokeniser import read, split_sentences
+from support.spans.decoding import probable_spans
+from support.spans.mentions import Mention, Tokens, checked, in_characters
+from support.spans.windows import CORE, MARGIN, windows, without_overlaps
+from support.system.overrides import through_override
 
-CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
-
-
-def windows(length: int) -> list[tuple[range, range]]:
-    """For each window, the words it reads and those at which its mentions may start."""
-    if length <= CORE + 2 * MARGIN:
-        return [(range(length), range(length))]
-    return [
-        (range(max(i - MARGIN, 0), min(i + CORE + MARGIN, length)), range(i, i + CORE))
-        for i in range(0, length, CORE)
-    ]
-
-
-def in_windows(
-    model: BdryBot, rows: Tokens, read: Callable[[Batch], list[list[Found]]]
-) -> list[list[Found]]:
-    """The spans that `read` gives for sentences of any length."""
-    results: list[list[Found]] = []
-    pieces, places = [], []
-    for tokens in rows:
-        if isinstance(tokens, str) or not all(isinstance(t, str) for t in tokens):
-            raise TypeError("give a list of sentences, each a list of str tokens")
-        results.append([])
-        for reads, owns in windows(len(tokens)):
-            pieces.append(Sentence(list(tokens[reads.start : reads.stop])))
-            places.append((results[-1], reads.start, owns))
-    for (kept, at, owns), found in zip(
-        places, in_batches(model, pieces, read), strict=True
-    ):
-        kept += [(i + at, j + at, p) for i, j, p in found if i + at in owns]
-    return results
+if TYPE_CHECKING:
+    from bdry import BdryBot
 
 
 class Detector:
     """Mentions less probable than `threshold` are left out. It can be pickled."""
 
-    def __init__(self, model: BdryBot, threshold: float = 0.0) -> None:
-        self.model, self.threshold = model.eval(), probability("threshold", threshold)
+    def __init__(self, model: "BdryBot | NumpyBdryBot", threshold: float = 0.0) -> None:
+        self.threshold = probability("threshold", threshold)
+        if isinstance(model, NumpyBdryBot):
+            self.numpy_model = model
+        else:
+            self.model = model.eval()
 
     @classmethod
     def load(
         cls, path: str | Path | None = None, threshold: float = 0.0, device: str = "cpu"
     ) -> "Detector":
         """A folder that training wrote, or with None or "bundled" the bundled model."""
-        model = load_model("bundled" if path is None else path, BdryBot)
-        return cls(model.to(choose_device(device)), threshold)
+        path = "bundled" if path is None else path
+        if (path, str(device), cls) == ("bundled", "cpu", Detector):
+            return cls(NumpyBdryBot(*read_weights()), threshold)
+        return cls(in_torch(path, device), threshold)
+
+    @cached_property
+    def model(self) -> "BdryBot":
+        """The bundled model runs on numpy until this is asked for, then on torch."""
+        return in_torch(self.numpy_model)
+
+    @property
+    def active_model(self) -> Any:
+        on_numpy = "numpy_model" in vars(self) and "model" not in vars(self)
+        return self.numpy_model if on_numpy else self.model
 
     def detect(self, text: str, markup: str | None = None) -> list[Mention]:
-        return self.detect_together([text], **given(markup=markup))[0]
+        options = given(markup=markup)
+        if type(self).detect_many is not Detector.detect_many:
+            many = partial(self.detect_many, **options)
+            if (mentions := through_override(self, text, many)) is not None:
+                return mentions
+        return self.detect_together([text], **options)[0]
 
     def detect_many(
         self, texts: Iterable[str], markup: str | None = None
@@ -90,14 +83,11 @@ class Detector:
 
     def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
         """As detect_tokens, with each span's probability as a third value."""
-        results = []
-        for row in in_windows(self.model, sentences, self.model.decode):
-            kept: list[Found] = []
-            for found in row:
-                if not kept or found[0] > kept[-1][1]:  # two windows may disagree
-                    kept.append(found)
-            results.append([found for found in kept if found[2] >= self.threshold])
-        return results
+        model = self.active_model
+        return [
+            [found for found in without_overlaps(row) if found[2] >= self.threshold]
+            for row in in_windows(model, sentences, model.decode)
+        ]
 
     def candidates(
         self, text: str, floor: float = FLOOR, markup: str | None = None
@@ -114,27 +104,19 @@ class Detector:
         self, sentences: Tokens, floor: float = FLOOR
     ) -> list[list[Found]]:
         """As candidates, for text already split. The spans may overlap."""
-        probability("floor", floor)
-
-        def read(batch: Batch) -> list[list[Found]]:
-            return probable_spans(self.model.point_freely(batch), floor)
-
-        return in_windows(self.model, sentences, read)
+        model, floor = self.active_model, probability("floor", floor)
+        return in_windows(
+            model,
+            sentences,
+            lambda batch: probable_spans(model.point_freely(batch), floor),
+        )
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""
-        return self.heat_map_tokens([text[a:b] for a, b in next(sentences(text), [])])
+        return self.heat_map_tokens(next((words.tokens for words in read(text)), []))
 
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:
-        shown = list(tokens[: CORE + 2 * MARGIN])
-
-        def read(batch: Batch) -> list[list[tuple[int, list[float]]]]:
-            log_p = self.model.point_freely(batch)
-            path = Sentence(shown, [found[:2] for found in greedy(log_p)[0]])
-            return [[(n, log_p[0, n].exp().tolist()) for n, _ in teacher_steps(path)]]
-
-        rows = dict(in_batches(self.model, [Sentence(shown)], read)[0])
-        return HeatMap(shown, list(rows), list(rows.values()), len(tokens) > len(shown))
+        return heat_map(self.active_model, list(tokens))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -12,7 +12,7 @@ from cases import ROOT, WORDS
 from support.training.run import commit
 
 ORDER = """
-support.system support.readers support.spans data support.datasets bdry
+support.system support.readers support.spans support.bundled data support.datasets bdry
 support.inference metrics at_bdry support.training train
 support.detection detect experiments
 """.split()

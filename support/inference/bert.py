@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from data import Batch, group_by_length, pad
+from data import Batch, pad
+from support.system.groups import group_by_length
 from support.system.machine import cpu_has_bfloat16
 
 MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end

@@ -1,37 +1,40 @@
 """A model as a folder: model.json (sizes, vocabulary) and model.pt (tensors only)."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from bdry import Config, InputLayer
 from data import Vocabulary
+from support.bundled.weights import BUNDLED as BUNDLED
+from support.bundled.weights import (
+    SCALES,
+    VECTORS,
+    Arrays,
+    quantised,
+    read_weights,
+    word_vectors,
+)
 from support.inference.bert import Bert, Unsupported, check_version
 from support.inference.tagger import Tagger
 from support.system.files import atomic, write_json
-from support.system.machine import load_checked
-from support.system.threads import side_by_side
+from support.system.machine import load_checked, one_thread_after_fork
 
 FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
-BUNDLED = Path(__file__).parents[1] / "model"
-VECTORS, SCALES = "inputs.vectors", "inputs.vectors.scales"
 Model = TypeVar("Model", bound=Tagger)
 
 
 def save_model(model: Tagger, folder: Path, small: bool = False) -> None:
-    """With `small`, word vectors take 8 bits a value and the other weights 16."""
+    """With `small` it is stored as the bundled model is, in model.npz."""
     tensors = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
-    if small:
-        tensors = {name: tensor.half() for name, tensor in tensors.items()}
-        vectors = tensors[VECTORS].float()
-        tensors[SCALES] = vectors.abs().amax(1, keepdim=True).clamp(min=1e-6) / 127
-        tensors[VECTORS] = (vectors / tensors[SCALES]).round().to(torch.int8)
     vocabulary, context = model.inputs.vocabulary, model.inputs.context
     if isinstance(context, Bert):
         context.save_description(folder / "bert")
@@ -45,19 +48,20 @@ def save_model(model: Tagger, folder: Path, small: bool = False) -> None:
         },
     }
     write_json(folder / "model.json", description, indent=None)
-    with atomic(folder / "model.pt") as file:
-        torch.save(tensors, file)
+    with atomic(folder / ("model.npz" if small else "model.pt")) as file:
+        if small:
+            arrays: Any = quantised(
+                {k: tensor.numpy() for k, tensor in tensors.items()}
+            )
+            np.savez(file, **arrays)
+        else:
+            torch.save(tensors, file)
 
 
-def load_tensors(path: Path) -> dict[str, Tensor]:
-    tensors: dict[str, Tensor] = load_checked(path)
-    if SCALES in tensors:  # a few rows at a time, or loading would set the peak memory
-        parts = (tensors[VECTORS].split(1024), tensors.pop(SCALES).split(1024))
-        table = torch.empty_like(tensors[VECTORS], dtype=torch.half)
-        for rows, values, scales in zip(table.split(1024), *parts, strict=True):
-            rows.copy_(values * scales)
-        tensors[VECTORS] = table
-    return tensors
+def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
+    if SCALES in arrays:
+        arrays = arrays | {VECTORS: word_vectors(arrays, slice(None))}
+    return {k: torch.from_numpy(array) for k, array in arrays.items() if k != SCALES}
 
 
 class OwnRandomNumbers(TorchFunctionMode):
@@ -72,14 +76,14 @@ class OwnRandomNumbers(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def rebuild(folder: Path, make: Callable[[Config, InputLayer], Model]) -> Model:
-    description = json.loads((folder / "model.json").read_bytes())
-    if (version := description["format"]) > FORMAT:
-        raise Unsupported(
-            f"the model has format {version}, newer than the {FORMAT} "
-            "that this release reads; upgrade bdrybot"
-        )
-    tensors, sizes = load_tensors(folder / "model.pt"), description["config"]
+def rebuild(
+    description: dict[str, Any],
+    tensors: dict[str, Tensor],
+    make: Callable[[Config, InputLayer], Model],
+    folder: Path = BUNDLED,
+) -> Model:
+    one_thread_after_fork()
+    sizes = description["config"]
     config = Config(**sizes | {"char_windows": tuple(sizes["char_windows"])})
     vocabulary = Vocabulary(**description["vocabulary"])
     if len(tensors[VECTORS]) != 1 + len(vocabulary.words):
@@ -99,20 +103,25 @@ def rebuild(folder: Path, make: Callable[[Config, InputLayer], Model]) -> Model:
     return model
 
 
-def load_model(
-    folder: str | Path, make: Callable[[Config, InputLayer], Model]
-) -> Model:
-    """Rebuild a saved model, or "bundled", on the CPU. `make` is its class."""
+@contextmanager
+def opened(folder: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """A model's folder and description. Any failure in the block names the model."""
     # A folder of that name still opens as a Path, or as "./bundled".
     path = BUNDLED if folder == "bundled" else Path(folder).expanduser()
-    for name in ("model.json", "model.pt"):
+    for name in ("model.json", weights_file(path).name):
         if not (path / name).is_file():
             raise ValueError(
                 f"{path}: no model here ({name} is missing); "
                 "give the folder that training wrote with --out"
             )
     try:
-        return side_by_side(lambda path: rebuild(path, make), [path])[0]
+        description = json.loads((path / "model.json").read_bytes())
+        if (version := description["format"]) > FORMAT:
+            raise Unsupported(
+                f"the model has format {version}, newer than the {FORMAT} "
+                "that this release reads; upgrade bdrybot"
+            )
+        yield path, description
     except (ImportError, MemoryError):
         raise
     except Unsupported as error:
@@ -120,3 +129,20 @@ def load_model(
     except Exception as error:  # damage shows itself as almost any exception
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise ValueError(f"{path}: the model is damaged ({cause})") from error
+
+
+def weights_file(folder: Path) -> Path:
+    small = folder / "model.npz"
+    return small if small.exists() else folder / "model.pt"
+
+
+def load_model(
+    folder: str | Path, make: Callable[[Config, InputLayer], Model]
+) -> Model:
+    """Rebuild a saved model, or "bundled", on the CPU. `make` is its class."""
+    with opened(folder) as (path, description):
+        if (file := weights_file(path)).suffix == ".npz":
+            tensors = as_tensors(read_weights(path)[1])
+        elif SCALES in (tensors := load_checked(file)):  # an earlier bundled model
+            tensors = as_tensors({name: t.numpy() for name, t in tensors.items()})
+        return rebuild(description, tensors, make, path)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from bdry import Config, InputLayer
-from data import Batch, Found, Sentence, group_by_length
-from support.system.threads import CHECK, side_by_side
+from data import Batch, Found, Sentence
+from support.system.groups import in_groups
+from support.system.machine import one_thread_after_fork
 
 BATCH = 256, 3072  # sentences and words that are decoded together, at most
 Item = TypeVar("Item")
@@ -38,26 +39,16 @@ def in_batches(
 ) -> list[list[Item]]:
     """What `read` gives for each of the sentences, in their order, with dropout off."""
     model.train(False)
-    results: list[list[Item]] = [[] for _ in sentences]
-    device, check = model.inputs.vectors.device, CHECK.get()
+    one_thread_after_fork()
+    kind = "cuda" if model.inputs.vectors.is_cuda else "cpu"
 
-    def work(group: list[int]) -> None:
-        check()
-        if group := [i for i in group if sentences[i].tokens]:
-            kind = "cuda" if device.type == "cuda" else "cpu"
-            with torch.inference_mode(), torch.autocast(kind, enabled=False):
-                batch = model.inputs.batch([sentences[i] for i in group])
-                for i, result in zip(group, read(batch), strict=True):
-                    results[i] = result
+    def work(group: list[int]) -> list[list[Item]]:
+        return read(model.inputs.batch([sentences[i] for i in group]))
 
-    groups = group_by_length([len(s.tokens) for s in sentences], *BATCH)[::-1]
-    if device.type == "cpu":
-        side_by_side(work, groups)
-    else:  # several threads gain nothing on a GPU, and abort on Apple's
-        for group in groups:
-            work(group)
-    return results
+    with torch.inference_mode(), torch.autocast(kind, enabled=False):
+        return in_groups([len(s.tokens) for s in sentences], work, *BATCH)
 
 
 def predict(model: Tagger, sentences: Sequence[Sentence]) -> list[list[Found]]:
+    """Each sentence's (first, last, probability). It leaves the model in eval mode."""
     return in_batches(model, sentences, model.decode)

@@ -4,13 +4,14 @@ docs/speed.md has the gains.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-PAIRS = 2048  # that a CPU scores together; about what its cache holds
+MOST_VALUES = 1 << 26  # in one tensor of pairs: 270 MB
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
@@ -23,51 +24,23 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     return x * octets.ge_(dropped).mul_(256 / (256 - dropped))
 
 
-def by_length(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
-    """function(rows) for rows padded with 0, in groups that have little padding."""
-    if not rows.is_cpu or len(rows) < 128:
-        return function(rows)
-    lengths, order = rows.count_nonzero(1).sort(stable=True)
-    groups = zip(order.chunk(4), lengths.chunk(4), strict=True)
-    results = [function(rows[group, : int(sizes[-1])]) for group, sizes in groups]
-    return torch.cat(results).index_select(0, order.argsort())
-
-
-def each_pair(
+def in_blocks(
     score: Callable[[Tensor, Tensor], Tensor],
     keys: Tensor,
     queries: Tensor,
-    allowed: Tensor,
+    longest: int,
     steps: int,
-    recompute: bool,
 ) -> Tensor:
-    """score(keys[b, n], queries[b, m]) where allowed[b, m, n], and -inf elsewhere.
+    """score(keys, queries), which makes a vector for each of B x M x N pairs.
 
-    All pairs at once would take B x M x N vectors. A CPU goes through a list of the
-    allowed ones. A GPU would have to wait for that list, so it takes a few `steps` of m
-    at a time. With `recompute` the backward pass scores them again, to save memory.
+    Beyond `longest` keys or MOST_VALUES it takes `steps` queries at a time, and the
+    backward pass scores them again in place of storing them.
     """
-    B, M, N = allowed.shape
-
-    def listed(rows: Tensor, columns: Tensor) -> Tensor:
-        key = keys.flatten(0, 1).index_select(0, columns)
-        return score(key, queries.flatten(0, 1).index_select(0, rows))
-
-    def run(function: Callable[[Tensor, Tensor], Tensor], *parts: Tensor) -> Tensor:
-        if recompute and torch.is_grad_enabled():
-            result: Tensor = checkpoint(function, *parts, use_reentrant=False)
-            return result
-        return function(*parts)
-
-    if not keys.is_cpu:
-        blocks = queries[:, :, None].split(steps, 1)
-        u = torch.cat([run(score, keys[:, None], block) for block in blocks], 1)
-        return u.masked_fill(~allowed, -torch.inf)
-    rows, n = allowed.flatten(0, 1).nonzero().unbind(1)
-    cuts = list(range(PAIRS, len(rows), PAIRS))
-    if recompute:  # ever smaller parts, so each fits in the memory that the last freed
-        cuts = [2 * cut - cut * cut // len(rows) for cut in cuts]
-    columns = rows // M * N + n
-    parts = zip(rows.tensor_split(cuts), columns.tensor_split(cuts), strict=True)
-    u = torch.cat([run(listed, *part) for part in parts])
-    return u.new_full((B * M, N), -torch.inf).index_put_((rows, n), u).view(B, M, N)
+    if keys.size(1) <= longest and keys.numel() * queries.size(1) <= MOST_VALUES:
+        return score(keys, queries)
+    if torch.is_grad_enabled():
+        score = partial(checkpoint, score, use_reentrant=False)
+    u = keys.new_empty(len(keys), queries.size(1), keys.size(1))
+    for m in range(0, queries.size(1), steps):
+        u[:, m : m + steps] = score(keys, queries[:, m : m + steps])
+    return u

@@ -34,6 +34,8 @@ def choose_device(name: str | None) -> torch.device:
             why,
         )
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    if str(name).startswith("mps") and torch.__version__ < "2.10":
+        raise ValueError("--device mps needs torch 2.10 or later; try --device cpu")
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
@@ -42,6 +44,13 @@ def choose_device(name: str | None) -> torch.device:
             f"device {name!r} is not available; try --device cpu"
         ) from error
     return device
+
+
+@cache
+def one_thread_after_fork() -> None:
+    """A child lacks its parent's OpenMP threads, and would wait for them for ever."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:

@@ -1,0 +1,179 @@
+"""The bundled model's forward pass in numpy: a BdryBot with the toll and no decoder.
+
+It gives what bdry.py gives, and a test holds the two equal. Read that file to learn the
+model; this one is arranged for speed. T counts all the words of a batch, unpadded.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from support.bundled.weights import Arrays, word_vectors
+from support.readers.tags import Found
+from support.readers.vocabulary import PAD, WordIds
+from support.spans.decoding import HIGHEST_TOLL, Floats, greedy
+
+Rows = Sequence[Sequence[str]]  # a batch of sentences, none of them empty
+Indices = NDArray[np.intp]
+CACHED_WORDS = 12_000  # at 2.3 kB each
+
+
+class BiGRU:
+    """Equations (1)-(5), with both directions in each product.
+
+    numpy's tanh is fast, and 2 sigmoid(a) = 1 + tanh(a / 2). So the gates' weights are
+    halved, which gives 2z and 2r, and so is R_h, which meets 2r.
+    """
+
+    def __init__(self, weights: Arrays, prefix: str) -> None:
+        U_zr, U_h, R_zr, R_h, b_zr, b_h = (
+            weights[f"{prefix}.{matrix}_{gates}"]
+            for matrix in "URb"
+            for gates in ("zr", "h")
+        )
+        self.U = np.hstack(list(np.concatenate([U_zr / 2, U_h], -1)))  # (K, 2 * 3H)
+        self.b = np.concatenate([b_zr / 2, b_h], -1).ravel()
+        self.R_zr, self.R_h = R_zr / 2, R_h / 2
+
+    def project(self, x: Floats) -> Floats:
+        """U x + b for each gate of each direction: (rows, K) gives (rows, 2 * 3H)."""
+        Ux: Floats = x @ self.U
+        Ux += self.b
+        return Ux
+
+    def states(self, Ux: Floats, reads: Indices) -> Floats:
+        """(N, 2, B, H). Each direction's steps read the rows `reads`, (N, 2, B)."""
+        H = self.R_h.shape[-1]
+        Ux = Ux.reshape(-1, 3 * H).take(2 * reads + [[0], [1]], 0)  # (N, 2, B, 3H)
+        states = np.empty((*reads.shape, H), np.float32)
+        h, n = np.zeros((2, *states.shape[1:]), np.float32)
+        zr = np.empty((*h.shape[:2], 2 * H), np.float32)
+        z, r, (one, half) = zr[..., :H], zr[..., H:], np.array([1, 0.5], np.float32)
+        for Ux_zr, Ux_h, new in zip(Ux[..., :-H], Ux[..., -H:], states, strict=True):
+            np.matmul(h, self.R_zr, zr)
+            zr += Ux_zr
+            np.tanh(zr, zr)
+            zr += one  # eq. (1), (2)
+            np.matmul(r * h, self.R_h, n)
+            n += Ux_h
+            np.tanh(n, n)  # eq. (3)
+            h = np.subtract(h, n, new)
+            h *= z
+            h *= half
+            h += n  # eq. (4), as n + z * (h - n)
+        return states
+
+
+class NumpyBdryBot:
+    """Made from what read_weights gives. Threads may share one with no lock."""
+
+    def __init__(self, description: dict[str, Any], arrays: Arrays) -> None:
+        self.description, self.arrays = description, arrays
+        self.vocabulary, sizes = (
+            WordIds(**description["vocabulary"]),
+            description["config"],
+        )
+        w = {k: a.astype(np.float32) for k, a in arrays.items() if a.dtype == "f2"}
+        layers = range(sizes["encoder_layers"])
+        self.encoder = [BiGRU(w, f"encoder.{i}.gru") for i in layers]
+        self.G1, self.G2 = (w[f"pointer.G{i}.weight"].T.copy() for i in (1, 2))
+        self.v, self.toll = w["pointer.v"], (w["toll.w.weight"][0], w["toll.w.bias"])
+        # What each character adds to each filter's match, at each place in a window.
+        embed, widest = w["inputs.spelling.embed.weight"], max(sizes["char_windows"])
+        tables, biases = [], []
+        for i, window in enumerate(sizes["char_windows"]):
+            filters = w[f"inputs.spelling.convolutions.{i}.weight"]
+            table = embed @ filters.T.reshape(window, -1, len(filters))
+            tables.append(np.pad(table, [(0, widest - window), (0, 0), (0, 0)]))
+            biases.append(w[f"inputs.spelling.convolutions.{i}.bias"])
+        self.matches, self.bias = np.concatenate(tables, -1), np.concatenate(biases)
+        self.cache: dict[str, Floats] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.description, self.arrays)
+
+    def vectors(self, words: list[str]) -> Floats:
+        """The mean of each word's pieces, rounded to 16 bits as InputLayer's is."""
+        rows = list(map(self.vocabulary.rows, words))
+        means = word_vectors(self.arrays, [row[0] for row in rows]).astype(np.float32)
+        counts = np.array(list(map(len, rows)))
+        for k in range(1, counts.max()):
+            more = np.flatnonzero(counts > k)
+            means[more] += word_vectors(
+                self.arrays, [rows[i][k] for i in more.tolist()]
+            )
+        more = np.flatnonzero(counts > 1)
+        means[more] = (means[more] / counts[more, None]).astype(np.float16)
+        return means
+
+    def spellings(self, words: list[str]) -> Floats:
+        """The character CNN. The words stand in one row, with padding after each."""
+        gap = [PAD] * (len(self.matches) - 1)
+        spelt = [self.vocabulary.spell(word) + gap for word in words]
+        chars = np.array(list(chain.from_iterable(spelt)))
+        starts = np.flatnonzero(chars != PAD)
+        matches = self.matches[0].take(chars[starts], 0)
+        for k in range(1, len(self.matches)):
+            matches += self.matches[k].take(chars[starts + k], 0)
+        firsts = [0, *accumulate(len(row) - len(gap) for row in spelt[:-1])]
+        best: Floats = np.maximum.reduceat(matches, firsts)
+        return np.tanh(best + self.bias)
+
+    def inputs(self, words: list[str]) -> Floats:
+        """The first layer's U x + b. It depends on the word alone, so it is kept."""
+        cache = self.cache  # never emptied, only replaced: other threads may hold it
+        if new := [word for word in words if word not in cache]:
+            x = np.hstack([self.vectors(new), self.spellings(new)])
+            cache.update(zip(new, self.encoder[0].project(x), strict=True))
+        if len(cache) > CACHED_WORDS or max(map(len, new), default=0) > 1000:
+            self.cache = {}
+        return np.array([cache[word] for word in words])
+
+    def encode(self, batch: Rows, lengths: Indices, b: Indices, n: Indices) -> Floats:
+        """h, (T, 2H), for the words at the places `n` of the sentences `b`."""
+        ids: dict[str, int] = {}
+        rows = np.array([ids.setdefault(t, len(ids)) for row in batch for t in row])
+        # The step at which each direction reads each word, as a place in (N, 2, B).
+        # Padding comes last in both, so it reaches no word's state.
+        steps = np.stack([2 * n, 2 * (lengths[b] - 1 - n) + 1], 1) * len(batch)
+        steps += b[:, None]
+        reads = np.zeros((lengths.max(), 2, len(batch)), np.intp)
+        for i, layer in enumerate(self.encoder):
+            Ux = layer.project(h) if i else self.inputs(list(ids))  # noqa: F821
+            reads.reshape(-1)[steps] = (np.arange(len(n)) if i else rows)[:, None]
+            states = layer.states(Ux, reads).reshape(reads.size, -1)
+            h: Floats = states.take(steps, 0).reshape(len(n), -1)  # eq. (5)
+        return h
+
+    def point_freely(self, batch: Rows) -> Floats:
+        """log p of the ends from every word, (B, N, N+1)."""
+        lengths = np.array(list(map(len, batch)))
+        N = lengths.max()
+        b, n = np.nonzero(np.arange(N) < lengths[:, None])  # (T,)
+        h = self.encode(batch, lengths, b, n)
+        G1h, G2d = h @ self.G1, h @ self.G2
+        costs = np.logaddexp(0, -(h @ self.toll[0] + self.toll[1]))
+        costs = np.append(np.where(n > 0, costs, np.inf), np.inf)  # sentences end there
+        u = np.full((len(n), N + 1), -np.inf, np.float32)
+        u[:, N] = np.tanh(G2d) @ self.v  # the sentinel's h is zero
+        # One distance at a time. A start drops out once its toll is too high.
+        starts = ends = np.arange(len(n))
+        toll, pairs = np.zeros(len(n)), G1h + G2d
+        while len(starts):
+            u[starts, n[ends]] = np.tanh(pairs, pairs) @ self.v - toll  # eq. (8)
+            toll += costs[ends := ends + 1]
+            cheap = toll < HIGHEST_TOLL
+            starts, ends, toll = starts[cheap], ends[cheap], toll[cheap]
+            pairs = G1h.take(ends, 0)
+            pairs += G2d.take(starts, 0)
+        u -= u.max(1, keepdims=True)
+        log_p = np.full((len(batch), N, N + 1), -np.inf, np.float32)
+        log_p[..., N] = 0  # padding points to the sentinel
+        log_p[b, n] = u - np.log(np.exp(u).sum(1, keepdims=True))  # eq. (9)
+        return log_p
+
+    def decode(self, batch: Rows) -> list[list[Found]]:
+        return greedy(self.point_freely(batch))
