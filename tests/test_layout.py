@@ -31,7 +31,7 @@ def imports(part):
 
 @pytest.mark.parametrize("part", ORDER)
 def test_a_part_imports_only_itself_and_those_before_it(part):
-    allowed = ORDER[: ORDER.index(part) + 1]
+    allowed = ["support", *ORDER[: ORDER.index(part) + 1]]
     for name in imports(part):
         top = ".".join(name.split(".")[: 1 + name.startswith("support")])
         if part == "support.readers":

@@ -1,61 +1,131 @@
 """Rebuilds the bundled model (docs/model-card.md). Every stage and shard resumes.
 
-A teacher learns from the labelled sets and labels varied text; a student reads both.
+A teacher learns from the labelled sets, and so does a first student. The teacher labels
+the text that this student is least sure of, and the student goes on with all of it.
 """
 
 import argparse
-import json
 import logging
+import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from bdry import BdryBot
 from data import Sentence, read_corpus
 from detect import Detector
-from experiments.bundle.labelled import conformed, labelled_sets, read_multiconer
+from experiments.bundle.distillation import least_sure, read_labels, write_labels
+from experiments.bundle.labelled import labelled_sets, read_multiconer
 from experiments.bundle.student import train_student, write_untrained
 from experiments.bundle.teacher import train_teacher
 from experiments.bundle.text import fetch, shards
 from experiments.plan import CROSSNER
 from experiments.records import scored, write_result
+from support.bundled.forward import NumpyBdryBot
+from support.bundled.weights import BUNDLED, read_weights
 from support.datasets.splits import load_test
-from support.inference.saved import BUNDLED, load_model, save_model
+from support.inference.saved import load_model, save_model
 from support.system.command import command
 from support.system.download import data_folder
-from support.system.files import atomic
+from support.system.machine import choose_device
 from support.training.run import read_record
 
 log = logging.getLogger("bdrybot")
 
 STAGES = ("teacher", "first", "labels", "student", "ship", "compare")
-SHARDS, SHARD_WORDS = 40, 25_000
-TESTS = ("conll03", "wikigold", "wnut17", "wnut16", *CROSSNER)
+Files = dict[str, list[Path]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    teacher: str = "FacebookAI/roberta-base"
+    table: str = "google-bert/bert-base-uncased"
+    shards: int = 40
+    shard_words: int = 50_000  # of which the teacher labels half
+    first_epochs: int = 4
+    epochs: int = 7
+    dev: tuple[str, ...] = ("conll03:dev", "crossner:dev")
+    tests: tuple[str, ...] = ("conll03", "wikigold", "wnut17", "wnut16", *CROSSNER)
 
 
 def finished(run: Path) -> bool:
     return "scores" in (read_record(run) or {})
 
 
-def label(text: list[list[list[str]]], teacher: Path, paths: list[Path]) -> None:
-    detector = Detector.load(teacher)
-    for rows, path in zip(text, paths, strict=True):
-        if not path.exists():
-            log.info("labelling %s, of %d", path.name, len(paths))
-            found = zip(rows, detector.detect_tokens(rows), strict=True)
-            with atomic(path) as file:
-                for tokens, spans in found:
-                    line = json.dumps({"tokens": tokens, "spans": spans})
-                    file.write(line.encode() + b"\n")
+def as_shipped(run: Path) -> Detector:
+    """A student with 8-bit vectors, on numpy. Its files stay in the run's folder."""
+    save_model(load_model(run, BdryBot), run / "small", small=True)
+    return Detector(NumpyBdryBot(*read_weights(run / "small")))
 
 
-def scores(model: str | Path, tests: Sequence[str]) -> dict[str, Any]:
-    detector, entries = Detector.load(model), {}
+def scores(detector: Detector, tests: Sequence[str]) -> dict[str, Any]:
+    entries = {}
     for test in tests:
         gold = load_test(test)
         entries[test] = scored(gold, detector.detect_tokens(s.tokens for s in gold))
-        print(f"{model}, {test}: F1 {100 * entries[test]['f1']:.2f}", flush=True)
     return entries
+
+
+def label(recipe: Recipe, files: Files, runs: Path, paths: list[Path]) -> None:
+    teacher = load_model(runs / "teacher", BdryBot).to(choose_device(None))
+    student = as_shipped(runs / "first")
+    text = shards(files, recipe.shards, recipe.shard_words)
+    for rows, path in zip(text, paths, strict=True):
+        if not path.exists():
+            log.info("labelling %s, of %d", path.name, len(paths))
+            write_labels(teacher, least_sure(student, rows), path)
+
+
+def ship(recipe: Recipe, run: Path, into: Path) -> None:
+    """Put the student in the bundled model's place, unless it is behind on dev."""
+    student = as_shipped(run)
+    dev = {
+        "new": scores(student, recipe.dev),
+        "old": scores(Detector.load(), recipe.dev),
+    }
+    new, old = (mean(entry["f1"] for entry in dev[age].values()) for age in dev)
+    print(f"mean dev F1: {100 * new:.2f}, and the bundled model's {100 * old:.2f}")
+    record = (read_record(run) or {}) | {"dev": dev}
+    record["tests"] = scores(student, recipe.tests)
+    if new >= old:
+        shutil.copytree(run / "small", into, dirs_exist_ok=True)
+    write_result("bundled" if new >= old else "bundled-rejected", record)
+    print("it is now the bundled model" if new >= old else f"it stays in {run}")
+
+
+def build(
+    recipe: Recipe, files: Files, runs: Path, stages: Sequence[str], into: Path
+) -> None:
+    todo = {stage for stage in stages if not finished(runs / stage)}
+    sets = labelled_sets(files["re-docred"])
+    labels = [runs / "labels" / f"{i + 1}.jsonl" for i in range(recipe.shards)]
+    if "teacher" in todo:
+        train_teacher(sets, recipe.teacher, runs / "teacher")
+    if "first" in todo:
+        if not (runs / "untrained/model.pt").exists():
+            write_untrained(sets, recipe.table, runs / "untrained")
+        train_student(
+            sets, runs / "untrained", runs / "first", epochs=recipe.first_epochs
+        )
+    if "labels" in todo and not all(path.exists() for path in labels):
+        label(recipe, files, runs, labels)
+    if "student" in todo:
+        taught: list[Sentence] = [s for path in labels for s in read_labels(path)]
+        first = load_model(runs / "first", BdryBot)
+        sets["teacher"] = taught
+        sets["hard"] = read_corpus(Path(__file__).with_name("hard.txt"))
+        sets["multiconer1"] = list(read_multiconer(files["multiconer1"][0], first))
+        train_student(
+            sets, runs / "first", runs / "student", epochs=recipe.epochs, decay=0.4
+        )
+    if "ship" in todo:
+        ship(recipe, runs / "student", into)
+    if "compare" in todo:
+        teacher = scores(Detector.load(runs / "teacher"), recipe.tests[:3])
+        before = scores(as_shipped(runs / "first"), recipe.tests)
+        write_result("bundled-before", {"teacher": teacher, "first": before})
 
 
 def main() -> None:
@@ -66,43 +136,7 @@ def main() -> None:
     add("--stages", nargs="+", choices=STAGES, default=STAGES)
     flags = parser.parse_args()
     with command("interrupted; the same command goes on from here"):
-        runs, files = flags.runs / "bundle", fetch(flags.text)
-        todo = {stage for stage in flags.stages if not finished(runs / stage)}
-        sets = labelled_sets(files["re-docred"])
-        labels = [runs / "labels" / f"{i + 1}.jsonl" for i in range(SHARDS)]
-        if "teacher" in todo:
-            train_teacher(sets, runs / "teacher")
-        if "first" in todo:  # the student needs no teacher to begin
-            if not (runs / "untrained/model.pt").exists():
-                write_untrained(sets, runs / "untrained")
-            train_student(
-                sets, runs / "untrained", runs / "first", epochs=6, learning_rate=0.003
-            )
-        if "labels" in todo:
-            label(shards(files, SHARDS, SHARD_WORDS), runs / "teacher", labels)
-        if "student" in todo:
-            read: list[Sentence] = [s for path in labels for s in read_corpus(path)]
-            sets["teacher"] = list(map(conformed, read))
-            model = load_model(runs / "first", BdryBot)
-            sets["multiconer1"] = list(read_multiconer(files["multiconer1"][0], model))
-            train_student(
-                sets,
-                runs / "first",
-                runs / "student",
-                epochs=7,
-                learning_rate=0.003,
-                decay=0.4,
-            )
-        if "ship" in todo:  # and score it as shipped, with its 8-bit vectors
-            save_model(load_model(runs / "student", BdryBot), BUNDLED, small=True)
-            record = read_record(runs / "student") or {}
-            write_result("bundled", record | {"tests": scores("bundled", TESTS)})
-        if "compare" in todo:
-            teacher, first = (
-                scores(runs / "teacher", TESTS[:3]),
-                scores(runs / "first", TESTS),
-            )
-            write_result("bundled-before", {"teacher": teacher, "first": first})
+        build(Recipe(), fetch(flags.text), flags.runs / "bundle", flags.stages, BUNDLED)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from support.inference.bert import Bert
 from support.training import Settings
 from train import train
 
-# Sentences of each set. A core reads about sixty words a second.
+# Sentences of each set.
 SHARES = {
     "conll03": 4600,
     "wnut17": 3000,
@@ -29,8 +29,8 @@ def partly_frozen(config: Config, inputs: InputLayer) -> BdryBot:
     return BdryBot(config, inputs)
 
 
-def train_teacher(sets: dict[str, list[Sentence]], out: Path) -> None:
-    rng, lessons = random.Random(0), []
+def train_teacher(sets: dict[str, list[Sentence]], transformer: str, out: Path) -> None:
+    rng, text = random.Random(0), []
     for name, count in SHARES.items():
         # Tables of scores and prices teach little, and posts without a name less.
         worth = [
@@ -40,11 +40,11 @@ def train_teacher(sets: dict[str, list[Sentence]], out: Path) -> None:
             and (s.spans or name != "wnut17" or rng.random() < 0.5)
         ]
         chosen = rng.sample(worth, len(worth)) * (1 + count // len(worth))
-        lessons += [recase(sentence, rng) for sentence in chosen[:count]]
+        text += [recase(sentence, rng) for sentence in chosen[:count]]
     settings = Settings.of(
         data=["sample/news"],  # for the alphabet; one pass leaves no epoch to choose
         recipe="compact",
-        bert="FacebookAI/roberta-base",
+        bert=transformer,
         vectors="none",
         encoder_layers=1,
         decoder_layers=0,
@@ -54,4 +54,4 @@ def train_teacher(sets: dict[str, list[Sentence]], out: Path) -> None:
         bert_learning_rate=5e-5,
         epochs=1,
     )
-    train(settings, out, resume=True, make=partly_frozen, lessons=lambda *_: lessons)
+    train(settings, out, resume=True, make=partly_frozen, lessons=lambda *_: text)

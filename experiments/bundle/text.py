@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from support.readers.tokeniser import sentences, tokenise
+from support.readers.tokeniser import EMOJI, read
 from support.system.download import download
 
 # Each genre's share of the words.
@@ -20,11 +20,11 @@ GENRES = {
     "tweeteval/emotion": 0.02,
     "goemotions": 0.12,
     "novels": 0.15,
-    "onestop": 0.13,
-    "wikisplit": 0.14,
-    "gap": 0.12,
-    "nq-open": 0.06,
-    "multiconer1": 0.04,
+    "onestop": 0.075,
+    "wikisplit": 0.2,
+    "gap": 0.14,
+    "nq-open": 0.03,
+    "multiconer1": 0.045,
 }
 POSTS = ("tweeteval", "goemotions", "nq-open")  # which are not split into sentences
 LONGEST = 60  # tokens
@@ -63,15 +63,14 @@ def passages(genre: str, path: Path) -> Iterator[str]:
 
 
 def read_genre(genre: str, paths: list[Path]) -> list[list[str]]:
-    """Without the marks of text that was hidden or lost."""
+    """As detection would show it to the model. Text with parts lost is left out."""
     damaged = re.compile(r"\[NAME]|\[RELIGION]|[\ufffdﬀ-ﬄ]" + r"|\*" * (genre == "gap"))
     rows: dict[tuple[str, ...], None] = {}  # in order, each once
     for text in (text for path in paths for text in passages(genre, path)):
-        for part in [tokenise(text)] if genre.startswith(POSTS) else sentences(text):
-            if 1 < len(part) <= LONGEST and not damaged.search(
-                text, part[0][0], part[-1][1]
-            ):
-                rows[tuple(text[a:b] for a, b in part)] = None
+        parts = [[t for t in s.tokens if not EMOJI.match(t)] for s in read(text)]
+        for row in [sum(parts, [])] if genre.startswith(POSTS) else parts:
+            if 1 < len(row) <= LONGEST and not damaged.search("".join(row)):
+                rows[tuple(row)] = None
     return [list(row) for row in rows]
 
 
