@@ -14,10 +14,10 @@ from support.bundled.weights import read_weights
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, given, probability
 from support.detection.heat_map import HeatMap
-from support.detection.passes import heat_map, in_torch, in_windows
+from support.detection.passes import heat_map, in_torch, in_windows, spans_in
 from support.readers.tags import Found, Span
-from support.readers.tokeniser import read, split_sentences
-from support.spans.decoding import probable_spans
+from support.readers.tokeniser import EMOJI, read, split_sentences
+from support.spans.known import KnownNames
 from support.spans.mentions import Mention, Tokens, checked, in_characters
 from support.spans.windows import CORE, MARGIN, windows, without_overlaps
 from support.system.overrides import through_override
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 class Detector:
     """Mentions less probable than `threshold` are left out. It can be pickled."""
 
+    known_names: KnownNames | None = None
+
     def __init__(self, model: "BdryBot | NumpyBdryBot", threshold: float = 0.0) -> None:
         self.threshold = probability("threshold", threshold)
         if isinstance(model, NumpyBdryBot):
@@ -38,13 +40,24 @@ class Detector:
 
     @classmethod
     def load(
-        cls, path: str | Path | None = None, threshold: float = 0.0, device: str = "cpu"
+        cls,
+        path: str | Path | None = None,
+        threshold: float = 0.0,
+        device: str = "cpu",
+        *,
+        known: Iterable[str] | None = None,
     ) -> "Detector":
-        """A folder that training wrote, or with None or "bundled" the bundled model."""
+        """A folder that training wrote, or with None or "bundled" the bundled model.
+
+        `known` names are always candidates, and more readily mentions.
+        """
         path = "bundled" if path is None else path
         if (path, str(device), cls) == ("bundled", "cpu", Detector):
-            return cls(NumpyBdryBot(*read_weights()), threshold)
-        return cls(in_torch(path, device), threshold)
+            detector = cls(NumpyBdryBot(*read_weights()), threshold)
+        else:
+            detector = cls(in_torch(path, device), threshold)
+        detector.known_names = None if known is None else KnownNames(known)
+        return detector
 
     @cached_property
     def model(self) -> "BdryBot":
@@ -83,10 +96,9 @@ class Detector:
 
     def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
         """As detect_tokens, with each span's probability as a third value."""
-        model = self.active_model
         return [
             [found for found in without_overlaps(row) if found[2] >= self.threshold]
-            for row in in_windows(model, sentences, model.decode)
+            for row in spans_in(self.active_model, sentences, self.known_names)
         ]
 
     def candidates(
@@ -98,22 +110,20 @@ class Detector:
     def candidates_together(
         self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
     ) -> list[list[Mention]]:
-        return in_characters(texts, partial(self.candidate_tokens, floor=floor), markup)
+        find = partial(self.candidate_tokens, floor=floor)
+        return in_characters(texts, find, markup, self.known_names)
 
     def candidate_tokens(
         self, sentences: Tokens, floor: float = FLOOR
     ) -> list[list[Found]]:
         """As candidates, for text already split. The spans may overlap."""
-        model, floor = self.active_model, probability("floor", floor)
-        return in_windows(
-            model,
-            sentences,
-            lambda batch: probable_spans(model.point_freely(batch), floor),
-        )
+        probability("floor", floor)
+        return spans_in(self.active_model, sentences, self.known_names, floor)
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""
-        return self.heat_map_tokens(next((words.tokens for words in read(text)), []))
+        tokens = next((words.tokens for words in read(text)), [])
+        return self.heat_map_tokens([t for t in tokens if not EMOJI.match(t)])
 
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:
         return heat_map(self.active_model, list(tokens))

@@ -8,6 +8,7 @@ import math
 import random
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +18,38 @@ from at_bdry import Adversary
 from bdry import BdryBot
 from data import Sentence, group_by_length
 from metrics import Score, count
+from support.adaptation.alignment import realign
+from support.datasets.splits import load_splits
+from support.inference.saved import load_model
 from support.inference.tagger import Tagger, predict
 from support.system.command import command
+from support.system.machine import choose_device
 from support.system.progress import Progress
-from support.training import (
-    Lessons,
-    Make,
-    Optimiser,
-    Run,
-    Settings,
-    describe,
-    final_score,  # noqa: F401 (programs import it from here)
-    finish,
-    parse_flags,
-    stages,
-    starting_model,
-)
+from support.training import Lessons, Make, Optimiser, Run, Settings
+from support.training.flags import parse_flags
+from support.training.inputs import build_inputs
+from support.training.report import describe, final_score, finish, prepare
+from support.training.stages import begun
 
 log = logging.getLogger("bdrybot")
 
 PROBE = 3000  # at most this many target sentences are looked at after each epoch
 WORDS_A_SENTENCE = 64  # a batch of longer sentences than this has fewer of them
+
+
+def new_model(sentences: Sequence[Sentence], **settings: Any) -> BdryBot:
+    """An untrained model for this text, for a loop and an optimiser of your own.
+
+    `settings` are named as this file's flags are, such as `hidden` and `vectors`.
+    """
+    chosen = Settings.of(**settings)
+    if chosen.init:
+        raise ValueError("new_model takes no init: use Detector.load(folder).model")
+    if "seed" in settings:
+        torch.manual_seed(chosen.seed)
+    model = BdryBot(chosen.config, build_inputs(chosen, sentences))
+    model.inputs.sparse = False
+    return model
 
 
 def train_epoch(
@@ -88,7 +100,10 @@ def fit(
     adversary: Adversary | None = None,
     target: Sequence[Sentence] = (),
 ) -> None:
-    """Train until dev F1 stops improving. The run's folder keeps the best model."""
+    """Train until dev F1 stops improving. The run's folder keeps the best model.
+
+    `lessons(model, epoch, rng)` gives each epoch's training sentences.
+    """
     settings = run.settings
     optimiser = Optimiser(model, settings, adversary)
     run.restore(optimiser)
@@ -104,8 +119,7 @@ def fit(
         began = time.monotonic()
         sentences = lessons(optimiser.average, epoch, rng)
         if adversary and found:
-            adversary.balance(sentences, found)
-            adversary.spare(sentences, probe, found)
+            realign(adversary, sentences, probe, found)
         report = train_epoch(optimiser, sentences, adversary, epoch, rng)
         score = Score.of(count(dev, predict(optimiser.average, dev)))
         if found := predict(optimiser.average, probe):
@@ -113,6 +127,25 @@ def fit(
             report["mentions_per_100_target_tokens"] = 100 * rate
         report["seconds"] = round(time.monotonic() - began, 1)
         run.end_epoch(optimiser, report, score)
+
+
+def starting_model(
+    run: Run, text: list[Sentence], make: Make, device: str | None
+) -> Tagger:
+    """The resumed run's, the one that it goes on from, or a new one for this text."""
+    settings = run.settings
+    start = run.folder if run.checkpoint.exists() else settings.init
+    if settings.adapt and not start:
+        log.info("first, training on the source alone")
+        alone = replace(settings, adapt=False, target=None, rate_scale=1.0)
+        train(alone, start := run.folder / "source", True, device, make)
+    if start:
+        log.info("taking the weights, sizes and vectors from %s", start)
+        model = load_model(start, make)
+    else:
+        model = make(settings.config, build_inputs(settings, text))
+    model.to(choose_device(device) if device else run.device)
+    return model
 
 
 def train(
@@ -124,17 +157,18 @@ def train(
     lessons: Lessons | None = None,
 ) -> dict[str, Any]:
     """Read the data, train a model into `out`, and return the run's record."""
-    with stages(settings, out, resume, device, lessons) as todo:  # usually just one
-        for run, data, target, chosen in todo:
-            torch.manual_seed(run.settings.seed)
-            model = starting_model(run, data.train + target.train, make, device)
-            adversary = None
-            if run.settings.adversarial:
-                width, weight = 2 * model.config.hidden, settings.domain_weight
-                adversary = Adversary(width, target.train, weight, settings.alignment)
-                adversary.to(run.device)
-            fit(model, chosen, data.dev, run, adversary, target.train)
-            finish(run, make, data, target)  # only now is any test set scored
+    with begun(settings, out, resume, device, lessons) as (run, data):
+        settings, source, target = run.settings, data.source, data.target
+        torch.manual_seed(settings.seed)
+        model = starting_model(run, source.train + target.train, make, device)
+        prepare(run, model, data)
+        adversary = None
+        if settings.adversarial:
+            width, weight = 2 * model.config.hidden, settings.domain_weight
+            adversary = Adversary(width, target.train, weight, settings.alignment)
+            adversary.to(run.device)
+        fit(model, data.sentences, source.dev, run, adversary, target.train)
+        finish(run, make, data)
     return run.record
 
 

@@ -36,8 +36,8 @@ def counts_of(entry: dict[str, Any]) -> Counts:
 
 def write_result(name: str, record: dict[str, Any]) -> None:
     """Paths are cut to their last part: the rest is one machine's business."""
-    record.pop("directory", None)
-    record.pop("scored_on", None)
+    for key in ("directory", "scored_on", "origins"):
+        record.pop(key, None)
     if settings := record.get("settings"):
         for key in ("vectors", "init", "bert"):
             if (value := settings[key]) and (key != "bert" or settings["init"]):

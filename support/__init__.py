@@ -1,6 +1,6 @@
 """Everything that a student can skip. It is internal, but its old paths still import.
 
-The first release had these modules side by side, and programs and pickles name them so.
+Programs and pickles of earlier releases name its modules by those.
 """
 
 import sys
@@ -15,11 +15,14 @@ FOLDERS = {
     "read_ontonotes records tags tokeniser wordpiece",
     "datasets": "corpora predictions splits vectors",
     "inference": "bert saved tagger",
-    "training": "inputs noise optimiser run self_training settings",
+    "adaptation": "noise self_training",
+    "training": "inputs optimiser run settings",
     "detection": "detecting documents heat_map server",
 }
 MOVED = {old: f"{new}.{old}" for new in FOLDERS for old in FOLDERS[new].split()}
 MOVED |= {"train_flags": "training.flags", "detect_command": "detection.command"}
+MOVED |= {f"training.{old}": MOVED[old] for old in ("noise", "self_training")}
+MOVED |= {"system.threads": "system.groups"}
 
 
 def __getattr__(name: str) -> ModuleType:
@@ -32,15 +35,14 @@ class OldPaths:
     """Answers the import of an old path with the very module at its new one."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        package, _dot, old = name.rpartition(".")
-        ours = package == __name__ and old in MOVED
+        ours = name.startswith(f"{__name__}.") and name[len(__name__) + 1 :] in MOVED
         return ModuleSpec(name, self) if ours else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = __getattr__(module.__name__.rpartition(".")[2])
+        sys.modules[module.__name__] = __getattr__(module.__name__[len(__name__) + 1 :])
 
 
 sys.meta_path.append(OldPaths())

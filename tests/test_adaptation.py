@@ -10,17 +10,23 @@ from torch.testing import assert_close
 
 from at_bdry import Adversary, Discriminator, ramp
 from data import Sentence
-from support.datasets.splits import load_splits, load_target
-from support.inference.tagger import predict
-from support.training.noise import insert, rename, shout, whisper, whisper_names
-from support.training.self_training import (
+from support.adaptation.noise import (
+    add_capitals,
+    insert,
+    lower_case,
+    lower_names,
+    rename,
+)
+from support.adaptation.self_training import (
     SURE_NAME,
-    SelfLabelled,
+    PseudoLabelled,
     SelfTraining,
     answers,
     label,
     odd_tokens,
 )
+from support.datasets.splits import load_splits, load_target
+from support.inference.tagger import predict
 from support.training.settings import ALIGNMENTS
 from train import train
 
@@ -208,9 +214,11 @@ def names(sentence):
 @given(sentences(), st.randoms())
 def test_noise_keeps_the_labels_true(sentence, rng):
     assert names(insert(sentence, ["RT", "@x"], rng)) == names(sentence)
-    assert str(names(shout(sentence, rng))).lower() == str(names(sentence)).lower()
-    quiet = whisper_names(sentence, 1, rng)
-    assert names(quiet) == names(whisper(sentence)) and quiet.spans == sentence.spans
+    assert (
+        str(names(add_capitals(sentence, rng))).lower() == str(names(sentence)).lower()
+    )
+    quiet = lower_names(sentence, 1, rng)
+    assert names(quiet) == names(lower_case(sentence)) and quiet.spans == sentence.spans
     if sentence.spans:
         pairs = zip(
             names(rename(sentence, ["N", "M"], rng)), names(sentence), strict=True
@@ -221,7 +229,7 @@ def test_noise_keeps_the_labels_true(sentence, rng):
 def test_its_own_labels_are_the_models_mentions_with_the_unsure_ones_doubted():
     model, text = random_model(3), load_target("sample/social").train
     rows = zip(text, answers(model, text), strict=True)
-    labelled = [label(s.tokens, row, set(), wary=False) for s, row in rows]
+    labelled = [label(s.tokens, row, set(), strict=False) for s, row in rows]
     for ours, found in zip(labelled, predict(model, text), strict=True):
         assert ours.spans == [m[:2] for m in found]
         assert all(ours.teaches(start) == (p >= SURE_NAME) for start, _, p in found)
@@ -230,14 +238,14 @@ def test_its_own_labels_are_the_models_mentions_with_the_unsure_ones_doubted():
 def test_where_capitals_mean_little_a_weak_mention_is_taught_as_none():
     tokens = ["Ada", "Bo", "Cy", "so", "@x"]
     row = [(0, 0.95), (1, 0.85), (2, 0.6), (5, 0.85), (4, 0.99)]
-    usual, wary = (label(tokens, row, {"@x"}, wary) for wary in (False, True))
-    assert (usual.spans, usual.doubts) == ([(0, 0), (1, 1), (2, 2)], {2, 3})
-    assert (wary.spans, wary.doubts) == ([(0, 0), (1, 1)], set())
+    usual, strict = (label(tokens, row, {"@x"}, strict) for strict in (False, True))
+    assert (usual.spans, usual.masked) == ([(0, 0), (1, 1), (2, 2)], {2, 3})
+    assert (strict.spans, strict.masked) == ([(0, 0), (1, 1)], set())
 
 
 def test_a_doubted_step_is_left_out_of_the_loss():
     model, tokens = random_model(), ["Ada", "met", "X"]
-    batch = model.inputs.batch([SelfLabelled(tokens, [(0, 0)], frozenset([2]))])
+    batch = model.inputs.batch([PseudoLabelled(tokens, [(0, 0)], frozenset([2]))])
     log_p = model.point(batch, *model.encode(batch), torch.tensor([[0, 1, 2]]))[0]
     assert_close(model.loss(batch), -log_p[0, 0] - log_p[1, 3])
 
@@ -251,10 +259,10 @@ def test_tidy_text_gets_no_noise_and_untidy_text_does():
     news, model = load_splits(["sample/news"]), random_model()
     tidy = SelfTraining(news.train, news.dev)
     untidy = SelfTraining(news.train, load_target("sample/social").train)
-    assert tidy.shouting + tidy.inserting < 0.05
-    assert tidy.pace < 0.04 and untidy.pace == 1
-    assert SelfTraining([], untidy.target).pace == 0.1
-    assert untidy.shouting > 0.3 and untidy.inserting > 0.1
+    assert tidy.capitalising + tidy.inserting < 0.05
+    assert tidy.rate_scale < 0.04 and untidy.rate_scale == 1
+    assert SelfTraining([], untidy.target).rate_scale == 0.1
+    assert untidy.capitalising > 0.3 and untidy.inserting > 0.1
     assert len(untidy(model, 0, random.Random(0))) == len(news.train)
 
 
@@ -262,7 +270,7 @@ def test_beside_a_source_tidy_text_teaches_few_of_its_own_labels():
     news, model, rng = load_splits(["sample/news"]), random_model(), random.Random(0)
     beside, alone = (
         sum(
-            isinstance(s, SelfLabelled)
+            isinstance(s, PseudoLabelled)
             for s in SelfTraining(source, news.dev)(model, 1, rng)
         )
         for source in (news.train, [])
@@ -272,7 +280,7 @@ def test_beside_a_source_tidy_text_teaches_few_of_its_own_labels():
 
 def test_a_target_without_capitals_takes_them_from_the_source():
     news, model = load_splits(["sample/news"]), random_model()
-    lessons = SelfTraining(news.train, [whisper(s) for s in news.dev])
+    lessons = SelfTraining(news.train, [lower_case(s) for s in news.dev])
     sentences = lessons(model, 0, random.Random(0))
-    assert all(s == whisper(s) for s in sentences)
+    assert all(s == lower_case(s) for s in sentences)
     assert sum(len(s.spans) for s in sentences) == sum(len(s.spans) for s in news.train)

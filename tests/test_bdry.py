@@ -12,7 +12,7 @@ from torch.testing import assert_close
 import bdry
 from data import Sentence, group_by_length, teacher_steps
 from support.inference.tagger import predict
-from support.system.fast import by_length, dropout
+from support.system.fast import dropout
 
 
 def plain_gru(gru, x, h):
@@ -108,7 +108,6 @@ def test_batched_decoding_equals_a_plain_loop(model, corpus):
 @pytest.mark.parametrize("kind", [(False, False, 2), (True, True, 1), (False, True, 0)])
 def test_loss_and_gradients_equal_a_plain_loop(long_sentence, kind, monkeypatch):
     monkeypatch.setattr(bdry, "LONG_SENTENCE", long_sentence)
-    monkeypatch.setattr("support.system.fast.PAIRS", 50)
     model = random_model(1, *kind)
     corpus = [
         Sentence(
@@ -141,7 +140,7 @@ def test_the_character_cnn_equals_conv1d_on_each_word_alone():
         "Bad"[: 1 + i % 3] + "met."[: i % 5] * (i % 4) + str(i) for i in range(150)
     ]
     batch = model.inputs.batch([Sentence(words)])
-    for word, row in zip(words, by_length(cnn, batch.chars), strict=True):
+    for word, row in zip(words, cnn(batch.chars), strict=True):
         E, best = cnn.embed.weight[vocabulary.spell(word)].T, []  # (E, C)
         for width, linear in zip((2, 3, 4, 5), cnn.convolutions, strict=True):
             filters = linear.weight.view(2, width, 3).mT

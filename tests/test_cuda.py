@@ -1,7 +1,6 @@
 """The CUDA path, on the stand-in of fake_cuda.py and on a GPU if there is one."""
 
 import random
-import threading
 from dataclasses import replace
 
 import pytest
@@ -95,14 +94,10 @@ def test_a_longer_epoch_waits_for_the_gpu_no_more_often(fake):
     assert counts[1] == counts[2] == ["item", "tolist"]
 
 
-def test_only_a_cpu_decodes_in_threads(fake, monkeypatch):
-    model, threads = random_model().to("cuda"), set()
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    model.inputs.register_forward_pre_hook(
-        lambda *_: threads.add(threading.get_ident())
-    )
-    predict(model, CORPUS[1:] * 600)
-    assert threads == {threading.get_ident()}
+def test_mps_is_refused_where_torch_lacks_its_operations(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1"))
+    with pytest.raises(ValueError, match="2.10 or later"):
+        choose_device("mps")
 
 
 def test_only_cuda_copies_without_waiting():

@@ -13,7 +13,7 @@ from support.training.run import commit
 
 ORDER = """
 support.system support.readers support.spans support.bundled data support.datasets bdry
-support.inference metrics at_bdry support.training train
+support.inference metrics support.adaptation at_bdry support.training train
 support.detection detect experiments
 """.split()
 RELEASED = json.loads((ROOT / "tests/format1/names.json").read_text())

@@ -11,6 +11,7 @@ from cases import ROOT, TINY, tiny_corpus, tiny_settings, weights
 
 from data import Sentence
 from support.training import Settings
+from support.training.resolve import for_tuning, resolve
 from support.training.run import read_record
 from train import main, train
 
@@ -134,10 +135,16 @@ def test_tuning_sizes_itself_and_records_and_prints_what_was_used(tmp_path, caps
 
 def test_flags_and_large_data_are_not_overruled():
     many, few = [Sentence(["A"], [(0, 0)])] * 10_000, [Sentence(["A"], [(0, 0)])] * 50
-    assert Settings.of(init="x").sized_for(many, many) == Settings.of(init="x")
-    assert Settings.of().sized_for(few, few) == Settings.of()
-    given = Settings.of(init="x", batch_size=64, patience=2)
-    assert given.sized_for(few, few) == given
+
+    def resolved(text, **given):
+        asked = Settings.of(init="bundled", **given)
+        return resolve(asked, Path("new"), {}, lambda s: for_tuning(s, text, text))[0]
+
+    large, given = resolved(many), resolved(few, batch_size=64, patience=2)
+    for settings in (large, given):
+        assert (settings.batch_size, settings.learning_rate) == (64, 0.001)
+        assert not settings.keep_last
+    assert (resolved(few).batch_size, resolved(few).keep_last) == (8, True)
 
 
 def test_adapting_the_bundled_model_needs_no_corpus(tmp_path, capsys):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bdry import BdryBot
 from data import Sentence, Span, read_corpus
+from support.adaptation.self_training import PseudoLabelled, answers
 from support.datasets.splits import load_splits
 from support.readers.tags import tags_to_spans
-from support.training.self_training import SelfLabelled, answers
 
 SURE = 0.9  # a word less surely plain than this may be a name that its labels miss
 TITLE = re.compile(
@@ -111,8 +111,8 @@ def read_multiconer(path: Path, model: BdryBot) -> Iterator[Sentence]:
             tag == "O" and end >= len(row) and p >= SURE
             for tag, (end, p) in zip(tags, guesses, strict=False)
         ]
-        doubts = {i for i, sure in enumerate(plain) if not sure} - set(dict(spans))
-        yield SelfLabelled(sentence.tokens, spans, frozenset(doubts))
+        masked = {i for i, sure in enumerate(plain) if not sure} - set(dict(spans))
+        yield PseudoLabelled(sentence.tokens, spans, frozenset(masked))
 
 
 def labelled_sets(docred: list[Path]) -> dict[str, list[Sentence]]:

@@ -67,7 +67,8 @@ def hold_out(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]
 def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
     """Join the corpora part by part. One without a dev set gives up some training."""
     splits = Splits()
-    for source in sources:
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    for source in (sources := list(map(str, sources))):
         parts = locate(source)
         if "train" not in parts:
             raise ValueError(f"{source} has no training set; it can only be scored")

@@ -9,7 +9,8 @@ import numpy as np
 from support.bundled.forward import NumpyBdryBot
 from support.detection.heat_map import HeatMap
 from support.readers.tags import Found
-from support.spans.decoding import as_array, greedy
+from support.spans.decoding import as_array, greedy, probable_spans
+from support.spans.known import KnownNames
 from support.spans.mentions import Tokens
 from support.spans.windows import CORE, MARGIN, across_windows
 from support.system.groups import in_groups
@@ -50,6 +51,26 @@ def in_windows(
 ) -> list[list[Found]]:
     """The spans that `read` gives for sentences of any length."""
     return across_windows(rows, lambda pieces: in_batches(model, pieces, read))
+
+
+def spans_in(
+    model: Any, rows: Tokens, known: KnownNames | None, floor: float | None = None
+) -> list[list[Found]]:
+    """The model's mentions or, given a floor, its candidates."""
+
+    def read(batch: Any) -> list[list[Found]]:
+        if not known:
+            if floor is None:
+                found: list[list[Found]] = model.decode(batch)
+                return found
+            return probable_spans(model.point_freely(batch), floor)
+        log_p = model.point_freely(batch)
+        rows = batch if isinstance(batch, list) else [s.tokens for s in batch.sentences]
+        if floor is None:
+            return known.decode(log_p, rows)
+        return known.candidates(log_p, rows, floor)
+
+    return in_windows(model, rows, read)
 
 
 def heat_map(model: Any, tokens: list[str]) -> HeatMap:

@@ -18,7 +18,7 @@ from support import VERSION
 from support.detection.detecting import Detecting
 from support.detection.routes import ROUTES
 from support.readers.json_values import FINITE
-from support.system.threads import CHECK
+from support.system.groups import CHECK
 
 log = logging.getLogger("bdrybot")
 

@@ -98,7 +98,7 @@ def joins_rows(row: Row, separator: str) -> bool:
     return separator == "\t" or any(ids)  # prose has commas too
 
 
-def read_table(lines: Stream, table: Table, wary: bool) -> Iterator[tuple[int, Json]]:
+def read_table(lines: Stream, table: Table, strict: bool) -> Iterator[tuple[int, Json]]:
     """Stream each row with its first line. Its text is under "text"."""
     keys: Json = {}
     for i, name in enumerate(table.names):
@@ -109,7 +109,7 @@ def read_table(lines: Stream, table: Table, wary: bool) -> Iterator[tuple[int, J
     number = table.header + 1
     try:
         for row in reader:
-            if wary and joins_rows(row, table.separator):
+            if strict and joins_rows(row, table.separator):
                 raise csv.Error("quotes join rows here (if rightly, --read-as table)")
             if "".join(row).strip():
                 if len(row) != len(keys):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from support.readers.tags import Found
 from support.readers.tokeniser import EMOJI, Offsets, split
 from support.readers.view import View, check_markup
+from support.spans.known import KnownNames
 
 Tokens = Iterable[Sequence[str]]  # sentences that are already split
 
@@ -33,10 +34,15 @@ class Mention:
 def checked(texts: Iterable[str]) -> Iterator[str]:
     if isinstance(texts, str):
         raise TypeError("detect_many takes many texts; for one, call detect")
-    for text in texts:
+    if hasattr(texts, "columns"):
+        raise TypeError('pass one column of the table, as in frame["text"]')
+    for row, text in enumerate(texts):
         if not isinstance(text, str):
+            missing = text is None or isinstance(text, float) or str(text) == "<NA>"
             raise TypeError(
-                f"a text is a str, not {type(text).__name__}; "
+                f'row {row} (from 0) is {text}, not a str; fill it, as with fillna("")'
+                if missing
+                else f"a text is a str, and row {row} is {type(text).__name__}; "
                 "see detect_many for texts and detect_tokens for tokens"
             )
         yield text
@@ -61,12 +67,29 @@ def around_emoji(text: str, words: Offsets, found: list[Found]) -> list[Found]:
     return [(start, end, p) for (start, end), p in sorted(spans.items())]
 
 
+def inside_tokens(
+    text: str, words: Offsets, found: list[Found], known: KnownNames
+) -> list[Found]:
+    """Known names that cut a token, in characters, with the whole tokens' score."""
+    scores = {(first, last): p for first, last, p in found}
+    return [
+        (words[i][0] + a, words[j][0] + b, scores.get((i, j), 0.0))
+        for (i, a), (j, b) in known.matches([text[a:b] for a, b in words])
+        if a or words[j][0] + b < words[j][1]
+        if not EMOJI.search(text, words[i][0], words[j][1])
+    ]
+
+
 def in_characters(
     texts: Iterable[str],
     find: Callable[[Tokens], list[list[Found]]],
     markup: str | None = None,
+    known: KnownNames | None = None,
 ) -> list[list[Mention]]:
-    """Split the texts, find spans among their tokens, and go back to characters."""
+    """Split the texts, find spans among their tokens, and go back to characters.
+
+    The `known` names inside tokens are added to what `find` gives.
+    """
     check_markup(markup)
     texts = list(checked(texts))
     views = [View(text, markup) for text in texts]
@@ -80,7 +103,10 @@ def in_characters(
     mentions: list[list[Mention]] = [[] for _ in texts]
     for (i, words), found in zip(parts, rows, strict=True):
         view = views[i]
-        for a, b, p in around_emoji(view.text, words, found):
+        spans = around_emoji(view.text, words, found)
+        if known:
+            spans = sorted(spans + inside_tokens(view.text, words, found, known))
+        for a, b, p in spans:
             start, end = view.starts[a], view.ends[b - 1]
             name = " ".join(view.text[a:b].split())
             mentions[i].append(

@@ -2,10 +2,11 @@
 
 import random
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import TypeVar
 
-from support.system.threads import CHECK
-
+# Called before each batch. The server's raises once nobody waits for the answer.
+CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 Item = TypeVar("Item")
 
 

@@ -8,9 +8,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from support.datasets.corpora import is_named
 from support.system.command import Parser, add_layout_flags
-from support.training.run import MAY_CHANGE, PATHS, read_record
+from support.training.resolve import MAY_CHANGE, of_record
+from support.training.run import read_record
 from support.training.settings import ALIGNMENTS, FIXED_BY_INIT, RECIPES, Settings, flag
 
 log = logging.getLogger("bdrybot")
@@ -68,17 +68,6 @@ def default_folder(settings: Settings) -> Path:
     return Path("runs", re.sub(r"[^\w.-]", "_", "-".join(parts)))
 
 
-def found_again(value: Any, directory: Path) -> Any:
-    """A recorded path as seen from here, since the run may have begun elsewhere."""
-    if isinstance(value, list):
-        return [found_again(item, directory) for item in value]
-    if not value or value in ("none", "bundled") or is_named(value):
-        return value
-    file = re.sub(":(train|dev|test)$", "", value)
-    moved = directory != Path.cwd() and (directory / file).exists()
-    return str(directory / value) if moved else value
-
-
 def parse_flags(argv: Sequence[str] | None) -> tuple[Settings, Path, bool, str | None]:
     """The settings, the folder, whether to resume, and the device."""
     given = vars(make_parser().parse_args(argv))
@@ -88,17 +77,12 @@ def parse_flags(argv: Sequence[str] | None) -> tuple[Settings, Path, bool, str |
     typed, named = set(given), out is not None
     out = out.expanduser() if named else default_folder(Settings.of(**given))
     if resume and (record := read_record(out)):  # --resume --out DIR is enough
-        earlier, directory = (
-            record["settings"],
-            Path(record.get("directory") or Path.cwd()),
-        )
-        moved = {key: found_again(earlier[key], directory) for key in PATHS}
-        given = earlier | moved | given
+        given = of_record(record) | given  # to check the flags as a whole
     elif resume and named and typed <= MAY_CHANGE:
         raise ValueError(f"{out}: no run here to resume; check --out")
     elif resume:
         log.warning("%s holds no run to resume, so a new one begins", out)
-    settings = Settings.of(**given)
+    settings = Settings.of(**given).giving(typed)
     for name, method in ONLY_WITH.items():
         if name in typed and not getattr(settings, method):
             log.warning("%s is ignored without %s", flag(name), flag(method))

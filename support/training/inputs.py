@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
 from bdry import InputLayer
 from data import Sentence, Vocabulary, common_characters, spellings
+from support.bundled.weights import read_weights, word_vectors
 from support.datasets.vectors import locate_vectors, read_vectors
 from support.inference.bert import Bert
 from support.training.settings import Settings
@@ -17,8 +19,18 @@ log = logging.getLogger("bdrybot")
 WIDTH_WITHOUT_VECTORS = 100
 
 
-def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:
-    """`text` is what training will read. Dev and test text never come here."""
+def bundled_vectors(text: Sequence[Sentence]) -> tuple[Vocabulary, Tensor]:
+    """The bundled model's word pieces, which are never fine-tuned."""
+    description, arrays = read_weights()
+    pieces = description["vocabulary"]["words"]
+    log.info("vectors: the bundled model's %s word pieces", f"{len(pieces):,}")
+    vectors = torch.from_numpy(word_vectors(arrays, slice(None)))
+    return Vocabulary(pieces, common_characters(text), tuned=0, pieces=True), vectors
+
+
+def file_vectors(
+    settings: Settings, text: Sequence[Sentence]
+) -> tuple[Vocabulary, Tensor]:
     counts = Counter(token for sentence in text for token in sentence.tokens)
     rows: dict[str, int] = {}
     table = torch.zeros(0, WIDTH_WITHOUT_VECTORS)
@@ -51,6 +63,16 @@ def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:
     places = {word: i for i, word in enumerate(words, 1)}
     if rows:
         vectors[[places[word] for word in rows]] = table
-    vocabulary = Vocabulary(words, common_characters(text), len(tuned))
+    return Vocabulary(words, common_characters(text), len(tuned)), vectors
+
+
+def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:
+    """`text` is what training will read. Dev and test text never come here."""
+    if not any(sentence.tokens for sentence in text):
+        raise ValueError("a new model needs some training sentences")
+    bundled = settings.vectors == "bundled"
+    vocabulary, vectors = (
+        bundled_vectors(text) if bundled else file_vectors(settings, text)
+    )
     bert = Bert.pretrained(settings.bert) if settings.bert else None
     return InputLayer(settings.config, vocabulary, vectors, bert)

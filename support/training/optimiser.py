@@ -4,7 +4,7 @@ import copy
 from typing import Any, Generic, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from support.inference.tagger import Tagger
 from support.training.settings import Settings
@@ -17,10 +17,10 @@ class Optimiser(Generic[Model]):
     """`average` is the model to score and keep: without averaging, the model itself."""
 
     def __init__(
-        self, model: Model, settings: Settings, extra: nn.Module | None
+        self, model: Model, settings: Settings, extra: nn.Module | None, pace: float = 1
     ) -> None:
         self.model, self.settings, self.steps = model, settings, 0
-        self.pace, inputs = 1.0, model.inputs
+        self.pace, inputs = pace, model.inputs  # one more factor of the learning rate
         self.weights = [*model.parameters(), *(extra.parameters() if extra else [])]
         bert = list(inputs.context.parameters()) if inputs.context else []
         apart = {id(weight) for weight in (inputs.shifts, *bert)}
@@ -39,9 +39,16 @@ class Optimiser(Generic[Model]):
         for weight in self.weights:
             weight.grad = None
 
+    def step(self, loss: Tensor, epochs_done: float) -> None:
+        """The step of train_epoch, as one call."""
+        self.zero_grad()
+        loss.backward()
+        self.clip()
+        self.update(1 / (1 + self.settings.decay * int(epochs_done)), epochs_done)
+
     def update(self, decay: float, epochs_done: float) -> None:
         """One step of Adam, with every learning rate multiplied by `decay`."""
-        settings, decay = self.settings, decay * self.pace
+        settings, decay = self.settings, decay * (self.pace * self.settings.rate_scale)
         ours, bert = self.dense.param_groups
         ours["lr"] = self.sparse.param_groups[0]["lr"] = settings.learning_rate * decay
         bert["lr"] = settings.bert_learning_rate * decay * min(epochs_done / WARM_UP, 1)

@@ -4,13 +4,12 @@ After an epoch the best model is written first and the checkpoint second, each
 atomically. A run killed between the two repeats that epoch and writes the same.
 """
 
-import hashlib
 import json
 import logging
 import re
 import subprocess
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +21,16 @@ from support.inference.saved import save_model
 from support.inference.tagger import Tagger
 from support.system.files import PARTIAL, atomic, write_json
 from support.system.machine import describe_hardware, load_checked, peak_memory_mb
+from support.training.fingerprint import check_data, tokens_fingerprint
 from support.training.optimiser import Optimiser
-from support.training.settings import FIXED_BY_INIT, Settings, flag
+from support.training.resolve import Values, of_record, resolve
+from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
 
-MAY_CHANGE = {"epochs", "patience"}  # on resuming
-# These may have moved, so only their last part is compared, and the data's content.
-PATHS = ("data", "target", "vectors", "init", "bert")
+# The fields of a record that resuming reads, and their types.
+FIELDS = {"settings": dict, "history": list, "directory": str, "peak_memory_mb": int}
+FIELDS |= {"scores_before": dict, "added": dict}
 LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
 
 
@@ -54,10 +55,13 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         return None
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
-        record["settings"].setdefault("toll", False)  # format 1, in any recipe
-        record["settings"].setdefault("keep_last", False)
-        Settings.of(**record["settings"]), len(record["history"])
-    except (ValueError, KeyError, TypeError) as error:
+        for name, kind in FIELDS.items():
+            if not isinstance(record.get(name, kind()), kind):
+                raise TypeError(f'"{name}" is not a {kind.__name__}')
+        of_record(record), len(record["history"])
+        for score in record.get("scores_before", {}).values():
+            format(score["f1"], "f")
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path}: not a training run's record ({error})") from error
     return record
 
@@ -76,53 +80,50 @@ def holds_something(folder: Path) -> bool:
     return False
 
 
-def check_same(folder: Path, earlier: Settings, now: Settings) -> None:
-    def essence(name: str, value: Any) -> Any:
-        if name not in PATHS or not value:
-            return value
-        return [Path(v).name for v in ([value] if isinstance(value, str) else value)]
-
-    free = MAY_CHANGE | ({"vectors", *FIXED_BY_INIT} if earlier.init else set())
-    for name, value in earlier.as_record().items():
-        if name not in free and essence(name, value) != essence(name, vars(now)[name]):
-            raise ValueError(
-                f"{folder} was trained with {flag(name)} {value}; "
-                "resume with the same settings, or choose another --out"
-            )
+def resumed_record(folder: Path, resume: bool) -> Values:
+    """The record to go on from, or an empty one if the folder is free."""
+    if not (folder.exists() and holds_something(folder)):
+        return {}
+    if not (record := read_record(folder) if resume else None):
+        raise ValueError(
+            f"{folder} is not empty; choose another --out, "
+            "or pass --resume if it holds a run to go on with"
+        )
+    if record["history"] and not (checkpoint := folder / "checkpoint.pt").exists():
+        raise ValueError(f"{checkpoint} is gone; go on with --init instead")
+    return record
 
 
 class Run:
-    """Opening one only checks the folder. Nothing is written before `begin`."""
+    """Opening one checks the folder and resolves the settings. `begin` first writes."""
 
-    def __init__(self, folder: Path, settings: Settings, resume: bool) -> None:
-        self.folder, self.settings = folder, settings
+    def __init__(
+        self,
+        folder: Path,
+        settings: Settings,
+        resume: bool,
+        size: Callable[[Settings], Values] = lambda settings: {},
+    ) -> None:
+        self.folder, self.resume = folder, resume
         self.checkpoint, self.device = folder / "checkpoint.pt", torch.device("cpu")
         self.history: list[dict[str, Any]] = []
-        self.pace = 1.0  # multiplies every learning rate
-        used = folder.exists() and holds_something(folder)
-        self.record = (read_record(folder) if resume and used else None) or {}
-        if self.record:
-            earlier = self.record["settings"]
-            self.settings = settings.filled(earlier)
-            check_same(folder, Settings.of(**earlier), self.settings)
-            if self.record["history"] and not self.checkpoint.exists():
-                raise ValueError(
-                    f"{self.checkpoint} is gone; go on with --init instead"
-                )
-        elif used:
-            raise ValueError(
-                f"{folder} is not empty; choose another --out, "
-                "or pass --resume if it holds a run to go on with"
-            )
+        self.record = resumed_record(folder, resume)
+        self.settings, self.origins = resolve(settings, folder, self.record, size)
 
-    def begin(self, sentences: Sequence[Sentence], device: torch.device) -> None:
-        """Write the record. `sentences` is all the run reads, to notice a change."""
-        text = json.dumps([(s.tokens, s.spans) for s in sentences])
-        fingerprint = hashlib.sha256(text.encode()).hexdigest()[:16]
-        if self.checkpoint.exists() and self.record["data_fingerprint"] != fingerprint:
-            raise ValueError(
-                f"the data changed since {self.folder} began; use a new --out"
-            )
+    def begin(
+        self,
+        sentences: Sequence[Sentence],
+        device: torch.device,
+        files: str | None = None,
+    ) -> None:
+        """Write the record. All the `sentences` that the run reads, and the fingerprint
+        of their `files`, are there to notice a change.
+        """
+        if files and resumed_record(self.folder, self.resume) != self.record:
+            raise ValueError(f"{self.folder} was in use while the data was read")
+        tokens = tokens_fingerprint(sentences)
+        if self.checkpoint.exists():
+            check_data(self.folder, self.record, tokens, files)
         for path in self.folder.glob(f"*{PARTIAL}"):
             if LEFTOVER.fullmatch(path.name):
                 path.unlink()
@@ -137,40 +138,22 @@ class Run:
         self.device = device
         self.write(
             settings=self.settings.as_record(),
+            origins=self.origins,
             directory=str(Path.cwd()),  # where its relative paths start
             seed=self.settings.seed,
             commit=self.record.get("commit") or commit(),
             hardware=describe_hardware(device),
-            data_fingerprint=fingerprint,
+            data_fingerprint=tokens,
+            files_fingerprint=files,
             history=self.record.get("history", []),
         )
-
-    @property
-    def start(self) -> str | Path | None:
-        """The saved model that this run goes on from, if any."""
-        source = self.folder / "source" if self.settings.adapt else None
-        return self.settings.init or source
-
-    def adopt(self, model: Tagger) -> None:
-        """Under --init the sizes and vectors are the model's, not the recipe's."""
-        if init := self.settings.init:
-            used: dict[str, Any] = asdict(model.config) | {
-                "vectors": init,
-                "bert": init if model.inputs.context else None,
-                "freeze_vectors": not model.inputs.vocabulary.tuned,
-                "pretrained_words": len(model.inputs.vocabulary.words),
-            }
-            known = {k: v for k, v in used.items() if hasattr(self.settings, k)}
-            self.settings = replace(self.settings, **known)
-            self.write(settings=self.settings.as_record())
 
     def write(self, **entries: object) -> None:
         self.record |= entries
         write_json(self.folder / "metrics.json", self.record)
 
     def restore(self, optimiser: Optimiser[Any]) -> None:
-        """Set the pace, and take up the last finished epoch if there is one."""
-        optimiser.pace = self.pace
+        """Take up the last finished epoch, if there is one."""
         if not self.checkpoint.exists():
             return
         try:
@@ -210,3 +193,7 @@ class Run:
         shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
         score = f" {' + '.join(self.settings.data)} dev {dev}" if dev.gold else ""
         log.info("epoch %d:%s (%s)", epoch, score, ", ".join(shown))
+
+    def finish(self, model: Tagger, scores: dict[str, Any]) -> None:
+        self.record |= {"history": self.history, "best_epoch": self.best_epoch}
+        self.write(model=asdict(model.config), scores=scores)

@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
 from typing import Any
 
 from bdry import Config
-from data import Sentence
+from support.adaptation.alignment import ALIGNMENTS as ALIGNMENTS
 
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
@@ -23,12 +24,8 @@ RECIPES: dict[str, dict[str, Any]] = {
         "learning_rate": 0.002,
     },
 }
-ALIGNMENTS = ("literal", "balanced", "outside", "both")
-# What --init chooses by the size of the data, unless a flag gives it.
-SIZED = ("batch_size", "epochs", "patience", "keep_last", "learning_rate")
-FEW_STEPS = 100  # in an epoch; with fewer, the batches are made smaller, down to 8
-GENTLE_RATE = 0.0004  # where no dev set can show that a model is forgetting
-FEW_MENTIONS = 200  # in a dev set; fewer cannot tell one epoch from another
+
+TYPES: dict[type, Any] = {int: Integral, float: Real, str: str | os.PathLike}
 
 
 def about(default: Any, text: str, least: float = 0, below: float = math.inf) -> Any:
@@ -44,7 +41,7 @@ class Settings:
         ("conll03",), "corpus names, folders or files, joined"
     )
     vectors: str = about(
-        "glove.6B", "a file, glove.6B, glove.840B or none ($BDRY_VECTORS)"
+        "glove.6B", "a file, glove.6B, glove.840B, bundled or none ($BDRY_VECTORS)"
     )
     recipe: str = about("paper", "the values to start from (with --target: compact)")
     init: str | None = about(None, "a saved model to go on from, or 'bundled'")
@@ -88,12 +85,18 @@ class Settings:
 
     toll: bool = about(False, "charge a mention for each word that it takes in")
     keep_last: bool = False  # the last epoch's model, not the best on dev
-    # Values that nobody gave. The data, or the run that is resumed, may replace them.
+    partial: bool = about(
+        False, "with --init: keep its mentions where labels are silent"
+    )
+    rate_scale: float = 1.0  # multiplies every learning rate; --adapt's text sets it
+    # The values that nobody gave, which `resolve` may take from elsewhere.
     defaulted: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         for spec in fields(self):
             value = getattr(self, spec.name)
+            if not isinstance(value, TYPES.get(type(spec.default), object)):
+                raise TypeError(f"{flag(spec.name)} cannot be {value!r}")
             least, below = spec.metadata.get("range", (0, math.inf))
             if isinstance(value, int | float) and not least <= value < below:
                 limit = f" and below {below}" if below < math.inf else ""
@@ -102,6 +105,8 @@ class Settings:
             raise ValueError(f"--alignment must be one of {', '.join(ALIGNMENTS)}")
         if not self.data and not (self.adapt and self.init):
             raise ValueError("--data needs a corpus")
+        if self.partial and (not self.init or self.adapt):
+            raise ValueError("--partial needs --init, and cannot go with --adapt")
         if self.adversarial and self.adapt:
             raise ValueError("--adversarial and --adapt are two methods: choose one")
         if (self.adversarial or self.adapt) != bool(self.target):
@@ -126,28 +131,18 @@ class Settings:
             values["rounds"] = 5  # a model from news has further to go
         values |= RECIPES[recipe] | given
         values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
-        settings = cls(**values)
-        tuning = settings.init and not settings.target
-        names = ["toll", "rounds", *(SIZED if tuning else ())]
-        defaulted = [(k, getattr(settings, k)) for k in names if k not in given]
-        return replace(settings, defaulted=tuple(defaulted))
+        return cls(**values).giving(given)
 
-    def filled(self, values: dict[str, Any]) -> "Settings":
-        """With these values wherever nobody gave one."""
-        free = {k for k, default in self.defaulted if getattr(self, k) == default}
-        return replace(self, defaulted=(), **{k: values[k] for k in free & set(values)})
+    def giving(self, names: Container[str]) -> "Settings":
+        """The same values, of which only these count as given."""
+        others = [item for item in self.as_record().items() if item[0] not in names]
+        return replace(self, defaulted=tuple(others))
 
-    def sized_for(
-        self, train: Sequence[Sentence], dev: Sequence[Sentence]
-    ) -> "Settings":
-        """For tuning: enough steps to learn from a few sentences."""
-        batch = min(max(len(train) // FEW_STEPS, 8), self.batch_size)
-        values: dict[str, Any] = {"batch_size": batch}
-        few = sum(len(sentence.spans) for sentence in dev) < FEW_MENTIONS
-        if few and "patience" in dict(self.defaulted):
-            values |= {"keep_last": True, "epochs": 20 if len(train) < 500 else 10}
-            values["learning_rate"] = GENTLE_RATE
-        return self.filled(values)
+    @property
+    def given(self) -> dict[str, Any]:
+        return {
+            k: v for k, v in self.as_record().items() if (k, v) not in self.defaulted
+        }
 
     def as_record(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k != "defaulted"}

@@ -1,23 +1,25 @@
-"""From settings to the runs that carry them out, with their data and first model."""
+"""The first stage of training: from settings to a run with its data."""
 
 import logging
 import random
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bdry import Config, InputLayer
 from data import Sentence
+from support.adaptation.alignment import HIDING, WEIGHTING
+from support.adaptation.partial import completed, missing_mentions, warn_if_partial
+from support.adaptation.self_training import SelfTraining
 from support.datasets.splits import Splits, layout_of, load_splits, load_target
-from support.inference.saved import load_model
 from support.inference.tagger import Tagger
 from support.system.files import locked
 from support.system.machine import choose_device
-from support.training.inputs import build_inputs
+from support.training.fingerprint import files_fingerprint
+from support.training.resolve import for_tuning
 from support.training.run import Run
-from support.training.self_training import SelfTraining
 from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
@@ -27,87 +29,87 @@ Make = Callable[[Config, InputLayer], Tagger]  # a model's class
 Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
 
 
-class Stage(NamedTuple):
-    run: Run
-    data: Splits
-    target: Splits
-    lessons: Lessons
+@dataclass
+class Corpora:
+    """What a run reads. `sampler` chooses each epoch's sentences, if not all."""
+
+    source: Splits = field(default_factory=Splits)
+    target: Splits = field(default_factory=Splits)
+    sampler: Lessons | None = None
+
+    def read(self, settings: Settings) -> dict[str, Any]:
+        """Read what the settings name, and return the values that follow from it."""
+        if settings.data:
+            self.source = load_splits(settings.data, **layout_of(settings))
+        if settings.target:
+            self.target = load_target(settings.target, **layout_of(settings))
+        if settings.adapt:
+            self.sampler = SelfTraining(self.source.train, self.target.train)
+            return {"rate_scale": self.sampler.rate_scale}
+        if settings.init and not settings.target:
+            return for_tuning(settings, self.source.train, self.source.dev)
+        return {}
+
+    def complete(self, run: Run, model: Tagger) -> None:
+        """Add what --partial adds. The record keeps it, as the model will change."""
+        source, begun = self.source, run.checkpoint.exists()
+        if run.settings.partial:
+            if not begun:
+                run.write(added=missing_mentions(model, source.train + source.dev))
+            for part in (source.train, source.dev):
+                part[:] = completed(part, run.record.get("added", {}))
+        elif run.settings.init and not begun and not self.sampler:
+            warn_if_partial(model, source.train)
+
+    @property
+    def scored(self) -> dict[str, list[Sentence]]:
+        source = self.source
+        return {"dev": source.dev, "test": source.test, "target": self.target.test}
+
+    def sentences(
+        self, model: Any, epoch: int, rng: random.Random
+    ) -> Sequence[Sentence]:
+        return self.sampler(model, epoch, rng) if self.sampler else self.source.train
 
 
 def departures(settings: Settings) -> str:
     """How a run of --adversarial differs from the paper's."""
-    hides = "the discriminator is not shown mentions"
-    weighs = "source sentences are weighted to have as many mentions as the target"
+    paper = Settings.of(recipe="paper", adversarial=True, target=settings.target)
     ours = {
-        hides: settings.alignment in ("outside", "both"),
-        weighs: settings.alignment in ("balanced", "both"),
+        "the discriminator is not shown mentions": settings.alignment in HIDING,
+        "source sentences are weighted to have as many mentions as the target": (
+            settings.alignment in WEIGHTING
+        ),
         f"the recipe is {settings.recipe}": settings.recipe != "paper",
         "mentions pay a toll": settings.toll,
+        "the model has other sizes or layers": (
+            replace(settings.config, toll=False) != paper.config or settings.bert
+        ),
     }
     if not any(ours.values()):
         return "AT-Bdry as published"
     return (
         f"AT-Bdry, unlike the paper in that {', '.join(filter(ours.get, ours))}; "
         "--alignment literal --recipe paper gives the published method"
+        + ", without --init"
+        * bool(settings.init)
     )
 
 
 @contextmanager
-def stages(
-    settings: Settings,
+def begun(
+    asked: Settings,
     out: Path,
     resume: bool,
     device: str | None,
-    lessons: Lessons | None,
-) -> Iterator[list[Stage]]:
-    """The run, after one on the source alone if it has to adapt a model that it lacks.
-
-    Their folders are locked until the block ends.
-    """
-    Run(out, settings, resume)  # a wrong folder is refused before any download
-    where, layout = choose_device(device), layout_of(settings)
-    if settings.adversarial:
-        log.info("%s", departures(settings))
-    data = load_splits(settings.data, **layout) if settings.data else Splits()
-    target = load_target(settings.target, **layout) if settings.target else Splits()
-
-    def labelled(*_: object) -> list[Sentence]:
-        return data.train
-
-    with ExitStack() as stack:
-
-        def begin(folder: Path, settings: Settings, text: Splits, resume: bool) -> Run:
-            stack.enter_context(locked(folder))
-            run = Run(folder, settings, resume)
-            run.settings = run.settings.sized_for(data.train, data.dev)
-            run.begin(data.train + data.dev + text.train, where)
-            return run
-
-        run = begin(out, settings, target, resume)
-        if not settings.adapt:
-            yield [Stage(run, data, target, lessons or labelled)]
-            return
-        adapting = SelfTraining(data.train, target.train)
-        run.pace, todo = adapting.pace, [Stage(run, data, target, adapting)]
-        if not (settings.init or run.checkpoint.exists()):
-            log.info("first, training on the source alone")
-            alone = replace(run.settings, adapt=False, target=None)
-            first = begin(out / "source", alone, Splits(), resume=True)
-            todo.insert(0, Stage(first, data, Splits(), labelled))
-        yield todo
-
-
-def starting_model(
-    run: Run, text: list[Sentence], make: Make, device: str | None
-) -> Tagger:
-    """The resumed run's, the one that it goes on from, or a new one for this text."""
-    if run.checkpoint.exists():
-        model = load_model(run.folder, make)
-    elif run.start:
-        log.info("taking the weights, sizes and vectors from %s", run.start)
-        model = load_model(run.start, make)
-    else:
-        model = make(run.settings.config, build_inputs(run.settings, text))
-    run.adopt(model)
-    model.to(choose_device(device) if device else run.device)
-    return model
+    sampler: Lessons | None,
+) -> Iterator[tuple[Run, Corpora]]:
+    """A run with its settings resolved and its data read. Its folder is locked."""
+    where, data = choose_device(device), Corpora(sampler=sampler)
+    run = Run(out, asked, resume, data.read)
+    if run.settings.adversarial:
+        log.info("%s", departures(run.settings))
+    with locked(out):
+        text = data.source.train + data.source.dev + data.target.train
+        run.begin(text, where, files_fingerprint(run.settings))
+        yield run, data

@@ -1,7 +1,7 @@
 """--adapt: a trained model goes on learning from noisy source text and its own labels.
 
 Neither paper has this. The noise is as frequent as the target's own untidiness, and a
-step of its own labels that the model doubts is left out of the loss.
+step of those pseudo-labels that the model is unsure of is masked in the loss.
 """
 
 import logging
@@ -14,21 +14,21 @@ from itertools import groupby, pairwise
 
 from bdry import BdryBot
 from data import Batch, Sentence
-from support.inference.tagger import in_batches
-from support.training.noise import (
+from support.adaptation.noise import (
+    add_capitals,
     insert,
+    lower_case,
+    lower_names,
     names_in,
     rename,
-    shout,
-    whisper,
-    whisper_names,
 )
+from support.inference.tagger import in_batches
 
 log = logging.getLogger("bdrybot")
 
 SAMPLE = 3000  # sentences of each domain in one round
-PACE_ALONE = 0.1  # of the learning rate, with no source to hold the model steady
-# A step is doubted if its likeliest answer is less probable than this. Most words open
+RATE_ALONE = 0.1  # of the learning rate, with no source to hold the model steady
+# A step is masked if its likeliest answer is less probable than this. Most words open
 # no mention and are very sure of it, so "none" has the higher bar.
 SURE_NAME, SURE_NONE = 0.8, 0.93
 # Handles, hashtags, links, emoticons and contractions left whole.
@@ -38,11 +38,11 @@ ODD_TOKEN = re.compile(
 
 
 @dataclass(frozen=True)
-class SelfLabelled(Sentence):
-    doubts: frozenset[int] = frozenset()  # words whose step is left out of the loss
+class PseudoLabelled(Sentence):
+    masked: frozenset[int] = frozenset()  # words whose step is left out of the loss
 
     def teaches(self, start: int) -> bool:
-        return start not in self.doubts
+        return start not in self.masked
 
 
 def sample(
@@ -51,20 +51,22 @@ def sample(
     return rng.sample(text, round(share * min(len(text), SAMPLE)))
 
 
-def shouting_share(source: Sequence[Sentence], target: Sequence[Sentence]) -> float:
+def stray_capitals_share(
+    source: Sequence[Sentence], target: Sequence[Sentence]
+) -> float:
     """The share of target sentences with capitals that cannot all mark names."""
     named = {t.lower() for s in source for i, j in s.spans for t in s.tokens[i : j + 1]}
     everyday = {t for s in source for t in s.tokens if t.islower() and t[2:]} - named
 
-    def shouts(sentence: Sentence) -> bool:
+    def has_stray_capitals(sentence: Sentence) -> bool:
         words = [token for token in sentence.tokens if token.isalpha()]
         headline = len(words) > 4 and not any(word.islower() for word in words)
         return headline or any(w.isupper() and w.lower() in everyday for w in words)
 
-    return sum(map(shouts, target)) / len(target)
+    return sum(map(has_stray_capitals, target)) / len(target)
 
 
-def whispering_share(target: Sequence[Sentence]) -> float:
+def lower_case_share(target: Sequence[Sentence]) -> float:
     """The share of target sentences without a capital."""
     return sum("".join(s.tokens).islower() for s in target) / len(target)
 
@@ -91,25 +93,25 @@ def answers(model: BdryBot, text: Sequence[Sentence]) -> list[list[tuple[int, fl
 
 
 def label(
-    tokens: list[str], row: list[tuple[int, float]], odd: set[str], wary: bool
-) -> SelfLabelled:
-    """The model's answers as labels, with its doubts.
+    tokens: list[str], row: list[tuple[int, float]], odd: set[str], strict: bool
+) -> PseudoLabelled:
+    """The model's answers as pseudo-labels, with the unsure steps masked.
 
-    Be `wary` where capitals mean little: there a suspect mention is mostly false.
+    `strict` labels an unsure mention as none. Among stray capitals it mostly is.
     """
-    spans, doubts, word = [], set(), 0
+    spans, masked, word = [], set(), 0
     while word < len(tokens):
         end, p = row[word]
         name = tokens[word : end + 1] if end < len(tokens) else []
-        doubted = p < (SURE_NAME if name else SURE_NONE)
-        suspect = doubted or not odd.isdisjoint(name)
-        if (wary and suspect) or odd.issuperset(name or [tokens[word]]):
+        unsure = p < (SURE_NAME if name else SURE_NONE)
+        suspect = unsure or not odd.isdisjoint(name)
+        if (strict and suspect) or odd.issuperset(name or [tokens[word]]):
             name = []
-        elif doubted:
-            doubts.add(word)
+        elif unsure:
+            masked.add(word)
         spans += [(word, end)] if name else []
         word += len(name) or 1
-    return SelfLabelled(tokens, spans, frozenset(doubts))
+    return PseudoLabelled(tokens, spans, frozenset(masked))
 
 
 class SelfTraining:
@@ -120,9 +122,9 @@ class SelfTraining:
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
         # Only a few of the sentences with stray capitals give themselves away.
-        self.wary = min(8 * shouting_share(source, target), 1) if source else 0
-        self.shouting = self.wary / 2
-        self.whispering = max(whispering_share(target), self.shouting / 2)
+        self.strict = min(8 * stray_capitals_share(source, target), 1) if source else 0
+        self.capitalising = self.strict / 2
+        self.lowering = max(lower_case_share(target), self.capitalising / 2)
         self.odd = odd_tokens(source, target) if source else set()
         groups = (groupby(s.tokens, self.odd.__contains__) for s in target)
         runs = [[list(run) for is_odd, run in group if is_odd] for group in groups]
@@ -130,25 +132,25 @@ class SelfTraining:
         self.inserting = sum(map(bool, runs)) / len(target) / 2
         # On text as tidy as the source, a model's own labels only fix its mistakes in
         # place. So there it takes few of them, and far smaller steps.
-        untidy = min(self.wary + self.inserting + self.whispering, 1)
+        untidy = min(self.strict + self.inserting + self.lowering, 1)
         self.share = untidy if source else 1.0
-        self.pace = untidy**2 if source else PACE_ALONE
+        self.rate_scale = untidy**2 if source else RATE_ALONE
         if source:
             log.info(
                 "adapting: capitals added to %.0f%% of source sentences and taken from "
                 "%.0f%%, odd tokens in %.0f%%; learning at %.1f%% of the full rate",
-                100 * self.shouting,
-                100 * self.whispering * (1 - self.shouting),
+                100 * self.capitalising,
+                100 * self.lowering * (1 - self.capitalising),
                 100 * self.inserting,
-                100 * self.pace,
+                100 * self.rate_scale,
             )
 
     def noisy(self, sentence: Sentence, rng: random.Random) -> Sentence:
-        if rng.random() < self.shouting:
-            sentence = shout(sentence, rng)
-        elif rng.random() < self.whispering:
-            sentence = whisper(sentence)
-        sentence = whisper_names(sentence, self.whispering / 2, rng)
+        if rng.random() < self.capitalising:
+            sentence = add_capitals(sentence, rng)
+        elif rng.random() < self.lowering:
+            sentence = lower_case(sentence)
+        sentence = lower_names(sentence, self.lowering / 2, rng)
         if rng.random() < self.inserting:
             sentence = insert(sentence, rng.choice(self.runs), rng)
         return sentence
@@ -161,11 +163,13 @@ class SelfTraining:
             return sentences
         text = sample(self.target, self.share, rng)
         for sentence, row in zip(text, answers(model, text), strict=True):
-            s = label(sentence.tokens, row, self.odd, rng.random() < self.wary)
+            s = label(sentence.tokens, row, self.odd, rng.random() < self.strict)
             # A copy with another name in the same place shows where names go here.
-            if s.spans and self.names and not s.doubts:
+            if s.spans and self.names and not s.masked:
                 renamed = rename(s, rng.choice(self.names), rng)
-                sentences.append(whisper_names(renamed, self.whispering / 2, rng))
-            loud = rng.random() < self.shouting
-            sentences.append(replace(s, tokens=shout(s, rng).tokens) if loud else s)
+                sentences.append(lower_names(renamed, self.lowering / 2, rng))
+            capitals = rng.random() < self.capitalising
+            sentences.append(
+                replace(s, tokens=add_capitals(s, rng).tokens) if capitals else s
+            )
         return sentences

@@ -9,7 +9,7 @@ def names_in(sentence: Sentence) -> list[list[str]]:
     return [sentence.tokens[first : last + 1] for first, last in sentence.spans]
 
 
-def shout(sentence: Sentence, rng: random.Random) -> Sentence:
+def add_capitals(sentence: Sentence, rng: random.Random) -> Sentence:
     """Capitals on a few words or on all, as in posts and headlines."""
     share = rng.choice([0.15, 0.3, 1.0])
     change = rng.choice([str.upper, capitalise, capitalise])
@@ -21,11 +21,11 @@ def capitalise(token: str) -> str:
     return token[:1].upper() + token[1:]
 
 
-def whisper(sentence: Sentence) -> Sentence:
+def lower_case(sentence: Sentence) -> Sentence:
     return Sentence([token.lower() for token in sentence.tokens], sentence.spans)
 
 
-def whisper_names(sentence: Sentence, share: float, rng: random.Random) -> Sentence:
+def lower_names(sentence: Sentence, share: float, rng: random.Random) -> Sentence:
     """Some names without their capitals, as hasty writers type them."""
     for (first, last), name in zip(sentence.spans, names_in(sentence), strict=True):
         if rng.random() < share:

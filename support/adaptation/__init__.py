@@ -1,0 +1,1 @@
+"""Our additions to adaptation: what the discriminator sees, noise and self-training."""

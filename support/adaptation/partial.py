@@ -1,0 +1,58 @@
+"""--partial: where a file marks only some of its names, the starting model's stand."""
+
+import logging
+import zlib
+from collections.abc import Sequence
+
+from data import Found, Sentence
+from support.adaptation.alignment import SURE
+from support.inference.tagger import Tagger, predict
+
+log = logging.getLogger("bdrybot")
+
+Added = dict[str, list[list[int]]]  # spans by their sentence's checksum, for a record
+PROBE = 1000  # sentences, at most, that decide whether to warn
+FEWEST, SHARE = 5, 0.4  # of the model's sure mentions: so many unmarked get a warning
+
+
+def checksum(sentence: Sentence) -> str:
+    return str(zlib.crc32(ascii((sentence.tokens, sentence.spans)).encode()))
+
+
+def unmarked(sentence: Sentence, found: list[Found]) -> list[Found]:
+    return [m for m in found if all(m[1] < i or j < m[0] for i, j in sentence.spans)]
+
+
+def missing_mentions(model: Tagger, text: Sequence[Sentence]) -> Added:
+    return {
+        checksum(sentence): [[first, last] for first, last, _ in spans]
+        for sentence, found in zip(text, predict(model, text), strict=True)
+        if (spans := unmarked(sentence, found))
+    }
+
+
+def completed(text: Sequence[Sentence], added: Added) -> list[Sentence]:
+    return [
+        Sentence(
+            s.tokens, sorted(s.spans + [(i, j) for i, j in added.get(checksum(s), [])])
+        )
+        for s in text
+    ]
+
+
+def warn_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
+    text = text[:: 1 + len(text) // PROBE]
+    sure = [[m for m in found if m[2] > SURE] for found in predict(model, text)]
+    missing = [
+        " ".join(sentence.tokens[first : last + 1])
+        for sentence, found in zip(text, sure, strict=True)
+        for first, last, _ in unmarked(sentence, found)
+    ]
+    if len(missing) >= max(FEWEST, SHARE * sum(map(len, sure))):
+        log.warning(
+            "the labels leave out %.0f%% of the mentions that the starting model is "
+            "sure of, such as %r, and it will learn that they are none. If they mark "
+            "only some of the names, pass --partial",
+            100 * len(missing) / sum(map(len, sure)),
+            missing[0],
+        )

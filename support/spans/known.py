@@ -1,0 +1,94 @@
+"""Names that the user already has. They help the model, and do not overrule it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
+from typing import Any
+
+from support.readers.tags import Found, Span
+from support.readers.tokeniser import read
+from support.spans.decoding import as_array, greedy, probable_spans, span_probabilities
+
+ODDS = 20  # how many times likelier a span is for being a known name
+# Names are matched on these parts of tokens, so "Chile-based" holds "Chile".
+PART = re.compile(r"[^-‐‑/&_@#]+|.")
+Place = tuple[int, int]  # a token, and a character in it
+Rows = Sequence[Sequence[str]]
+
+
+def parts(tokens: Iterable[str]) -> list[tuple[str, Place, Place]]:
+    return [
+        (match[0], (i, match.start()), (i, match.end()))
+        for i, token in enumerate(tokens)
+        for match in PART.finditer(token)
+    ]
+
+
+class KnownNames:
+    """A look-up for each word of the text, however many names there are."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        if isinstance(names, str | PathLike):
+            raise TypeError("known takes the names themselves, as a list of str")
+        self.whole: dict[str, bool] = {}  # each name's beginnings, and which are names
+        for name in names:
+            if not isinstance(name, str):
+                raise TypeError(f"a known name is a str, not {name!r}")
+            key = ""
+            for part, *_ in parts(t for words in read(name) for t in words.tokens):
+                self.whole.setdefault(key := f"{key} {part}", False)
+            if key:
+                self.whole[key] = True
+
+    def matches(self, tokens: Sequence[str]) -> Iterator[tuple[Place, Place]]:
+        """Where each known name begins and ends, also inside tokens."""
+        row = parts(tokens)
+        for i, (_, start, _) in enumerate(row):
+            key = ""
+            for k in range(i, len(row)):
+                if (whole := self.whole.get(key := f"{key} {row[k][0]}")) is None:
+                    break
+                if whole:
+                    yield start, row[k][2]
+
+    def spans(self, tokens: Sequence[str]) -> list[Span]:
+        """Those made of whole tokens, the longest first."""
+        matches = self.matches(tokens)
+        spans = [(i, j) for (i, a), (j, b) in matches if (a, b) == (0, len(tokens[j]))]
+        return sorted(spans, key=lambda span: span[0] - span[1])
+
+    def decode(self, log_p: Any, rows: Rows) -> list[list[Found]]:
+        """greedy's mentions, with the known names that the model finds plausible."""
+        chance, results = span_probabilities(log_p := as_array(log_p)), []
+        for tokens, found, p in zip(rows, greedy(log_p), chance, strict=True):
+            for i, j in self.spans(tokens):
+                found = with_known(found, i, j, float(p[i, j]))
+            results.append(found)
+        return results
+
+    def candidates(self, log_p: Any, rows: Rows, floor: float) -> list[list[Found]]:
+        """probable_spans, every known name, and what `decode` gives."""
+        chance, results = span_probabilities(log_p := as_array(log_p)), []
+        kinds = probable_spans(log_p, floor), self.decode(log_p, rows)
+        for tokens, p, probable, found in zip(rows, chance, *kinds, strict=True):
+            known = [(i, j, float(p[i, j])) for i, j in self.spans(tokens)]
+            results.append(
+                sorted({m[:2]: m for m in known + probable + found}.values())
+            )
+        return results
+
+
+def with_known(found: list[Found], first: int, last: int, p: float) -> list[Found]:
+    """A known name of probability p replaces the mentions inside it, or is left out.
+
+    It needs better than even odds, or mentions at both of its ends, which it joins.
+    """
+    inside = [m for m in found if m[0] <= last and first <= m[1]]
+    if inside and (inside[0][0] < first or last < inside[-1][1]):
+        return found  # it is a part of a longer name
+    score = ODDS * p / (ODDS * p + 1 - p)
+    if inside and (inside[0][0], inside[-1][1]) == (first, last):
+        score = max(score, min(m[2] for m in inside))
+    elif score <= 0.5:
+        return found
+    return sorted([*(m for m in found if m not in inside), (first, last, score)])
