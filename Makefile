@@ -22,9 +22,7 @@ demo: .venv/ready
 	$(PY) detect.py --format brackets --lines support/sample/unseen.txt --model runs/demo
 
 demo-adversarial: .venv/ready
-	rm -rf runs/demo-adversarial
-	$(PY) train.py $(SMALL) --epochs 10 --adversarial --target sample/social --out runs/demo-adversarial
-	@echo "== That is only a sample: docs/results.md has the figures on real corpora."
+	$(PY) -m experiments.demo_adversarial
 
 test: .venv/pytest .venv/hypothesis
 	$(PY) -m pytest $(ARGS)
@@ -47,14 +45,15 @@ tables: .venv/ready
 	$(PY) -m experiments.tables $(ARGS)
 
 curves: .venv/matplotlib
-	$(PY) -m experiments.curves $(ARGS)
+	$(PY) -m experiments.tables.curves $(ARGS)
 
 linking: .venv/ready
-	$(PY) -m experiments.linking
+	$(PY) -m experiments.bench.linking
 
 figures: .venv/scikit-learn .venv/matplotlib
-	$(PY) -m experiments.tsne --runs $(RUNS) --out docs/tsne.png
-	$(PY) -m experiments.curves --out docs/curves.png experiments/results/wnut17-paper-1.json experiments/results/wnut17-paper-toll-1.json
+	$(PY) -m experiments.tables.tsne --runs $(RUNS) --out docs/tsne.png
+	$(PY) -m experiments.tables.curves --out docs/curves.png experiments/results/wnut17-paper-1.json experiments/results/wnut17-paper-toll-1.json
+	$(PY) -m experiments.tables.lower_case_curves
 	$(PY) detect.py --svg docs/pointer.svg --text "Michael Jeffrey Jordan was born in Brooklyn, New York."
 
 bench: .venv/ready

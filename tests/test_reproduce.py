@@ -2,13 +2,13 @@ import pytest
 from cases import tiny_corpus
 
 from data import Sentence
+from experiments.bench.running_text import untokenise
 from experiments.bundle.labelled import conform
-from experiments.curves import draw
-from experiments.plan import Experiment, plan
 from experiments.records import RESULTS, counts_of, read_result, scored
-from experiments.reproduce import reproduce
-from experiments.running_text import untokenise
-from experiments.score_tables import verdict
+from experiments.reproduce.plan import Experiment, plan
+from experiments.reproduce.run import reproduce
+from experiments.tables.curves import draw
+from experiments.tables.scores import verdict
 from support.training.settings import Settings
 
 
@@ -22,7 +22,7 @@ def runs(tmp_path, monkeypatch):
         "second": Experiment(sizes, (corpus,), start="first"),
         "licensed": Experiment({"data": ["ontonotes"]}, (corpus,)),
     }
-    monkeypatch.setattr("experiments.reproduce.plan", lambda: tiny)
+    monkeypatch.setattr("experiments.reproduce.run.plan", lambda: tiny)
     monkeypatch.setattr("experiments.records.RESULTS", tmp_path)
     return tmp_path / "runs"
 
@@ -31,19 +31,19 @@ def test_every_planned_experiment_has_valid_settings_and_its_start():
     for experiment in plan().values():
         assert Settings.of(**experiment.settings).epochs > 0
         if experiment.start:
-            assert set(experiment.seeds) <= set(plan()[experiment.start].seeds)
+            assert plan()[experiment.start].seeds in ((1,), experiment.seeds)
 
 
 def test_a_start_is_trained_once_and_a_result_is_not_measured_again(runs, monkeypatch):
     reproduce("second", 1, runs)
     assert read_result("second-1")["settings"]["init"] == "first-1"
-    monkeypatch.delattr("experiments.reproduce.train")
+    monkeypatch.delattr("experiments.reproduce.run.train")
     reproduce("first", 1, runs)
     (entry,) = read_result("first-1")["tests"].values()  # and none for the absent BBN
     assert counts_of(entry).sum(0).tolist() == [
         entry[key] for key in ("correct", "found", "gold")
     ]
-    monkeypatch.delattr("experiments.reproduce.trained")
+    monkeypatch.delattr("experiments.reproduce.run.trained")
     reproduce("first", 1, runs)
 
 
@@ -59,10 +59,12 @@ def test_a_verdict_says_who_is_ahead_and_for_how_many_seeds_significantly(monkey
     def entries(name, test):
         return [scored(gold, [[(0, 0)]] * n + [[]] * (60 - n)) for n in right[name]]
 
-    monkeypatch.setattr("experiments.score_tables.entries", entries)
+    monkeypatch.setattr("experiments.tables.scores.entries", entries)
     assert verdict("ours", "theirs", "") == "**behind by 16.5** (2 of 3 seeds)"
-    right["ours"] = [51]
-    assert verdict("ours", "theirs", "") == "ahead by 1.0, not significantly"
+    right["ours"] = [30, 30, 51]
+    assert verdict("ours", "theirs", "") == "behind by 15.8, not significantly"
+    right["ours"] = [30]
+    assert verdict("ours", "theirs", "") == "behind by 24.2, one seed"
 
 
 def test_curves_have_the_adversarys_panels_only_where_there_was_one():

@@ -21,8 +21,8 @@ from experiments.bundle.labelled import labelled_sets, read_multiconer
 from experiments.bundle.student import train_student, write_untrained
 from experiments.bundle.teacher import train_teacher
 from experiments.bundle.text import fetch, shards
-from experiments.plan import CROSSNER
 from experiments.records import scored, write_result
+from experiments.reproduce.plan import CROSSNER
 from support.bundled.forward import NumpyBdryBot
 from support.bundled.weights import BUNDLED, read_weights
 from support.datasets.splits import load_test

@@ -1,23 +1,22 @@
-"""Runs each experiment whose result file is missing. It can be stopped at any time."""
+"""Trains and scores one experiment of the plan, for one seed."""
 
-import argparse
 import logging
 from collections.abc import Callable
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bdry import BdryBot
 from data import Sentence
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
-from experiments.lower_case import in_lower_case
-from experiments.plan import OPTIONAL, plan
 from experiments.records import read_result, scored, write_result
+from experiments.reproduce.lower_case import in_lower_case
+from experiments.reproduce.plan import OPTIONAL, plan
+from experiments.reproduce.sentinel import best_penalty, with_penalty
 from support.datasets.splits import load_splits, load_test
 from support.inference.saved import load_model
 from support.inference.tagger import predict
-from support.system.command import command
 from support.system.download import data_folder
 from support.system.machine import choose_device
 from support.training.run import commit, read_record
@@ -43,20 +42,27 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
     if experiment.method == "shallow_crf":
         crf = ShallowCrf(load_splits(settings.data).train, out.with_suffix(".crfsuite"))
         return {"commit": commit()}, lambda text: list(map(crf, text))
+    if experiment.method == "sentinel":
+        trained(str(experiment.start), seed, runs)
+        pointer = load_model(runs / f"{experiment.start}-{seed}", BdryBot)
+        penalty = best_penalty(pointer, test_set(f"{settings.data[0]}:dev"))
+        record = {"commit": commit(), "sentinel_penalty": penalty}
+        return record, lambda text: with_penalty(pointer, text, penalty)
     if "scores" not in (record := read_record(out) or {}):
-        lessons = None
+        sampler = None
         if experiment.start:
-            trained(experiment.start, seed, runs)
-            start = str(runs / f"{experiment.start}-{seed}")
+            first = min(seed, max(plan()[experiment.start].seeds))
+            trained(experiment.start, first, runs)
+            start = str(runs / f"{experiment.start}-{first}")
             settings = Settings.of(**experiment.settings, seed=seed, init=start)
         if experiment.method == "lower":
             settings = in_lower_case(settings, runs)
         elif experiment.method:
-            settings, lessons = prepare(
+            settings, sampler = prepare(
                 experiment.method, experiment.tests[0], settings, out
             )
         record = train(
-            settings, out, resume=True, make=experiment.make, lessons=lessons
+            settings, out, resume=True, make=experiment.make, lessons=sampler
         )
     model = load_model(out, experiment.make)
     model.to(choose_device(None))
@@ -75,28 +81,3 @@ def reproduce(name: str, seed: int, runs: Path) -> None:
     scores = {test: scored(test_set(test), system(test_set(test))) for test in tests}
     write_result(f"{name}-{seed}", record | {"tests": scores})
     print(name, seed, *(f"{test} {100 * s['f1']:.2f}" for test, s in scores.items()))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", default=["*"], help="such as 'adapt-*-1'")
-    parser.add_argument(
-        "--runs", type=Path, default=Path("runs"), help="for the models"
-    )
-    flags = parser.parse_args()
-    with command("interrupted; the same command goes on from here"):
-        flags.runs.mkdir(parents=True, exist_ok=True)
-        chosen = [
-            (name, seed)
-            for name, experiment in plan().items()
-            for seed in experiment.seeds
-            if any(fnmatch(f"{name}-{seed}", pattern) for pattern in flags.only)
-        ]
-        if not chosen:
-            raise ValueError("no experiment of experiments/plan.py has such a name")
-        for name, seed in chosen:
-            reproduce(name, seed, flags.runs)
-
-
-if __name__ == "__main__":
-    main()

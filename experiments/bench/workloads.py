@@ -14,8 +14,8 @@ from at_bdry import Adversary
 from bdry import BdryBot, InputLayer
 from data import Sentence, Vocabulary, common_characters, group_by_length, read_corpus
 from detect import Detector
-from experiments.builtin_gru import on_builtin_gru
-from experiments.peers import System, bert_ner, spacy_small
+from experiments.bench.builtin_gru import on_builtin_gru
+from experiments.bench.peers import System, bert_ner, spacy_small
 from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
 from support.system import fast
@@ -24,7 +24,7 @@ from support.training.optimiser import Optimiser
 from support.training.settings import Settings
 
 Work = Callable[[], int]  # returns how many words (or other units) it got through
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 BATCHES = 4
 corpus = cache(load_test)
 

@@ -9,6 +9,7 @@ from support.training import Make
 
 ONE, THREE = (1,), (1, 2, 3)
 CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")
+WNUT17 = ("wnut17:dev", "wnut17")
 TWEETS = ("wnut16", "wnut17")
 ELSEWHERE = (*TWEETS, "wikigold", *CROSSNER)
 OPTIONAL = ("ontonotes", "bbn", "wikiner")  # used only where the user has them
@@ -28,6 +29,9 @@ GRID = [
     ("dropout", 0.625),
     ("word_dropout", 0.25),
 ]
+CHANGES: dict[str, dict[str, float]] = {"base": {}}
+CHANGES |= {f"{name.replace('_', '-')}-{value}": {name: value} for name, value in GRID}
+WINNERS = {"paper": "base", "softmax": "base"}  # the best on dev
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Experiment:
     tests: tuple[str, ...]
     seeds: tuple[int, ...] = THREE
     make: Make = BdryBot
-    start: str | None = None  # the experiment whose model, of the same seed, is --init
+    start: str | None = None  # whose model is --init: of the same seed, if it has that
     method: str | None = None  # for a baseline that takes more than train.py's flags
 
     def but(self, changes: dict[str, Any], **others: Any) -> "Experiment":
@@ -85,13 +89,29 @@ def in_domain() -> dict[str, Experiment]:
 
 def search() -> dict[str, Experiment]:
     """BdryBot's section 4.1, read as: the settings were tuned again on WNUT17."""
-    changes = {"base": {}} | {f"{k.replace('_', '-')}-{v}": {k: v} for k, v in GRID}
     base = Experiment({"data": ["wnut17"]} | BASE, ("wnut17:dev",), ONE)
     makes: dict[str, Make] = {"paper": BdryBot, "softmax": neural.bilstm_softmax}
+    plan = {}
+    for system, make in makes.items():
+        for name, change in CHANGES.items():
+            plan[f"wnut17-grid-{system}-{name}"] = base.but(change, make=make)
+        plan[f"wnut17-tuned-{system}"] = base.but(
+            CHANGES[WINNERS[system]], make=make, tests=WNUT17, seeds=THREE
+        )
+    plan["wnut17-tuned-sentinel"] = replace(
+        plan["wnut17-tuned-paper"], start="wnut17-tuned-paper", method="sentinel"
+    )
+    return plan
+
+
+def from_conll03() -> dict[str, Experiment]:
+    """The same section, read as: the weights started from the CoNLL03 model."""
+    settings = {"data": ["wnut17"], "batch_size": 64, "epochs": 12, "patience": 3}
     return {
-        f"wnut17-grid-{system}-{name}": base.but(change, make=make)
-        for system, make in makes.items()
-        for name, change in changes.items()
+        "conll03-paper-short": Experiment(SHORT, ("conll03",), ONE),
+        "wnut17-from-conll03": Experiment(
+            settings, WNUT17, start="conll03-paper-short"
+        ),
     }
 
 
@@ -178,4 +198,7 @@ def transfer_baselines() -> dict[str, Experiment]:
 
 
 def plan() -> dict[str, Experiment]:
-    return adaptation() | in_domain() | search() | lower_case() | transfer_baselines()
+    section_4_1 = search() | from_conll03()
+    return (
+        adaptation() | in_domain() | section_4_1 | lower_case() | transfer_baselines()
+    )

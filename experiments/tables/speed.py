@@ -3,7 +3,7 @@
 from typing import Any
 
 from experiments.records import read_result
-from experiments.score_tables import Table
+from experiments.tables.scores import Table
 
 
 def bench() -> dict[str, Any]:

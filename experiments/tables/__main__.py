@@ -1,24 +1,23 @@
 """Writes each table in the docs from experiments/results/, or checks that they agree.
 
 A table stands between `<!-- table: NAME -->` and `<!-- end -->`, where NAME is a
-function of one of the *_tables.py files.
+function of one of this folder's files.
 """
 
 import argparse
 import re
 from pathlib import Path
 
-from experiments import bundled_tables, score_tables, speed_tables
+from experiments.tables import bundled, scores, speed, trials
 from support.system.command import command
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"<!-- table: (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
 def render(match: re.Match[str]) -> str:
-    header, *rows = (vars(score_tables) | vars(speed_tables) | vars(bundled_tables))[
-        match[1]
-    ]()
+    tables = vars(scores) | vars(trials) | vars(speed) | vars(bundled)
+    header, *rows = tables[match[1]]()
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
     return "\n".join([f"<!-- table: {match[1]} -->", *lines, "", "<!-- end -->"])
 

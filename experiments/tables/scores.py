@@ -4,8 +4,8 @@ from functools import cache
 from statistics import mean, stdev
 from typing import Any
 
-from experiments.plan import CROSSNER, TWEETS, plan
 from experiments.records import counts_of, read_result
+from experiments.reproduce.plan import CROSSNER, TWEETS, plan
 from metrics import paired_test
 
 Table = list[list[str]]
@@ -105,9 +105,11 @@ def verdict(name: str, rival: str, test: str) -> str:
     alike = [(a, b) for a, b in pairs if (a["f1"] - b["f1"]) * gap > 0]
     sure = sum(paired_test(counts_of(a), counts_of(b)) < 0.05 for a, b in alike)
     text = f"{'ahead' if gap > 0 else 'behind'} by {abs(gap):.1f}"
-    if 2 * sure <= len(pairs):
+    if len(pairs) < 3:  # the test resamples sentences, and knows nothing of seeds
+        return f"{text}, {'one seed' if len(pairs) == 1 else 'two seeds'}"
+    if len(alike) < len(pairs) or 2 * sure <= len(pairs):
         return f"{text}, not significantly"
-    return f"**{text}**" + f" ({sure} of {len(pairs)} seeds)" * (len(pairs) > 1)
+    return f"**{text}** ({sure} of {len(pairs)} seeds)"
 
 
 def figure(values: Any, i: int) -> str:
@@ -247,11 +249,19 @@ def headline() -> Table:
     rows = [
         ("BdryBot on CoNLL03", "conll03-paper", "conll03", "95.9"),
         ("BdryBot on WNUT17", "wnut17-paper", "wnut17", "59.6"),
-        ("… with our `--toll`", "wnut17-paper-toll", "wnut17", ""),
+        ("… with its settings tuned there", "wnut17-tuned-paper", "wnut17", ""),
+        ("… from CoNLL03's weights", "wnut17-from-conll03", "wnut17", ""),
         ("… with our `compact` recipe", "wnut17-compact", "wnut17", ""),
-        ("CoNLL03 → WNUT16 tweets, source only", "source-compact", "wnut16", "40.6"),
-        ("… `--adversarial`", "adversarial-compact-wnut16", "wnut16", "45.2"),
-        ("… `--adapt`", "adapt-compact-wnut16", "wnut16", ""),
+        ("CoNLL03 → WNUT16 tweets, source only", "source-paper", "wnut16", "40.6"),
+        ("… AT-Bdry as published", "literal-paper-wnut16", "wnut16", "45.2"),
+        ("… source only, `compact`", "source-compact", "wnut16", ""),
+        (
+            "… our `--adversarial`, `compact`",
+            "adversarial-compact-wnut16",
+            "wnut16",
+            "",
+        ),
+        ("… our `--adapt`, `compact`", "adapt-compact-wnut16", "wnut16", ""),
     ]
     ours = (read_result("bundled") or {})["tests"]
     f1s = [f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")]

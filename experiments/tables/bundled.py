@@ -3,7 +3,7 @@
 from typing import Any
 
 from experiments.records import read_result
-from experiments.score_tables import TITLES, Table
+from experiments.tables.scores import TITLES, Table
 
 
 def result(name: str) -> dict[str, Any]:

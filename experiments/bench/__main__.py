@@ -16,12 +16,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from detect import Detector
-from experiments import workloads
-from experiments.linking import f1
-from experiments.peers import bert_ner, spacy_small
+from experiments.bench import workloads
+from experiments.bench.linking import f1
+from experiments.bench.peers import bert_ner, spacy_small
+from experiments.bench.running_text import f1_as_text
+from experiments.bench.workloads import ROOT, WORKLOADS, Work, corpus
 from experiments.records import read_result, write_result
-from experiments.running_text import f1_as_text
-from experiments.workloads import ROOT, WORKLOADS, Work, corpus
 from metrics import Score, count
 from support.system.command import command
 from support.system.machine import choose_device, describe_hardware

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bdry import BdryBot
 from data import Sentence, group_by_length
-from experiments.reproduce import trained
+from experiments.reproduce.run import trained
 from support.datasets.splits import load_target
 from support.inference.saved import load_model
 from support.system.command import command
