@@ -1,7 +1,9 @@
 """Random sentences and tiny models for the tests."""
 
+import string
 from pathlib import Path
 
+import pytest
 import torch
 from hypothesis import strategies as st
 
@@ -11,6 +13,9 @@ from support.training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 WORDS = ["Ada", "met", "the", "Bank", "of", "X", ".", "Zoë", "unseen", "a" * 30]
+SIZES = dict(
+    hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
+)
 TINY = """\
 [Ada Lovelace] lived in [London] .
 the [Bank of Japan] met on Monday .
@@ -89,3 +94,28 @@ def weights(folder):
 def gradients(module):
     pairs = module.named_parameters()
     return {name: w.grad.to_dense().clone() for name, w in pairs if w.grad is not None}
+
+
+def tiny_transformer(kind, folder):
+    """A random transformer with 20 positions, whose pieces are single letters."""
+    library, letters = pytest.importorskip("transformers"), list(string.ascii_letters)
+    if kind == "bert":
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
+        pieces += [f"##{letter}" for letter in letters]
+        tokenizer, extra, model = library.BertTokenizer, {}, library.BertModel
+    else:
+        pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", *letters]
+        tokenizer, extra, model = (
+            library.RobertaTokenizer,
+            {"merges": []},
+            library.RobertaModel,
+        )
+    tokenizer(vocab={p: i for i, p in enumerate(pieces)}, **extra).save_pretrained(
+        folder
+    )
+    config = model.config_class(
+        vocab_size=len(pieces), max_position_embeddings=20, **SIZES
+    )
+    torch.manual_seed(0)
+    model(config).save_pretrained(folder)
+    return folder

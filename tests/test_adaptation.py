@@ -3,7 +3,7 @@ import random
 
 import pytest
 import torch
-from cases import gradients, random_model, sentences, tiny_settings, weights
+from cases import ROOT, gradients, random_model, sentences, tiny_settings, weights
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
@@ -27,7 +27,9 @@ from support.adaptation.self_training import (
 )
 from support.datasets.splits import load_splits, load_target
 from support.inference.tagger import predict
-from support.training.settings import ALIGNMENTS
+from support.training.run import Run
+from support.training.settings import ALIGNMENTS, Settings
+from support.training.stages import departures
 from train import train
 
 SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]
@@ -284,3 +286,84 @@ def test_a_target_without_capitals_takes_them_from_the_source():
     sentences = lessons(model, 0, random.Random(0))
     assert all(s == lower_case(s) for s in sentences)
     assert sum(len(s.spans) for s in sentences) == sum(len(s.spans) for s in news.train)
+
+
+def test_lambda_rises_from_0_to_its_weight():
+    assert [ramp(p) for p in (0, 0.1, 1)] == pytest.approx([0, 0.462, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("length", [5, 40, 75])
+def test_the_target_sentences_drawn_are_like_the_sources_in_length(length):
+    target = [Sentence(["a"] * n) for n in range(80, 0, -1)]
+    source = random_model().inputs.batch([Sentence(["b"] * length)] * 8)
+    drawn = Adversary(8, target, 1, "both").draw(source, random.Random(0))
+    assert drawn and all(abs(len(s.tokens) - length) <= 10 for s in drawn)
+
+
+def test_training_follows_the_targets_mentions_from_its_second_epoch(
+    tmp_path, monkeypatch
+):
+    states, report = [], Adversary.report
+    monkeypatch.setattr(
+        "train.predict", lambda model, text: [[(0, 0, 1.0)]] * len(text)
+    )
+    monkeypatch.setattr(
+        Adversary,
+        "report",
+        lambda self: states.append((self.shares, self.spared)) or report(self),
+    )
+    target = str(tmp_path / "corpus")
+    train(
+        tiny_settings(tmp_path, adversarial=True, target=target, epochs=2),
+        tmp_path / "run",
+    )
+    (even, none), (shares, hidden) = states
+    assert even == [1] * 5 and not none
+    assert shares[1] > 1 > shares[0] and len(hidden) == 6
+
+
+def test_the_targets_text_sets_the_rate_of_adaptation(tmp_path):
+    settings = tiny_settings(
+        tmp_path, adapt=True, target=str(tmp_path / "corpus"), epochs=1, rounds=2
+    )
+    record = train(settings, tmp_path / "run")
+    state = torch.load(tmp_path / "run/checkpoint.pt")["optimiser"]["dense"]
+    scale = record["settings"]["rate_scale"]
+    assert 0 < scale < 0.5 and record["origins"]["rate_scale"] == "data"
+    assert state["param_groups"][0]["lr"] == pytest.approx(0.002 * scale / 1.09)
+
+
+def self_trained(monkeypatch, tokens, row):
+    """What a round adds for a target of one sentence, given the model's answers."""
+    monkeypatch.setattr(
+        "support.adaptation.self_training.answers", lambda _, text: [row] * len(text)
+    )
+    source = [Sentence(["Zed", "met", "nobody"], [(0, 0)])]
+    return SelfTraining(source, [Sentence(tokens)])(None, 1, random.Random(0))[1:]
+
+
+def test_stray_capitals_in_the_target_make_a_round_strict(monkeypatch):
+    row = [(0, 0.6), (2, 0.99)]
+    [calm] = self_trained(monkeypatch, ["ada", "met"], row)
+    [stray] = self_trained(monkeypatch, ["Ada", "MET"], row)
+    assert (calm.spans, calm.masked, stray.spans, stray.masked) == (
+        [(0, 0)],
+        {0},
+        [],
+        set(),
+    )
+
+
+def test_a_sure_sentence_is_added_again_with_a_name_of_the_source(monkeypatch):
+    added = self_trained(monkeypatch, ["ada", "met"], [(0, 0.99), (2, 0.99)])
+    assert [s.tokens[0].lower() for s in added] == ["zed", "ada"]
+
+
+def test_only_the_papers_model_is_called_published():
+    paper = dict(
+        adversarial=True, target="sample/social", alignment="literal", recipe="paper"
+    )
+    assert departures(Settings.of(**paper)) == "AT-Bdry as published"
+    for init in ("bundled", str(ROOT / "tests/format1")):
+        run = Run(ROOT / "unused", Settings.of(**paper, init=init), False)
+        assert "unlike the paper" in departures(run.settings)

@@ -181,3 +181,35 @@ def test_an_edited_step_still_gets_its_true_gradient():
         return torch.func.functional_call(gru, {"R_zr": R_zr, "R_h": R_h}, (x, h))
 
     assert torch.autograd.gradcheck(states, (gru.R_zr, gru.R_h))
+
+
+@given(models, corpora)
+def test_the_batched_walk_equals_the_one_of_section_3_4(model, corpus):
+    for sentence, found in zip(corpus, predict(model, corpus), strict=True):
+        assert_same_mentions(found, list(model.walk(sentence)))
+
+
+def test_equation_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monkeypatch):
+    model, shapes, tanh = random_model(), [], torch.tanh
+    batch = model.inputs.batch([Sentence(["Ada"] * 12, [(0, 1)])] * 3)
+    monkeypatch.setattr(torch, "tanh", lambda x: shapes.append(x.shape) or tanh(x))
+    model.loss(batch)
+    assert shapes[-1] == (3, 11, 13, 8)
+    monkeypatch.setattr("support.system.fast.MOST_VALUES", 3000)
+    model.loss(batch)
+    assert shapes[-2:] == [(3, 8, 13, 8), (3, 3, 13, 8)]
+    assert_close(model(batch).exp().sum(-1), torch.ones(3, 12))
+
+
+def test_word_dropout_hides_whole_vectors_in_training_only():
+    inputs, rows = random_model().inputs, torch.ones(4000, 1, dtype=torch.long)
+    assert inputs.look_up(rows).all()
+    hidden = inputs.train().look_up(rows) == 0
+    assert torch.equal(hidden.all(1), hidden.any(1))
+    assert hidden.float().mean().item() == pytest.approx(0.05, abs=0.015)
+
+
+def test_an_accent_that_training_never_saw_falls_back_on_the_plain_letter():
+    vocabulary = random_model().inputs.vocabulary
+    assert vocabulary.spell("Ádà") == vocabulary.spell("Ada") != vocabulary.spell("Zdq")
+    assert vocabulary.rows("Ádà") == vocabulary.rows("ada") != [0]

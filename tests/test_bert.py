@@ -1,10 +1,9 @@
 import json
 import shutil
-import string
 
 import pytest
 import torch
-from cases import random_model, tiny_settings
+from cases import random_model, tiny_settings, tiny_transformer
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
@@ -16,36 +15,10 @@ from support.inference.bert import Bert, windows
 from support.inference.saved import save_model
 from train import train
 
-SIZES = dict(
-    hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
-)
-
 
 @pytest.fixture(scope="module", params=["bert", "roberta"])
 def folder(request, tmp_path_factory):
-    """A random transformer with 20 positions, whose pieces are single letters."""
-    library, letters = pytest.importorskip("transformers"), list(string.ascii_letters)
-    if request.param == "bert":
-        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
-        pieces += [f"##{letter}" for letter in letters]
-        tokenizer, extra, model = library.BertTokenizer, {}, library.BertModel
-    else:
-        pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", *letters]
-        tokenizer, extra, model = (
-            library.RobertaTokenizer,
-            {"merges": []},
-            library.RobertaModel,
-        )
-    folder = tmp_path_factory.mktemp(request.param)
-    tokenizer(vocab={p: i for i, p in enumerate(pieces)}, **extra).save_pretrained(
-        folder
-    )
-    config = model.config_class(
-        vocab_size=len(pieces), max_position_embeddings=20, **SIZES
-    )
-    torch.manual_seed(0)
-    model(config).save_pretrained(folder)
-    return folder
+    return tiny_transformer(request.param, tmp_path_factory.mktemp(request.param))
 
 
 @given(st.integers(1, 300), st.integers(4, 40))

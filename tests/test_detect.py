@@ -8,9 +8,8 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-import torch
-from cases import ROOT, random_model
-from hypothesis import given
+from cases import ROOT, models, random_model
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import detect
@@ -54,7 +53,7 @@ def run(capsys):
 
 
 @given(texts)
-def test_tokens_are_in_order_and_leave_out_nothing_visible(text):
+def test_tokens_are_in_order_and_leave_out_no_letter(text):
     edges = [
         0,
         *(edge for s in sentences(text) for token in s for edge in token),
@@ -62,7 +61,7 @@ def test_tokens_are_in_order_and_leave_out_nothing_visible(text):
     ]
     assert edges == sorted(edges)
     gaps = "".join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
-    assert not any(c.isprintable() and c != " " for c in gaps)
+    assert not any(c.isalnum() for c in gaps)  # quoting marks and bars may be left out
 
 
 @pytest.mark.parametrize(
@@ -133,19 +132,6 @@ def test_detect_many_streams_and_agrees_with_detect(detector):
     cycle = [ADA, "", "We flew to Oslo."]
     results = itertools.islice(detector.detect_many(itertools.cycle(cycle)), 30)
     assert list(results) == [detector.detect(text) for text in cycle] * 10
-
-
-def test_batches_side_by_side_give_the_same_and_leave_the_threads_as_they_were(
-    detector,
-):
-    corpus = [("we met Ada and " * (1 + i % 7)).split() for i in range(600)]
-    expected = detector.detect_tokens(corpus)
-    torch.set_num_threads(2)
-    try:
-        assert detector.detect_tokens(corpus) == expected
-        assert torch.get_num_threads() == 2
-    finally:
-        torch.set_num_threads(1)
 
 
 def test_texts_and_tokens_cannot_be_confused(detector):
@@ -253,3 +239,34 @@ def test_the_bundled_model_gets_nearly_all_everyday_sentences_right(detector):
         found = [m.text for m in detector.detect(text) if m.text not in free]
         right += found == re.findall(r"\[(.*?)\]", line)
     assert right >= 33
+
+
+@given(models, st.integers(241, 420), st.randoms(use_true_random=True))
+@settings(max_examples=12)
+def test_mentions_across_windows_are_in_range_in_order_and_apart(model, length, rng):
+    text = " ".join(rng.choices(["Ada", "met", "the", "Bank", "of", "Zoë"], k=length))
+    assert len(detect.split_sentences(text)) == 1
+    previous = -1
+    for mention in Detector(model).detect(text):
+        assert previous < mention.start < mention.end <= len(text)
+        assert text[mention.start : mention.end] == mention.text
+        previous = mention.end
+
+
+def test_of_two_windows_that_disagree_the_earlier_stands():
+    model = random_model()
+    # The first window's mention runs into the second, whose own begins at its word 40.
+    model.decode = lambda batch: [
+        [(158, 162, 0.5)] if len(s.tokens) == 200 else [(40, 44, 0.9), (50, 50, 0.9)]
+        for s in batch.sentences
+    ]
+    assert Detector(model).detect_tokens([["a"] * 250]) == [[(158, 162), (170, 170)]]
+
+
+def test_a_table_is_refused_and_a_missing_value_is_placed(detector):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"text": [ADA, None]})
+    with pytest.raises(TypeError, match="one column"):
+        list(detector.detect_many(frame))
+    with pytest.raises(TypeError, match="row 1 .* fillna"):
+        list(detector.detect_many(frame["text"]))

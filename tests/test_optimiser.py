@@ -43,3 +43,12 @@ def test_three_epochs_equal_adam_by_hand(clip):
     assert_close(dict(model.named_parameters()), weights, atol=1e-3, rtol=0)
     assert_close(dict(optimiser.average.named_parameters()), mean, atol=1e-3, rtol=0)
     assert not torch.allclose(mean["pointer.v"], weights["pointer.v"], atol=3e-3)
+
+
+@pytest.mark.parametrize("done, warm", [(0, 0), (0.15, 0.5), (2, 1)])
+def test_a_transformers_rate_warms_up_and_every_rate_is_scaled(done, warm):
+    settings = Settings(learning_rate=0.1, bert_learning_rate=0.01, rate_scale=0.5)
+    optimiser = Optimiser(random_model(), settings, None)
+    optimiser.update(0.4, done)
+    groups = optimiser.dense.param_groups + optimiser.sparse.param_groups
+    assert [g["lr"] for g in groups] == pytest.approx([0.02, 0.002 * warm, 0.02])

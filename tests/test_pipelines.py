@@ -119,9 +119,8 @@ def test_any_iterable_of_texts_will_do_but_not_one_text(detector):
         detector.detect_together(ADA)
 
 
-def test_overlapping_calls_leave_the_thread_count_of_later_threads(
-    detector, two_threads
-):
+def test_overlapping_calls_leave_the_thread_count_of_later_threads(two_threads):
+    detector = Detector(random_model())
     rows = [["Ada"] * (1 + i % 2) for i in range(300)]
     for _ in range(3):
         with ThreadPoolExecutor(4) as pool:
@@ -137,13 +136,14 @@ def test_loading_neither_draws_nor_rewinds_the_programs_random_numbers(monkeypat
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_autocast_and_another_default_type_change_nothing(detector):
+def test_autocast_and_another_default_type_change_nothing():
+    detector = Detector(Detector.load().model)
     expected = detector.score_tokens([ADA.split()])
     with torch.autocast("cpu"):
         assert detector.score_tokens([ADA.split()]) == expected
     torch.set_default_dtype(torch.float64)
     try:
-        assert Detector.load().score_tokens([ADA.split()]) == expected
+        assert Detector(Detector.load().model).score_tokens([ADA.split()]) == expected
     finally:
         torch.set_default_dtype(torch.float32)
 
@@ -154,11 +154,12 @@ def test_a_fork_after_detection_on_two_threads_goes_on():
 import os, signal, torch, detect
 torch.set_num_threads(2)
 detector, text = detect.Detector.load(), "Ada Lovelace lived in London. " * 200
-found = detector.detect(text)
+found, own = detector.detect(text), detect.Detector(detect.Detector.load().model)
+own.detect(text)
 if not os.fork():
     signal.alarm(20)
     torch.ones(1 << 20).exp()
-    os._exit(detector.detect(text) != found)
+    os._exit(not detector.detect(text) == own.detect(text) == found)
 raise SystemExit(os.wait()[1] != 0)
 """
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -31,7 +31,8 @@ def test_every_planned_experiment_has_valid_settings_and_its_start():
     for experiment in plan().values():
         assert Settings.of(**experiment.settings).epochs > 0
         if experiment.start:
-            assert plan()[experiment.start].seeds in ((1,), experiment.seeds)
+            seeds = plan()[experiment.start].seeds
+            assert seeds == (1,) or set(experiment.seeds) <= set(seeds)
 
 
 def test_a_start_is_trained_once_and_a_result_is_not_measured_again(runs, monkeypatch):

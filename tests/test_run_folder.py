@@ -163,3 +163,28 @@ def test_an_adaptation_resumes_with_the_rounds_that_it_began_with(tmp_path):
     assert len(train(settings, out, resume=True)["history"]) == 3
     with pytest.raises(ValueError, match="--rounds 3"):
         train(tiny_settings(tmp_path, **adapt, rounds=5), out, resume=True)
+
+
+def test_the_record_says_where_each_setting_came_from(tmp_path):
+    (few := tmp_path / "few.txt").write_text(TINY * 2)
+    flags = ["--out", str(tmp_path / "run"), "--epochs", "1"]
+    main([*flags, "--init", "bundled", "--data", str(few), "--learning-rate", "0.01"])
+    names = "learning_rate", "epochs", "hidden", "batch_size", "clip"
+    first = read_record(tmp_path / "run")
+    main([*flags, "--resume"])
+    second = read_record(tmp_path / "run")
+    assert [first["origins"][n] for n in names] == [
+        "given",
+        "given",
+        "starting model",
+        "data",
+        "recipe",
+    ]
+    assert [second["origins"][n] for n in names] == [
+        "resumed",
+        "given",
+        "starting model",
+        "resumed",
+        "resumed",
+    ]
+    assert first["settings"] == second["settings"]

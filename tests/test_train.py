@@ -12,7 +12,7 @@ from detect import Detector
 from support.inference.saved import load_model
 from support.training.run import read_record
 from support.training.settings import Settings
-from train import main, train
+from train import load_splits, main, new_model, train
 
 METHODS = {
     "paper": dict(recipe="paper", encoder_layers=1, decoder_layers=2),
@@ -212,3 +212,14 @@ def test_a_damaged_or_newer_model_is_refused(memorised, tmp_path, damage):
     message = {"newer": "upgrade", "missing": "is missing"}.get(damage, "damaged")
     with pytest.raises(ValueError, match=message):
         Detector.load(folder)
+
+
+@pytest.mark.parametrize("vectors, width", [("none", 100), ("bundled", 288)])
+def test_a_new_model_works_with_torchs_own_adam_and_clipping(vectors, width):
+    text = load_splits(["sample/news"]).train[:8]
+    model = new_model(text, vectors=vectors, hidden=8, decoder_layers=1, seed=1).eval()
+    adam, batch = torch.optim.Adam(model.parameters(), 0.01), model.inputs.batch(text)
+    (before := model.loss(batch)).backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 5)
+    adam.step()
+    assert model.loss(batch) < before and model.inputs.vectors.size(1) == width

@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -67,12 +68,17 @@ def peak_mb(*arguments: str) -> int:
 def memory() -> dict[str, Any]:
     """Each workload once, in a process of its own. It needs no idle machine."""
     peaks = {}
-    for name in ("step", "step on nn.GRU", "650-token step", "tokens", "spacy", "bert"):
+    for name in ("step", "step on nn.GRU", "650-token step", "spacy", "bert"):
         try:
             peaks[name] = peak_mb("-m", "experiments.bench", "--once", name)
         except subprocess.CalledProcessError:
             log.warning("%s is left out", name)
-    return {"peak_mb": peaks}
+    texts = {"tokens": "\n\n".join(workloads.documents()), "novel": workloads.novel()}
+    with tempfile.TemporaryDirectory() as folder:  # this process has imported torch
+        for name, text in texts.items():
+            (path := Path(folder, "text.txt")).write_text(text, "utf-8")
+            peaks[name] = peak_mb("detect.py", str(path))
+    return {"peak_mb": peaks, "novel_words": len(texts["novel"].split())}
 
 
 def profile(work: Work) -> dict[str, float]:
@@ -110,21 +116,19 @@ def epoch() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         peak = peak_mb("train.py", "--epochs", "1", "--out", folder)
         record = read_record(Path(folder)) or {}
-    return {"seconds": record["history"][0]["seconds"], "peak_mb": peak}
+    kept = {key: record["history"][0][key] for key in ("seconds", "words_a_second")}
+    return kept | {"peak_mb": peak}
 
 
 def detection() -> dict[str, Any]:
-    works = set_up("tokens", "text", "spacy", "bert")
-    result: dict[str, Any] = {"rates": race(works, 3)}
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the profiler sees only its own thread
-    result["profile"] = profile(workloads.from_tokens(workloads.bundled, every=2))
-    result["one_thread"] = race(
-        {n: works[n] for n in works if n in ("tokens", "spacy")}, 3, False
-    )
-    torch.set_num_threads(threads)
-    result["rates"] |= race(set_up("import torch", "cold start"), 7)
-    return result
+    rates = race(set_up("tokens", "text", "spacy", "bert"), 3)
+    rates |= race(set_up("sentence", "new sentence", "spacy sentence"), 7)
+    rates |= race(set_up("import torch", "cold start"), 7)
+    # numpy takes its number of threads from the environment, once.
+    one = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    line = [sys.executable, "-m", "experiments.bench", "--race", "tokens", "spacy"]
+    one_thread = json.loads(subprocess.check_output(line, cwd=ROOT, env=one))
+    return {"rates": rates, "one_thread": one_thread}
 
 
 def peers() -> dict[str, Any]:
@@ -188,8 +192,13 @@ def main() -> None:
     parser.add_argument(
         "--once", choices=list(WORKLOADS), help="only run this, untimed"
     )
+    parser.add_argument(
+        "--race", nargs="+", choices=list(WORKLOADS), help="only time these"
+    )
     flags = parser.parse_args()
     with command():
+        if flags.race:
+            return print(json.dumps(race(set_up(*flags.race), 5)))
         if flags.once:
             WORKLOADS[flags.once]()()
             return

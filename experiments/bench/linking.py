@@ -1,4 +1,4 @@
-"""Measures the bundled model's candidates, scores and tuning: results/linking.json."""
+"""Measures the bundled model's candidates, scores, known names and tuning."""
 
 import json
 import random
@@ -6,11 +6,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from data import Sentence
+from data import Sentence, read_corpus
 from detect import Detector
 from experiments.records import write_result
 from metrics import Score, count
-from support.datasets.splits import load_test
+from support.adaptation.noise import names_in
+from support.datasets.splits import load_splits, load_test
 from support.system.command import command
 from support.training import Settings
 from support.training.run import commit
@@ -20,6 +21,8 @@ TESTS = ("conll03", "wikigold", "wnut17", "crossner/music")
 FLOORS = (1, 0.1, 0.03, 0.01, 0.003, 0.001)
 BANDS = {"0.99 or more": 0.99, "0.9 to 0.99": 0.9, "0.7 to 0.9": 0.7, "below 0.7": 0}
 TUNED = ("crossner/ai", "crossner/music", "crossner/politics", "conll03")
+KNOWN = ("conll03", "wnut16", "wnut17", "crossner/music")
+PARTLY = Path(__file__).parents[2] / "tests/inputs/partly-labelled.txt"
 
 
 def f1(detector: Detector, gold: list[Sentence]) -> float:
@@ -38,14 +41,42 @@ def calibration(detector: Detector, gold: list[Sentence]) -> dict[str, list[int]
     return bands
 
 
-def tuned(corpus: str, draw: int) -> Detector:
-    """train.py --init bundled, with no other flag, on fifty dev sentences."""
-    fifty = random.Random(draw).sample(load_test(f"{corpus}:dev"), 50)
+def tuned(text: list[Sentence], **settings: Any) -> Detector:
+    """train.py --init bundled on a file of these sentences."""
     with tempfile.TemporaryDirectory() as folder:
-        path, out = Path(folder, "fifty.jsonl"), Path(folder, "run")
-        path.write_text("".join(json.dumps(vars(s)) + "\n" for s in fifty))
-        train(Settings.of(init="bundled", data=[str(path)]), out)
+        path, out = Path(folder, "labels.jsonl"), Path(folder, "run")
+        path.write_text("".join(json.dumps(vars(s)) + "\n" for s in text))
+        train(Settings.of(init="bundled", data=[str(path)], **settings), out)
         return Detector.load(out)
+
+
+def with_known_names(corpus: str) -> dict[str, list[float]]:
+    """F1 and the candidates' recall, without and with the training set's names."""
+    splits, result = load_splits([corpus]), {}
+    names = {" ".join(name) for s in splits.train for name in names_in(s)}
+    for key, known in {"without": None, "with": names}.items():
+        detector = Detector.load(known=known)
+        wide = detector.candidate_tokens(s.tokens for s in splits.test)
+        result[key] = [
+            f1(detector, splits.test),
+            Score.of(count(splits.test, wide)).recall,
+        ]
+    return result | {"names": [len(names)]}
+
+
+def partly_labelled() -> dict[str, list[float]]:
+    """F1 on news, and recall of a new name in sentences that the file does not have."""
+    text, news = read_corpus(PARTLY), load_test("conll03")
+    seen, unseen = text[: 3 * len(text) // 4], text[3 * len(text) // 4 :]
+    detectors = {"before": Detector.load(), "plain": tuned(seen)}
+    detectors["partial"] = tuned(seen, partial=True)
+    return {
+        key: [
+            f1(d, news),
+            Score.of(count(unseen, d.detect_tokens(s.tokens for s in unseen))).recall,
+        ]
+        for key, d in detectors.items()
+    }
 
 
 def main() -> None:
@@ -62,8 +93,12 @@ def main() -> None:
                 row[test] = score.recall, score.found / score.gold
         for corpus in TUNED:
             gold = load_test(corpus)
-            after = [f1(tuned(corpus, draw), gold) for draw in (1, 2, 3)]
+            dev = load_test(f"{corpus}:dev")
+            draws = [random.Random(draw).sample(dev, 50) for draw in (1, 2, 3)]
+            after = [f1(tuned(fifty), gold) for fifty in draws]
             result["tuning"][corpus] = {"before": f1(detector, gold), "after": after}
+        result["known"] = {corpus: with_known_names(corpus) for corpus in KNOWN}
+        result["partial"] = partly_labelled()
         write_result("linking", result | {"commit": commit()})
         print(json.dumps(result))
 

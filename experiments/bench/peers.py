@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
@@ -13,14 +14,20 @@ from support.readers.tags import tags_to_spans
 System = Callable[[Sequence[list[str]]], list[list[Span]]]
 
 
-def spacy_small() -> System:
+def spacy_pipeline() -> Any:
     """en_core_web_sm's NER alone. $SPACY_MODEL may give the model's folder."""
     import spacy
 
-    nlp = spacy.load(os.environ.get("SPACY_MODEL", "en_core_web_sm"), enable=["ner"])
+    return spacy.load(os.environ.get("SPACY_MODEL", "en_core_web_sm"), enable=["ner"])
+
+
+def spacy_small() -> System:
+    from spacy.tokens import Doc
+
+    nlp = spacy_pipeline()
 
     def detect(sentences: Sequence[list[str]]) -> list[list[Span]]:
-        documents = nlp.pipe(spacy.tokens.Doc(nlp.vocab, words) for words in sentences)
+        documents = nlp.pipe(Doc(nlp.vocab, words) for words in sentences)
         return [
             [(e.start, e.end - 1) for e in document.ents if e.label_ not in NUMERIC]
             for document in documents

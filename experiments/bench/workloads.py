@@ -3,9 +3,11 @@
 import random
 import subprocess
 import sys
+import textwrap
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +17,7 @@ from bdry import BdryBot, InputLayer
 from data import Sentence, Vocabulary, common_characters, group_by_length, read_corpus
 from detect import Detector
 from experiments.bench.builtin_gru import on_builtin_gru
-from experiments.bench.peers import System, bert_ner, spacy_small
+from experiments.bench.peers import System, bert_ner, spacy_pipeline, spacy_small
 from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
 from support.system import fast
@@ -84,13 +86,44 @@ def elementwise(function: Callable[[torch.Tensor], torch.Tensor]) -> Work:
     return lambda: sum(function(x * 1).numel() for _ in range(10))
 
 
+def forgetful(method: str) -> Callable[[Any], Any]:
+    """A method of the bundled detector, to which every word is new at each call."""
+    detector = Detector.load()
+
+    def call(text: Any) -> Any:
+        detector.numpy_model.cache = {}
+        return getattr(detector, method)(text)
+
+    return call
+
+
 def bundled() -> System:
-    return Detector.load().detect_tokens
+    return forgetful("detect_tokens")
 
 
 def from_tokens(load: Callable[[], System], every: int = 1) -> Work:
     system, sentences = load(), [s.tokens for s in corpus("conll03")[::every]]
     return lambda: len(system(sentences)) and sum(map(len, sentences))
+
+
+def one_at_a_time(load: Callable[[], Callable[[str], object]]) -> Work:
+    """A call for each of CoNLL-2003's test sentences of 20 words, from raw text."""
+    call = load()
+    texts = [" ".join(s.tokens) for s in corpus("conll03") if len(s.tokens) == 20]
+    return lambda: len([call(text) for text in texts])
+
+
+def novel() -> str:
+    """As long as one: WikiGold and CoNLL-2003's dev and test sets, wrapped at 72."""
+    rows = [
+        s.tokens
+        for name in ("wikigold", "conll03:dev", "conll03")
+        for s in corpus(name)
+    ]
+    paragraphs = (
+        " ".join(map(" ".join, rows[i : i + 5])) for i in range(0, len(rows), 5)
+    )
+    return "\n\n".join(textwrap.fill(paragraph, 72) for paragraph in paragraphs)
 
 
 def documents() -> list[str]:
@@ -100,9 +133,9 @@ def documents() -> list[str]:
 
 
 def from_text() -> Work:
-    detector, texts = Detector.load(), documents()
+    detect, texts = forgetful("detect_together"), documents()
     words = sum(len(sentence.tokens) for sentence in corpus("conll03"))
-    return lambda: len(list(detector.detect_many(texts))) and words
+    return lambda: len(detect(texts)) and words
 
 
 def python(*arguments: str) -> Work:
@@ -137,6 +170,9 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "tokens": partial(from_tokens, bundled),
     "text": from_text,
     "spacy": partial(from_tokens, spacy_small),
+    "sentence": partial(one_at_a_time, lambda: Detector.load().detect),
+    "new sentence": partial(one_at_a_time, partial(forgetful, "detect")),
+    "spacy sentence": partial(one_at_a_time, spacy_pipeline),
     "bert": partial(from_tokens, bert_ner, every=40),
     "import torch": partial(python, "-c", "import torch"),
     "cold start": partial(

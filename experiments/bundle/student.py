@@ -16,6 +16,7 @@ from support.inference.saved import save_model
 from support.training import Lessons, Settings
 from train import train
 
+WATCHED = "conll03"  # the corpus whose dev score is logged. It chooses nothing
 WIDTH = 288
 CONFIG = Config(96, encoder_layers=2, decoder_layers=0, dropout=0.25, toll=True)
 # How often a sentence of each set is read in an epoch, and its chance of another name.
@@ -76,7 +77,7 @@ def train_student(
     sets: dict[str, list[Sentence]], start: Path, out: Path, **schedule: Any
 ) -> None:
     settings = Settings.of(
-        data=["conll03"],  # for its dev set, which is only watched
+        data=[WATCHED],
         recipe="compact",
         init=str(start),
         batch_size=64,

@@ -66,3 +66,30 @@ def running_text() -> Table:
         [TITLES[test], percent(f1s["tokens"]), percent(f1s["text"])]
         for test, f1s in result("bench")["running_text"]["f1"].items()
     ]
+
+
+def known_names() -> Table:
+    table = [["Test set", "Names listed", "F1", "Candidates' recall"]]
+    for test, row in result("linking")["known"].items():
+        pairs = zip(row["without"], row["with"], strict=True)
+        changes = [f"{percent(before)} → {percent(after)}" for before, after in pairs]
+        table.append([TITLES[test], f"{row['names'][0]:,}", *changes])
+    return table
+
+
+def partly_labelled() -> Table:
+    titles = {
+        "before": "Not tuned",
+        "plain": "Tuned",
+        "partial": "Tuned with `--partial`",
+    }
+    return [["The bundled model", "F1 on CoNLL03", "Recall of the new name"]] + [
+        [titles[key], *map(percent, row)]
+        for key, row in result("linking")["partial"].items()
+    ]
+
+
+def own_domain() -> Table:
+    f1s = result("own-domain")["f1"]
+    titles = ["The bundled model", "Tuned on the labels", "The teacher", "The student"]
+    return [["CrossNER ai", *titles], ["Test F1", *map(percent, f1s.values())]]

@@ -33,16 +33,30 @@ def speed() -> Table:
     one, spacy = detection["one_thread"], "spaCy `en_core_web_sm`"
     return [
         ["Work (words a second)", "Beside", "Ours", "Theirs", "Ratio"],
-        ["Detection", spacy, *ratio(detect, "tokens", "spacy")],
+        ["Detection in bulk, two cores", spacy, *ratio(detect, "tokens", "spacy")],
         ["The same, one thread", spacy, *ratio(one, "tokens", "spacy")],
-        ["Detection", "`dslim/bert-base-NER`", *ratio(detect, "tokens", "bert")],
+        [
+            "Calls on one sentence, a second",
+            spacy,
+            *ratio(detect, "sentence", "spacy sentence"),
+        ],
+        [
+            "The same, with every word new",
+            spacy,
+            *ratio(detect, "new sentence", "spacy sentence"),
+        ],
+        [
+            "Detection in bulk",
+            "`dslim/bert-base-NER`",
+            *ratio(detect, "tokens", "bert"),
+        ],
         ["Detection from tokens", "from raw text", *ratio(detect, "tokens", "text")],
         [
             "`detect.py --text`, seconds",
             "`import torch`",
             f"{ours:.2f}",
             f"{torch:.2f}",
-            "",
+            f"{ours / torch:.2f}×",
         ],
         [
             "Training step, `paper`",
@@ -50,6 +64,11 @@ def speed() -> Table:
             *ratio(train, "step", "step on nn.GRU"),
         ],
         ["The same, GFLOP/s", "a 2048² matrix product", *arithmetic],
+        [
+            "Training step, `compact`",
+            "`paper`",
+            *ratio(train, "compact step", "step"),
+        ],
         [
             "Source-only step, `compact`",
             "an adversarial step",
@@ -79,7 +98,10 @@ def detectors() -> Table:
 
 def training_costs() -> Table:
     peaks, epoch = bench()["memory"]["peak_mb"], bench().get("epoch")
-    whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB" if epoch else "not run"
+    whole = "not run"
+    if epoch:
+        whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB"
+        whole += f"; {epoch['words_a_second']:,} words a second while training"
     return [
         ["Training, `paper`", "Time and peak memory"],
         ["A CoNLL03 epoch of `train.py`, with dev scoring", whole],
@@ -90,12 +112,17 @@ def training_costs() -> Table:
 
 
 def profiles() -> Table:
-    columns = [bench()[part]["profile"].items() for part in ("training", "detection")]
-    rows = [
-        [f"{name} {share:.0%}" for name, share in row]
-        for row in zip(*columns, strict=True)
+    shares = bench()["training"]["profile"]
+    return [
+        ["Of a training step", *shares],
+        ["", *(f"{s:.0%}" for s in shares.values())],
     ]
-    return [["Training step", "Detection, one thread"], *rows]
+
+
+def novel() -> Table:
+    memory = bench()["memory"]
+    title = f"One document of {memory['novel_words']:,} words, a novel's length"
+    return [["`detect.py`", "Peak memory"], [title, f"{memory['peak_mb']['novel']} MB"]]
 
 
 def scaling() -> Table:

@@ -25,7 +25,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
 }
 
-TYPES: dict[type, Any] = {int: Integral, float: Real, str: str | os.PathLike}
+TYPES: dict[Any, Any] = {int: Integral, float: Real, str: str | os.PathLike}
 
 
 def about(default: Any, text: str, least: float = 0, below: float = math.inf) -> Any:
@@ -95,7 +95,7 @@ class Settings:
     def __post_init__(self) -> None:
         for spec in fields(self):
             value = getattr(self, spec.name)
-            if not isinstance(value, TYPES.get(type(spec.default), object)):
+            if not isinstance(value, TYPES.get(spec.type, object)):
                 raise TypeError(f"{flag(spec.name)} cannot be {value!r}")
             least, below = spec.metadata.get("range", (0, math.inf))
             if isinstance(value, int | float) and not least <= value < below:

@@ -1,0 +1,118 @@
+"""The bundled model's recipe and the card's for one's own domain, at toy size."""
+
+import json
+
+import pytest
+import torch
+from cases import (
+    TINY,
+    WORDS,
+    random_model,
+    sentences,
+    tiny_corpus,
+    tiny_transformer,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+import detect
+import train
+from data import Sentence
+from experiments.bundle import __main__ as bundle
+from experiments.bundle import labelled, own_domain, student, teacher, text
+from experiments.bundle.distillation import SoftLabelled, Student
+from experiments.bundle.variation import Names, begun_at, vary
+from experiments.records import read_result
+from support.adaptation.noise import names_in
+from support.training.run import read_record
+
+
+def test_the_students_loss_is_the_mean_over_the_teachers_ways_to_cut():
+    model, plain = (
+        random_model(toll=True, layers=0, make=m) for m in (Student, train.BdryBot)
+    )
+    cuts = {((0, 1), (3, 3)): 0.5, ((0, 0), (1, 3)): 0.3, (): 0.2}
+    probable = [(*span, p) for spans, p in cuts.items() for span in spans]
+    batches = {c: model.inputs.batch([Sentence(WORDS[:5], list(c))]) for c in cuts}
+    soft = model.loss(model.inputs.batch([SoftLabelled(WORDS[:5], [], probable)]))
+    assert_close(soft, sum(p * plain.loss(batches[cut]) for cut, p in cuts.items()))
+    assert all(torch.isclose(model.loss(b), plain.loss(b)) for b in batches.values())
+
+
+@given(sentences(st.sampled_from(["the", "owner", "long", "Ada", "."])), st.randoms())
+def test_variation_changes_only_capitals_and_what_is_outside_names(sentence, rng):
+    names = Names([sentence])
+    names.ambiguous = {"long"}
+    before, after = (
+        str(names_in(s)).lower() for s in (sentence, vary(sentence, names, rng))
+    )
+    assert after == "[]" or before.endswith(after[1:])
+
+
+def test_a_name_that_is_also_a_word_is_found_and_a_sentence_may_begin_with_the_word():
+    plain = Sentence("a long trip took Ada home".split(), [(4, 4)])
+    named = Sentence("Jo Long and Long met".split(), [(0, 1), (3, 3)])
+    assert Names([named, *[plain] * 3]).also_words == ["Long"]
+    assert begun_at(plain, 1) == Sentence("Long trip took Ada home".split(), [(3, 3)])
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """Tiny stand-ins for the downloads: each genre's file, the corpora and RoBERTa."""
+    corpus, line = (
+        str(tiny_corpus(tmp_path / "corpus")),
+        "We met Ada in Oslo on day {}.",
+    )
+    contents = dict.fromkeys(text.GENRES, "\n\n".join(map(line.format, range(9))))
+    contents["gap"] = "ID\tText\n1\tAda left Oslo."
+    contents["nq-open"] = '{"question": "who is ada"}'
+    contents["multiconer1"] = "ada _ _ B-PER\nleft _ _ O\n"
+    ada = {"sent_id": 0, "type": "PER", "pos": [0, 1]}
+    contents["re-docred"] = json.dumps(
+        [{"sents": [["Ada", "left"]], "vertexSet": [[ada]]}]
+    )
+    files = {genre: [tmp_path / genre.replace("/", "-")] for genre in contents}
+    for genre, [path] in files.items():
+        path.write_text(contents[genre])
+    few = [Sentence(["Ada", "left", "."], [(0, 0)])]
+    monkeypatch.setattr(labelled, "load_splits", lambda _: train.load_splits([corpus]))
+    monkeypatch.setattr(labelled, "read_corpus", lambda _: few)
+    monkeypatch.setattr(teacher, "SHARES", dict.fromkeys(teacher.SHARES, 4))
+    monkeypatch.setattr(student, "WATCHED", corpus)
+    monkeypatch.setitem(student.MIXTURE, "hard", (0.02, 0.5))
+    monkeypatch.setattr("experiments.records.RESULTS", tmp_path)
+    bert = str(tiny_transformer("bert", tmp_path / "bert"))
+    return bundle.Recipe(bert, bert, 2, 200, 1, 1, (corpus,), (corpus,)), files
+
+
+def test_the_whole_recipe_runs_resumes_and_ships_only_what_is_no_worse(
+    toy, tmp_path, monkeypatch
+):
+    runs, into = tmp_path / "runs", tmp_path / "shipped"
+    bundle.build(*toy, runs, bundle.STAGES, into)
+    assert read_result("bundled-rejected")["dev"] and not into.exists()
+    assert len(list(runs.glob("labels/*.jsonl"))) == 2
+    for stage in ("train_teacher", "train_student", "write_labels"):
+        monkeypatch.delattr(bundle, stage)
+    monkeypatch.setattr(
+        detect, "read_weights", lambda: bundle.read_weights(runs / "student/small")
+    )
+    bundle.build(*toy, runs, bundle.STAGES, into)
+    assert read_result("bundled")["tests"] and read_result("bundled-before")["teacher"]
+    shipped = detect.Detector.load(into)
+    assert shipped.detect_tokens([WORDS]) == detect.Detector.load().detect_tokens(
+        [WORDS]
+    )
+
+
+def test_the_cards_commands_for_ones_own_domain_run(tmp_path, monkeypatch):
+    bert = tiny_transformer("roberta", tmp_path / "roberta")
+    monkeypatch.setenv("BDRY_VECTORS", "not to be read")
+    tiny_corpus(tmp_path / "labelled")
+    (tmp_path / "text.txt").write_text(TINY.translate({91: "", 93: ""}) + "\n")
+    toy = f"{bert} --hidden 16 --learning-rate 0.03 --average 0"
+    commands = own_domain.script().replace("FacebookAI/roberta-base", toy)
+    own_domain.run(commands.replace("--batch-size 8", "--batch-size 1"), tmp_path)
+    record = read_record(tmp_path / "runs/student")
+    assert len(record["settings"]["data"]) == 2 and record["scores"]["test"]["f1"] > 0.8
