@@ -1,14 +1,20 @@
 import doctest
+import inspect
+import pkgutil
 import re
+import tempfile
 
 import pytest
 from cases import ROOT
 
 from data import read_corpus
+from experiments import demo_adversarial
 
 EXAMPLES = re.findall(
     r"```text\n(.*?)```", (ROOT / "docs/data.md").read_text("utf-8"), re.S
 )
+TUTORIAL = (ROOT / "docs/tutorial.md").read_text("utf-8")
+QUOTED = re.findall(r"```py\n(.*?)```", TUTORIAL, re.S)
 
 
 @pytest.mark.parametrize("path", ["docs/tutorial.md", "detect.py"])
@@ -21,6 +27,47 @@ def test_the_snippets_run_as_written(path):
     )
     failed, attempted = doctest.DocTestRunner().run(test)
     assert attempted and not failed
+
+
+def code_lines(code):
+    lines = map(str.strip, code.splitlines())
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+@pytest.mark.parametrize("block", QUOTED, ids=range(len(QUOTED)))
+def test_code_quoted_in_the_tutorial_stands_where_it_says(block):
+    unnamed, *quotes = re.split(r"^# (\w+\.py: \S+)\n", block, flags=re.M)
+    assert not unnamed
+    for place, quote in zip(quotes[::2], quotes[1::2], strict=True):
+        source = inspect.getsource(pkgutil.resolve_name(place.replace(".py: ", ":")))
+        assert "\n".join(code_lines(quote)) in "\n".join(code_lines(source))
+
+
+def test_the_tests_that_the_exercises_name_exist():
+    named = re.findall(r"`(test_\w+)`", TUTORIAL)
+    defined = re.findall(r"def (\w+)", (ROOT / "tests/test_bdry.py").read_text("utf-8"))
+    assert named and set(named) <= set(defined)
+
+
+def test_the_adversarial_demo_reports_both_lambdas_and_leaves_nothing(
+    tmp_path, monkeypatch, capsys
+):
+    news = demo_adversarial.load_splits(["sample/news"])
+    news.train[16:] = []
+    monkeypatch.setattr(demo_adversarial, "load_splits", lambda names: news)
+    monkeypatch.setattr(demo_adversarial, "SEEDS", (1,))
+    monkeypatch.setattr(demo_adversarial, "EPOCHS", 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    demo_adversarial.main()
+    rows = re.findall(r"^ +(\d) +(1|mean) ", capsys.readouterr().out, re.M)
+    assert rows == [("0", "1"), ("0", "mean"), ("1", "1"), ("1", "mean")]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_the_adversarial_demo_splits_its_gain_into_peak_and_fall():
+    text = demo_adversarial.explain([10, 60, 40], [10, 62, 55])
+    assert re.findall(r"[+-]?\d+\.\d", text) == ["+15.0", "+2.0", "20.0", "7.0"]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
