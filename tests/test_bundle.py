@@ -113,6 +113,8 @@ def test_the_cards_commands_for_ones_own_domain_run(tmp_path, monkeypatch):
     (tmp_path / "text.txt").write_text(TINY.translate({91: "", 93: ""}) + "\n")
     toy = f"{bert} --hidden 16 --learning-rate 0.03 --average 0"
     commands = own_domain.script().replace("FacebookAI/roberta-base", toy)
-    own_domain.run(commands.replace("--batch-size 8", "--batch-size 1"), tmp_path)
+    own_domain.run(
+        commands.replace("8 --epochs 5", "3 --epochs 20 --patience 20"), tmp_path
+    )
     record = read_record(tmp_path / "runs/student")
     assert len(record["settings"]["data"]) == 2 and record["scores"]["test"]["f1"] > 0.8

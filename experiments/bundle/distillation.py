@@ -1,7 +1,7 @@
 """The teacher's probabilities as labels, and a student that learns from them."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,7 +66,7 @@ def write_labels(teacher: BdryBot, rows: list[list[str]], path: Path) -> None:
 def read_labels(path: Path) -> Iterator[SoftLabelled]:
     """Each span is brought to our convention. Those that then agree add up."""
     for tokens, found in map(json.loads, path.read_bytes().splitlines()):
-        total: dict[tuple[int, int], float] = Counter()
+        total: dict[tuple[int, int], float] = defaultdict(float)
         for first, last, p in found:
             for span in conform(tokens, (first, last)):
                 total[span] += p

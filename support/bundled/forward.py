@@ -47,7 +47,9 @@ class BiGRU:
     def states(self, Ux: Floats, reads: Indices) -> Floats:
         """(N, 2, B, H). Each direction's steps read the rows `reads`, (N, 2, B)."""
         H = self.R_h.shape[-1]
-        Ux = Ux.reshape(-1, 3 * H).take(2 * reads + [[0], [1]], 0)  # (N, 2, B, 3H)
+        Ux = Ux.reshape(-1, 3 * H).take(
+            2 * reads + np.arange(2)[:, None], 0
+        )  # (N, 2, B, 3H)
         states = np.empty((*reads.shape, H), np.float32)
         h, n = np.zeros((2, *states.shape[1:]), np.float32)
         zr = np.empty((*h.shape[:2], 2 * H), np.float32)
@@ -119,8 +121,8 @@ class NumpyBdryBot:
         for k in range(1, len(self.matches)):
             matches += self.matches[k].take(chars[starts + k], 0)
         firsts = [0, *accumulate(len(row) - len(gap) for row in spelt[:-1])]
-        best: Floats = np.maximum.reduceat(matches, firsts)
-        return np.tanh(best + self.bias)
+        best: Floats = np.tanh(np.maximum.reduceat(matches, firsts) + self.bias)
+        return best
 
     def inputs(self, words: list[str]) -> Floats:
         """The first layer's U x + b. It depends on the word alone, so it is kept."""
