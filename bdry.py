@@ -261,6 +261,7 @@ class BdryBot(nn.Module):
             d = self.dropout(layer(d[None], first).squeeze(0))  # eq. (6), (B, M, 2H)
         toll = self.toll(h, starts) if self.config.toll else None
         G1h = self.pointer.keys(h)
+        # This is self.pointer(G1h, d, allowed, toll), even if a subclass takes no toll.
         return call_pointer(self.pointer, G1h, d, batch.ends(starts), toll)
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
@@ -284,7 +285,7 @@ class BdryBot(nn.Module):
         return d, new_states
 
     def walk(self, sentence: Sentence) -> Iterator[Found]:
-        """Decoding (section 3.4): point, emit, and go on after the end."""
+        """Decoding (section 3.4): point, emit, go on after the end. Use eval mode."""
         batch = self.inputs.batch([sentence])
         x, h = self.encode(batch)
         N, G1h, words = h.size(1), self.pointer.keys(h), self.decoder_input(x, h)
@@ -305,7 +306,7 @@ class BdryBot(nn.Module):
         starts = torch.arange(h.size(1), device=h.device).expand(h.shape[:2])
         allowed = batch.ends(starts)
         toll = self.toll(h, starts) if self.config.toll else None
-        if toll is not None and not self.decoder:  # as in the bundled model
+        if toll is not None and not self.decoder:  # ours, as in the bundled model
             allowed = allowed & (toll < HIGHEST_TOLL)
         return allowed, toll
 

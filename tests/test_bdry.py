@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import islice
 
 import pytest
 import torch
@@ -186,7 +187,7 @@ def test_an_edited_step_still_gets_its_true_gradient():
 @given(models, corpora)
 def test_the_batched_walk_equals_the_one_of_section_3_4(model, corpus):
     for sentence, found in zip(corpus, predict(model, corpus), strict=True):
-        assert_same_mentions(found, list(model.walk(sentence)))
+        assert_same_mentions(found, list(islice(model.walk(sentence), 99)))
 
 
 def test_equation_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monkeypatch):

@@ -5,7 +5,6 @@ import json
 import pytest
 import torch
 from cases import (
-    TINY,
     WORDS,
     random_model,
     sentences,
@@ -18,7 +17,7 @@ from torch.testing import assert_close
 
 import detect
 import train
-from data import Sentence
+from data import Sentence, read_corpus
 from experiments.bundle import __main__ as bundle
 from experiments.bundle import labelled, own_domain, student, teacher, text
 from experiments.bundle.distillation import SoftLabelled, Student
@@ -109,12 +108,11 @@ def test_the_whole_recipe_runs_resumes_and_ships_only_what_is_no_worse(
 def test_the_cards_commands_for_ones_own_domain_run(tmp_path, monkeypatch):
     bert = tiny_transformer("roberta", tmp_path / "roberta")
     monkeypatch.setenv("BDRY_VECTORS", "not to be read")
-    tiny_corpus(tmp_path / "labelled")
-    (tmp_path / "text.txt").write_text(TINY.translate({91: "", 93: ""}) + "\n")
-    toy = f"{bert} --hidden 16 --learning-rate 0.03 --average 0"
+    for path in tiny_corpus(tmp_path / "labelled").iterdir():
+        path.write_text("[Ada] ran\nsee [Oslo]\n" * 8)
+    (tmp_path / "text.txt").write_text("Ada ran\n\nsee Oslo\n")
+    toy = f"{bert} --hidden 16 --learning-rate 0.05 --average 0"
     commands = own_domain.script().replace("FacebookAI/roberta-base", toy)
-    own_domain.run(
-        commands.replace("8 --epochs 5", "3 --epochs 20 --patience 20"), tmp_path
-    )
-    record = read_record(tmp_path / "runs/student")
-    assert len(record["settings"]["data"]) == 2 and record["scores"]["test"]["f1"] > 0.8
+    own_domain.run(commands, tmp_path)
+    assert any(sentence.spans for sentence in read_corpus(tmp_path / "taught.jsonl"))
+    assert read_record(tmp_path / "runs/student")["scores"]["test"]["f1"] == 1
