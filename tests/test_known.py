@@ -110,3 +110,8 @@ def test_a_fully_labelled_file_gets_no_warning(tmp_path, caplog):
         ]
     )
     assert "epoch 1" in caplog.text and "--partial" not in caplog.text
+
+
+def test_curly_and_straight_apostrophes_are_alike():
+    known = KnownNames(["O'Hare", "Ada’s Diner"])
+    assert known.spans(["O’Hare", "or", "Ada", "'s", "Diner"]) == [(2, 4), (0, 0)]

@@ -56,6 +56,7 @@ def save_model(model: Tagger, folder: Path, small: bool = False) -> None:
             np.savez(file, **arrays)
         else:
             torch.save(tensors, file)
+    (folder / ("model.pt" if small else "model.npz")).unlink(missing_ok=True)
 
 
 def as_tensors(arrays: Arrays) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from support.readers.tags import Found, Span
 from support.readers.tokeniser import read
+from support.readers.vocabulary import TYPOGRAPHY
 from support.spans.decoding import as_array, greedy, probable_spans, span_probabilities
 
 ODDS = 20  # how many times likelier a span is for being a known name
@@ -20,7 +21,7 @@ def parts(tokens: Iterable[str]) -> list[tuple[str, Place, Place]]:
     return [
         (match[0], (i, match.start()), (i, match.end()))
         for i, token in enumerate(tokens)
-        for match in PART.finditer(token)
+        for match in PART.finditer(token.translate(TYPOGRAPHY))
     ]
 
 
