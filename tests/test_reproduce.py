@@ -5,7 +5,7 @@ from data import Sentence
 from experiments.bench.running_text import untokenise
 from experiments.bundle.labelled import conform
 from experiments.records import RESULTS, counts_of, read_result, scored
-from experiments.reproduce.plan import Experiment, plan
+from experiments.reproduce.plan import CHANGES, WINNERS, Experiment, plan
 from experiments.reproduce.run import reproduce
 from experiments.tables.curves import draw
 from experiments.tables.scores import verdict
@@ -98,3 +98,11 @@ def test_the_bundled_models_labels_follow_one_convention(words, names):
     tokens = words.split()
     spans = conform(tokens, (0, len(tokens) - 1))
     assert [" ".join(tokens[a : b + 1]) for a, b in spans] == names
+
+
+@pytest.mark.parametrize("system", WINNERS)
+def test_the_searchs_winner_is_the_best_on_dev(system):
+    def dev(name):
+        return read_result(f"wnut17-grid-{system}-{name}-1")["scores"]["dev"]["f1"]
+
+    assert WINNERS[system] == max(CHANGES, key=dev)

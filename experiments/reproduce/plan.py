@@ -31,7 +31,7 @@ GRID = [
 ]
 CHANGES: dict[str, dict[str, float]] = {"base": {}}
 CHANGES |= {f"{name.replace('_', '-')}-{value}": {name: value} for name, value in GRID}
-WINNERS = {"paper": "base", "softmax": "base"}  # the best on dev
+WINNERS = {"paper": "hidden-128", "softmax": "batch-size-16"}  # the best on dev
 
 
 @dataclass(frozen=True)
