@@ -238,7 +238,7 @@ def test_the_bundled_model_gets_nearly_all_everyday_sentences_right(detector):
         free = " ".join(re.findall(r"\{(.*?)\}", line))
         found = [m.text for m in detector.detect(text) if m.text not in free]
         right += found == re.findall(r"\[(.*?)\]", line)
-    assert right >= 33
+    assert right >= 60
 
 
 @given(models, st.integers(241, 420), st.randoms(use_true_random=True))
