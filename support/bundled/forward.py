@@ -5,7 +5,7 @@ model; this one is arranged for speed. T counts all the words of a batch, unpadd
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,13 @@ from support.spans.decoding import HIGHEST_TOLL, Floats, greedy
 Rows = Sequence[Sequence[str]]  # a batch of sentences, none of them empty
 Indices = NDArray[np.intp]
 CACHED_WORDS = 12_000  # at 2.3 kB each
+
+
+def to_16_bits(x: Floats) -> Floats:
+    """Rounded to float16's ten binary places, several times faster than by a cast."""
+    return ((x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)).view(
+        np.float32
+    )
 
 
 class BiGRU:
@@ -47,14 +54,15 @@ class BiGRU:
     def states(self, Ux: Floats, reads: Indices) -> Floats:
         """(N, 2, B, H). Each direction's steps read the rows `reads`, (N, 2, B)."""
         H = self.R_h.shape[-1]
-        Ux = Ux.reshape(-1, 3 * H).take(
-            2 * reads + np.arange(2)[:, None], 0
-        )  # (N, 2, B, 3H)
+        Ux, reads = Ux.reshape(-1, 3 * H), 2 * reads + np.arange(2)[:, None]
         states = np.empty((*reads.shape, H), np.float32)
         h, n = np.zeros((2, *states.shape[1:]), np.float32)
         zr = np.empty((*h.shape[:2], 2 * H), np.float32)
         z, r, (one, half) = zr[..., :H], zr[..., H:], np.array([1, 0.5], np.float32)
-        for Ux_zr, Ux_h, new in zip(Ux[..., :-H], Ux[..., -H:], states, strict=True):
+        step = np.empty((*h.shape[:2], 3 * H), np.float32)
+        Ux_zr, Ux_h = step[..., :-H], step[..., -H:]
+        for rows, new in zip(reads, states, strict=True):
+            Ux.take(rows, 0, step, "clip")  # one step's rows stay in the CPU's cache
             np.matmul(h, self.R_zr, zr)
             zr += Ux_zr
             np.tanh(zr, zr)
@@ -100,16 +108,14 @@ class NumpyBdryBot:
     def vectors(self, words: list[str]) -> Floats:
         """The mean of each word's pieces, rounded to 16 bits as InputLayer's is."""
         rows = list(map(self.vocabulary.rows, words))
-        means = word_vectors(self.arrays, [row[0] for row in rows]).astype(np.float32)
         counts = np.array(list(map(len, rows)))
+        firsts = counts.cumsum() - counts
+        pieces = to_16_bits(word_vectors(self.arrays, list(chain.from_iterable(rows))))
+        sums = pieces[firsts]
         for k in range(1, counts.max()):
             more = np.flatnonzero(counts > k)
-            means[more] += word_vectors(
-                self.arrays, [rows[i][k] for i in more.tolist()]
-            )
-        more = np.flatnonzero(counts > 1)
-        means[more] = (means[more] / counts[more, None]).astype(np.float16)
-        return means
+            sums[more] += pieces[firsts[more] + k]
+        return to_16_bits(sums / counts[:, None].astype(np.float32))
 
     def spellings(self, words: list[str]) -> Floats:
         """The character CNN. The words stand in one row, with padding after each."""
@@ -136,8 +142,9 @@ class NumpyBdryBot:
 
     def encode(self, batch: Rows, lengths: Indices, b: Indices, n: Indices) -> Floats:
         """h, (T, 2H), for the words at the places `n` of the sentences `b`."""
-        ids: dict[str, int] = {}
-        rows = np.array([ids.setdefault(t, len(ids)) for row in batch for t in row])
+        tokens = list(chain.from_iterable(batch))
+        ids = dict(zip(dict.fromkeys(tokens), count()))
+        rows = np.array(list(map(ids.__getitem__, tokens)))
         # The step at which each direction reads each word, as a place in (N, 2, B).
         # Padding comes last in both, so it reaches no word's state.
         steps = np.stack([2 * n, 2 * (lengths[b] - 1 - n) + 1], 1) * len(batch)

@@ -27,6 +27,6 @@ def quantised(arrays: Arrays) -> Arrays:
     return small
 
 
-def word_vectors(arrays: Arrays, rows: list[int] | slice) -> NDArray[np.float16]:
+def word_vectors(arrays: Arrays, rows: list[int] | slice) -> NDArray[np.float32]:
     vectors: NDArray[np.float32] = arrays[VECTORS][rows] * arrays[SCALES][rows]
-    return vectors.astype(np.float16)
+    return vectors

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bdry import BdryBot
 
 Item = TypeVar("Item")
-BATCH = 128, 1536  # sentences and words that numpy takes together, at most
+BATCH = 192, 2048  # sentences and words that numpy takes together, at most
 
 
 def in_torch(source: str | Path | NumpyBdryBot, device: str = "cpu") -> "BdryBot":

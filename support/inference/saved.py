@@ -61,7 +61,7 @@ def save_model(model: Tagger, folder: Path, small: bool = False) -> None:
 
 def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
     if SCALES in arrays:
-        arrays = arrays | {VECTORS: word_vectors(arrays, slice(None))}
+        arrays = arrays | {VECTORS: word_vectors(arrays, slice(None)).astype("f2")}
     return {k: torch.from_numpy(array) for k, array in arrays.items() if k != SCALES}
 
 

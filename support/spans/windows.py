@@ -1,6 +1,7 @@
 """A sentence of any length is read in overlapping windows."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 
 from support.readers.tags import Found
 
@@ -25,7 +26,7 @@ def across_windows(
     results: list[list[Found]] = []
     pieces, places = [], []
     for tokens in rows:
-        if isinstance(tokens, str) or not all(isinstance(t, str) for t in tokens):
+        if isinstance(tokens, str) or not all(map(isinstance, tokens, repeat(str))):
             raise TypeError("give a list of sentences, each a list of str tokens")
         results.append([])
         for reads, owns in windows(len(tokens)):
