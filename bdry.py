@@ -207,12 +207,12 @@ class Pointer(nn.Module):
         self, G1h: Tensor, d: Tensor, allowed: Tensor, toll: Tensor | None = None
     ) -> Tensor:
         """Log-probabilities (B, M, N+1), given which words (B, M, N) may be ends."""
-        # This is score_ends(G1h, G2 d), in parts only if the pairs would fill memory.
-        u = in_blocks(self.score_ends, G1h, self.G2(d), LONG_SENTENCE, POINTER_BLOCK)
+        # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
+        allowed, G2d = F.pad(allowed, (0, 1), value=True), self.G2(d)
+        # This is score_ends(G1h, G2d), in parts only if the pairs would fill memory.
+        u = in_blocks(self.score_ends, G1h, G2d, allowed, LONG_SENTENCE, POINTER_BLOCK)
         if toll is not None:
             u = u - F.pad(toll, (0, 1))  # the sentinel pays none
-        # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
-        allowed = F.pad(allowed, (0, 1), value=True)
         return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
 
 

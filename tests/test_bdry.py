@@ -198,7 +198,7 @@ def test_equation_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monke
     assert shapes[-1] == (3, 11, 13, 8)
     monkeypatch.setattr("support.system.fast.MOST_VALUES", 3000)
     model.loss(batch)
-    assert shapes[-2:] == [(3, 8, 13, 8), (3, 3, 13, 8)]
+    assert shapes[-2:] == [(3, 8, 13, 8), (3, 3, 4, 8)]
     assert_close(model(batch).exp().sum(-1), torch.ones(3, 12))
 
 

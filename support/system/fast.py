@@ -28,19 +28,24 @@ def in_blocks(
     score: Callable[[Tensor, Tensor], Tensor],
     keys: Tensor,
     queries: Tensor,
+    allowed: Tensor,
     longest: int,
     steps: int,
 ) -> Tensor:
     """score(keys, queries), which makes a vector for each of B x M x N pairs.
 
     Beyond `longest` keys or MOST_VALUES it takes `steps` queries at a time, and the
-    backward pass scores them again in place of storing them.
+    backward pass scores them again in place of storing them. Keys that are not
+    `allowed`, (B, M, N), may then go unscored.
     """
     if keys.size(1) <= longest and keys.numel() * queries.size(1) <= MOST_VALUES:
         return score(keys, queries)
     if torch.is_grad_enabled():
         score = partial(checkpoint, score, use_reentrant=False)
-    u = keys.new_empty(len(keys), queries.size(1), keys.size(1))
+    u = keys.new_zeros(len(keys), queries.size(1), keys.size(1))
     for m in range(0, queries.size(1), steps):
-        u[:, m : m + steps] = score(keys, queries[:, m : m + steps])
+        # So the blocks shrink, and each fits in the memory that the last one freed.
+        needed = allowed.expand(u.shape)[:, m : m + steps].flatten(0, 1).any(0)
+        n = int(needed.int().argmax()) if u.is_cpu else 0  # a GPU would have to wait
+        u[:, m : m + steps, n:] = score(keys[:, n:], queries[:, m : m + steps])
     return u
