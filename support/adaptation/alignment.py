@@ -1,8 +1,8 @@
 """What AT-Bdry's discriminator is shown. The paper's way is "literal": everything.
 
-News has more mentions than tweets, so states that hide the domain must invent mentions
-in tweets. Two departures avoid that. "balanced" weights source sentences to have as
-many mentions as the target seems to, "outside" hides the source's mentions from the
+That makes a model from news find more mentions in tweets, where it already finds too
+many. Two departures avoid it. "balanced" weights source sentences to have as many
+mentions as the target seems to, "outside" hides the source's mentions from the
 discriminator, and "both" does both.
 """
 
