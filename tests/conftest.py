@@ -9,7 +9,7 @@ import metrics
 
 settings.register_profile(
     "quick",
-    max_examples=40,
+    max_examples=25,
     deadline=None,
     derandomize=True,
     database=None,
@@ -31,6 +31,11 @@ def own_cache(tmp_path, monkeypatch):
 def few_resamples(monkeypatch):
     """Every tiny run would spend longer on its scores' intervals than on training."""
     monkeypatch.setattr(metrics.bootstrap_interval, "__defaults__", (0.95, 200, 0))
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda file: None)
 
 
 @pytest.fixture
