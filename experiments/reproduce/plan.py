@@ -60,13 +60,13 @@ def in_domain() -> dict[str, Experiment]:
     for corpus, tests in corpora.items():
         tweets = corpus in TWEETS
         data = {"data": [corpus]} | (SMALL if tweets else {})
-        paper = Experiment(data, tests, THREE if tweets else ONE)
+        paper = Experiment(data, tests, ONE if corpus in OPTIONAL else THREE)
         bert = paper.but(BERT | {"epochs": 4 if tweets else 2}, seeds=ONE)
         systems = {
             "regex": replace(paper, seeds=ONE, method="regex"),
             "shallow-crf": replace(paper, seeds=ONE, method="shallow_crf"),
             "softmax": replace(paper, make=neural.bilstm_softmax),
-            "crf": replace(paper, seeds=THREE, make=neural.bilstm_crf),
+            "crf": replace(paper, make=neural.bilstm_crf),
             "paper": paper,
             "bert-finetune": replace(bert, make=neural.bert_finetune),
             "bert": bert,
@@ -74,8 +74,8 @@ def in_domain() -> dict[str, Experiment]:
         tests += ("conllpp",) * (corpus == "conll03")
         if corpus not in OPTIONAL:
             paper, bert = replace(paper, tests=tests), replace(bert, tests=tests)
-            systems["paper-toll"] = paper.but(TOLL)
-            systems["compact"] = compact = paper.but(COMPACT, seeds=THREE)
+            systems["paper-toll"] = paper.but(TOLL, seeds=THREE if tweets else ONE)
+            systems["compact"] = compact = paper.but(COMPACT)
             systems["compact-softmax"] = replace(compact, make=neural.bilstm_softmax)
             systems["bert-toll"] = bert.but(TOLL)
         if corpus == "wnut17":
@@ -159,12 +159,13 @@ def adaptation() -> dict[str, Experiment]:
         ("balanced", "compact", "wnut16", {"alignment": "balanced"}),
         ("outside", "compact", "wnut16", {"alignment": "outside"}),
     ]
+    headline = ("adversarial-compact-wnut16", "literal-paper-wnut16")
     for kind, recipe, target, changes in adversaries:
         name = f"{kind}-{recipe}-{target}"
         plan[name] = plan[f"source-{recipe}"].but(
             changes | {"adversarial": True, "target": target},
             tests=tweets if target in TWEETS else (target,),
-            seeds=THREE if name == "adversarial-compact-wnut16" else ONE,
+            seeds=THREE if name in headline else ONE,
         )
     targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
     for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():
