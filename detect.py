@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from support.bundled.forward import NumpyBdryBot
 from support.bundled.weights import read_weights
+from support.detection import passes
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, given, probability
 from support.detection.heat_map import HeatMap
-from support.detection.passes import heat_map, in_torch, in_windows, spans_in
+from support.detection.passes import in_windows
 from support.readers.tags import Found, Span
-from support.readers.tokeniser import EMOJI, read, split_sentences
+from support.readers.tokeniser import read, split_sentences
 from support.spans.known import KnownNames
 from support.spans.mentions import Mention, Tokens, checked, in_characters
 from support.spans.windows import CORE, MARGIN, windows, without_overlaps
@@ -55,14 +56,14 @@ class Detector:
         if (path, str(device), cls) == ("bundled", "cpu", Detector):
             detector = cls(NumpyBdryBot(*read_weights()), threshold)
         else:
-            detector = cls(in_torch(path, device), threshold)
+            detector = cls(passes.in_torch(path, device), threshold)
         detector.known_names = None if known is None else KnownNames(known)
         return detector
 
     @cached_property
     def model(self) -> "BdryBot":
         """The bundled model runs on numpy until this is asked for, then on torch."""
-        return in_torch(self.numpy_model)
+        return passes.in_torch(self.numpy_model)
 
     @property
     def active_model(self) -> Any:
@@ -96,9 +97,10 @@ class Detector:
 
     def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
         """As detect_tokens, with each span's probability as a third value."""
+        rows = passes.mentions(self.active_model, sentences, self.known_names)
         return [
             [found for found in without_overlaps(row) if found[2] >= self.threshold]
-            for row in spans_in(self.active_model, sentences, self.known_names)
+            for row in rows
         ]
 
     def candidates(
@@ -118,15 +120,14 @@ class Detector:
     ) -> list[list[Found]]:
         """As candidates, for text already split. The spans may overlap."""
         probability("floor", floor)
-        return spans_in(self.active_model, sentences, self.known_names, floor)
+        return passes.candidates(self.active_model, sentences, self.known_names, floor)
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""
-        tokens = next((words.tokens for words in read(text)), [])
-        return self.heat_map_tokens([t for t in tokens if not EMOJI.match(t)])
+        return self.heat_map_tokens(next((s.without_emoji for s in read(text)), []))
 
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:
-        return heat_map(self.active_model, list(tokens))
+        return passes.heat_map(self.active_model, list(tokens))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

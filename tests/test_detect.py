@@ -178,6 +178,13 @@ def test_the_svg_is_well_formed_whatever_the_text(run, tmp_path):
     assert {"<", "&", "Ada", "inactive"} <= set(labels)
 
 
+@pytest.mark.parametrize("markup", ["none", "html"])
+def test_the_heat_map_has_no_emoji_since_the_model_sees_none(run, tmp_path, markup):
+    run("--text", "Ada 🎉 ran", "--markup", markup, "--svg", tmp_path / "map.svg")
+    labels = {node.text for node in ElementTree.parse(tmp_path / "map.svg").iter()}
+    assert "ran" in labels and "🎉" not in labels
+
+
 def test_files_are_documents_or_lines_or_json_lines(run, tmp_path):
     (text := tmp_path / "a.txt").write_bytes(f"{ADA}\r\n\r\nx\u2028y\r\n".encode())
     whole = json.loads(run(text))

@@ -115,7 +115,7 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
 
 def draw(detector: Detecting, flags: argparse.Namespace) -> None:
     if markup := markup_of("", flags.markup):
-        tokens = next((words.tokens for words in read(flags.text, markup)), [])
+        tokens = next((words.without_emoji for words in read(flags.text, markup)), [])
         heat_map = detector.heat_map_tokens(tokens)
     else:
         heat_map = detector.heat_map(flags.text)

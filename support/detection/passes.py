@@ -53,22 +53,28 @@ def in_windows(
     return across_windows(rows, lambda pieces: in_batches(model, pieces, read))
 
 
-def spans_in(
-    model: Any, rows: Tokens, known: KnownNames | None, floor: float | None = None
-) -> list[list[Found]]:
-    """The model's mentions or, given a floor, its candidates."""
+def tokens_of(batch: Any) -> list[list[str]]:
+    return batch if isinstance(batch, list) else [s.tokens for s in batch.sentences]
+
+
+def mentions(model: Any, rows: Tokens, known: KnownNames | None) -> list[list[Found]]:
+    if not known:
+        return in_windows(model, rows, model.decode)
 
     def read(batch: Any) -> list[list[Found]]:
-        if not known:
-            if floor is None:
-                found: list[list[Found]] = model.decode(batch)
-                return found
-            return probable_spans(model.point_freely(batch), floor)
+        return known.decode(model.point_freely(batch), tokens_of(batch))
+
+    return in_windows(model, rows, read)
+
+
+def candidates(
+    model: Any, rows: Tokens, known: KnownNames | None, floor: float
+) -> list[list[Found]]:
+    def read(batch: Any) -> list[list[Found]]:
         log_p = model.point_freely(batch)
-        rows = batch if isinstance(batch, list) else [s.tokens for s in batch.sentences]
-        if floor is None:
-            return known.decode(log_p, rows)
-        return known.candidates(log_p, rows, floor)
+        if known:
+            return known.candidates(log_p, tokens_of(batch), floor)
+        return probable_spans(log_p, floor)
 
     return in_windows(model, rows, read)
 

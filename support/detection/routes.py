@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from support.detection.detecting import FLOOR, Detecting, annotate
-from support.readers.tokeniser import EMOJI, read, split_sentences
+from support.readers.tokeniser import read, split_sentences
 
 Json = dict[str, Any]
 LARGEST_REPLY = 50_000_000  # characters of candidates, with a floor below the default
@@ -78,11 +78,10 @@ def split(detector: Detecting, request: Json) -> Json:
 def heat_map(detector: Detecting, request: Json) -> Json:
     index = request["sentence"] if type(request.get("sentence")) is int else 0
     found = enumerate(read(text_of(request), markup_of(request)))
-    tokens = next((words.tokens for i, words in found if i == index), [])
-    if index and not tokens:
+    tokens = next((words.without_emoji for i, words in found if i == index), None)
+    if index and tokens is None:
         raise ValueError(f"the text has no sentence {index}; they are counted from 0")
-    # As in detection, the model is not shown emoji.
-    result = detector.heat_map_tokens([t for t in tokens if not EMOJI.match(t)])
+    result = detector.heat_map_tokens(tokens or [])
     return vars(result) | {"svg": result.svg()}
 
 

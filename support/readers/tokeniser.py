@@ -114,11 +114,8 @@ def stop_ends_sentence(text: str, sentence: Offsets, start: int) -> bool:
     word, word_end = sentence[-2] if len(sentence) > 1 else (stop, -1)
     after_capital = word_end == stop and text[word].isupper()
     last, following = text[stop:end], text[start]
-    if (
-        OPENS.match(text, start)
-        or not FINAL.fullmatch(last)
-        and last[0] in "]¹²³⁰⁴⁵⁶⁷⁸⁹"
-    ):
+    cited = last[0] in "]¹²³⁰⁴⁵⁶⁷⁸⁹"
+    if cited or OPENS.match(text, start):
         return following not in ",;:"
     if following in ",;:" or (last == "!" and after_capital and start - end < 2):
         return False  # Yahoo! Finance
@@ -163,6 +160,11 @@ class Words(NamedTuple):
 
     tokens: list[str]
     offsets: Offsets
+
+    @property
+    def without_emoji(self) -> list[str]:
+        """The tokens that a model is shown."""
+        return [token for token in self.tokens if not EMOJI.match(token)]
 
 
 def read(text: str, markup: str | None = None) -> Iterator[Words]:

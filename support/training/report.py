@@ -20,7 +20,7 @@ def final_score(model: Tagger, gold: Sequence[Sentence]) -> dict[str, Any]:
 
 
 def scores(model: Tagger, data: Corpora) -> dict[str, Any]:
-    return {k: final_score(model, gold) for k, gold in data.scored.items() if gold}
+    return {k: final_score(model, gold) for k, gold in data.scored.items()}
 
 
 def prepare(run: Run, model: Tagger, data: Corpora) -> None:
@@ -39,9 +39,7 @@ def finish(run: Run, make: Make, data: Corpora) -> None:
     names = data.source.names | {"target": data.target.names["test"]}
     run.record.setdefault("scores_before", {})
     run.record["scored_on"] = {
-        k: f"{names[k]}, {len(gold):,} sentences"
-        for k, gold in data.scored.items()
-        if gold
+        k: f"{names[k]}, {len(gold):,} sentences" for k, gold in data.scored.items()
     }
     run.finish(model, scores(model, data))
 

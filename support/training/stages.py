@@ -63,8 +63,10 @@ class Corpora:
 
     @property
     def scored(self) -> dict[str, list[Sentence]]:
+        """The labelled sets that the run has."""
         source = self.source
-        return {"dev": source.dev, "test": source.test, "target": self.target.test}
+        parts = {"dev": source.dev, "test": source.test, "target": self.target.test}
+        return {name: gold for name, gold in parts.items() if gold}
 
     def sentences(
         self, model: Any, epoch: int, rng: random.Random
@@ -88,11 +90,10 @@ def departures(settings: Settings) -> str:
     }
     if not any(ours.values()):
         return "AT-Bdry as published"
+    without = ", without --init" if settings.init else ""
     return (
         f"AT-Bdry, unlike the paper in that {', '.join(filter(ours.get, ours))}; "
-        "--alignment literal --recipe paper gives the published method"
-        + ", without --init"
-        * bool(settings.init)
+        f"--alignment literal --recipe paper gives the published method{without}"
     )
 
 
