@@ -238,8 +238,11 @@ def test_a_table_is_not_held_in_memory(file, separator):
     assert count == 2000 and peak < 2_000_000
 
 
-def test_the_advice_for_a_file_from_windows_keeps_its_quotes(run, file, capsys):
-    path = file("text\n“Ada”\n".encode("cp1252"))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_the_advice_for_a_file_from_windows_keeps_its_quotes(
+    run, file, capsys, encoding
+):
+    path = file("text\n“Ada”\n".encode(encoding))
     with pytest.raises(SystemExit):
         run(path)
     advice = re.search(r"--encoding \S+", capsys.readouterr().err)[0]

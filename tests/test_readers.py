@@ -325,3 +325,9 @@ def test_arbitrary_bytes_give_a_corpus_or_a_value_error(read, content):
         edges = [edge for a, b in sentence.spans for edge in (a, b + 0.5)]
         assert sentence.tokens and edges == sorted(set(edges))
         assert all(0 <= edge < len(sentence.tokens) for edge in edges)
+
+
+def test_a_spans_own_text_may_have_other_spaces_than_the_record(read):
+    span = {"start": 0, "end": 12, "text": "Ada Lovelace"}
+    [sentence] = read(json.dumps({"text": "Ada\xa0Lovelace wrote.", "spans": [span]}))
+    assert sentence == Sentence(["Ada", "Lovelace", "wrote", "."], [(0, 1)])

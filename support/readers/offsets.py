@@ -66,7 +66,7 @@ def misfits(text: str, start: int, end: int, quoted: str | None) -> int:
     if not 0 <= start < end <= len(text) or not (part := text[start:end]).strip():
         return 2
     if quoted is not None:
-        return 0 if quoted.strip().replace("\\n", "\n") == part.strip() else 2
+        return 0 if quoted.replace("\\n", "\n").split() == part.split() else 2
     return int(
         part != part.strip(" ") or cuts_word(text, start) or cuts_word(text, end)
     )
