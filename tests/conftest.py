@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,11 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 torch.set_num_threads(1)
+gc.set_threshold(100_000)  # each full collection walks all of torch's objects
+
+
+def pytest_unconfigure():
+    gc.freeze()  # nor need the last one, at exit
 
 
 @pytest.fixture(autouse=True)

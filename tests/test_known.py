@@ -91,12 +91,11 @@ def test_the_files_own_labels_stand_where_they_overlap_the_models():
 @pytest.mark.parametrize("flags", [[], ["--partial"]])
 def test_unmarked_names_are_forgotten_with_a_warning_or_kept(flags, tmp_path, caplog):
     data, out = ROOT / "tests/inputs/partly-labelled.txt", tmp_path / "run"
-    train.main([*flags, "--init", "bundled", "--data", str(data), "--out", str(out)])
+    tuning = ["--init", "bundled", "--epochs", "10", "--data", str(data)]
+    train.main([*flags, *tuning, "--out", str(out)])
     assert ("pass --partial" in caplog.text) != bool(flags)
-    tuned, text = (
-        Detector.load(out),
-        data.read_text("utf-8").translate({91: "", 93: ""}),
-    )
+    tuned = Detector.load(out)
+    text = data.read_text("utf-8").replace("[", "").replace("]", "")
     ours, before = ({*d.detect(text)} for d in (tuned, Detector.load()))
     assert (len(ours & before) > 0.9 * len(before)) == bool(flags)
     assert len([m for m in ours if m.text == NEW]) == text.count(NEW) > 0

@@ -16,15 +16,16 @@ WRAPPED = (
 
 
 @pytest.fixture(scope="module")
-def browser():
+def phone():
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER)
+        browser = playwright.chromium.launch(executable_path=BROWSER)
+        yield browser.new_context(viewport={"width": 375, "height": 667})
 
 
 @pytest.fixture
-def page(browser, server):  # noqa: F811
+def page(phone, server):  # noqa: F811
     expect.set_options(timeout=20_000)
-    with browser.new_page(viewport={"width": 375, "height": 667}) as page:
+    with phone.new_page() as page:
         page.goto(f"http://127.0.0.1:{server.server_port}/")
         expect(page.locator("#map thead")).to_contain_text("Jordan")
         yield page
