@@ -130,8 +130,9 @@ def read_lines(
                     raise BadLine(filled + 1, cause)
                 if strict and (bad := UNDECODED.search(line)):
                     cause = f"byte 0x{ord(bad[0]) & 0xFF:02X} is not {text.encoding}"
-                    likely = "utf-16-le" if "\0" in line else "cp1252"
-                    advice = f"name its encoding. From Windows, try --encoding {likely}"
+                    advice = "name its encoding. From Windows, try --encoding cp1252"
+                    if "\0" in line:
+                        advice = "remove it or, for UTF-16, pass --encoding utf-16-le"
                     raise BadLine(number, f"{cause} text; {advice}")
                 yield number, line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
