@@ -32,6 +32,7 @@ PIECES = [
     "  ",
 ]
 PIECES += ["&amp;", "<!--", "-->", "<pre>", "<script>", "<![", "```", "](x)", "www.a"]
+PIECES += ["/*\n*", "\n-- ", "\n% "]
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,16 @@ def test_wrapped_paragraphs_of_any_width_read_as_unwrapped_ones(prefix, end):
     assert as_read(text).split(" | ") == [as_read(PROSE)] * len(widths)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "before, prefix, after",
+    [("/**", " * ", " */"), ("", "-- ", "--"), ("", "% ", ""), (";;", "  ;; ", "")],
+)
+def test_a_wrapped_comment_reads_as_its_text(before, prefix, after, end):
+    lines = [prefix + line for line in textwrap.wrap(PROSE, 40)]
+    assert as_read(end.join([before, *lines, after])) == as_read(PROSE)
+
+
 def test_a_wrapped_list_of_names_is_one_sentence():
     names = ", ".join(["Ada Mary Lovelace", "Tom Okafor", "Lucy Chen"] * 3)
     assert as_read(textwrap.fill(names, 42)) == as_read(names)
@@ -90,6 +101,8 @@ def test_a_wrapped_list_of_names_is_one_sentence():
         ("paris\nnew york\noslo", None),
         ("> we flew up to Leeds\n> > Tom said no", "we flew up to Leeds | Tom said no"),
         ("we flew to Leeds\n- Oslo too", "we flew to Leeds | - Oslo too"),
+        ("* we flew to Leeds\n* Oslo too", "* we flew to Leeds | * Oslo too"),
+        ("-- Ada Lovelace", None),
         ("we flew to Leeds\n[9:30] Tom: ok", "we flew to Leeds | [ 9:30 ] Tom : ok"),
         ("Ada Lovelace  Hull\nTom           York", "Ada Lovelace | Hull | Tom | York"),
         ("| Ada | New York |\n| Tom | Oslo |", "Ada | New York | Tom | Oslo"),

@@ -15,7 +15,7 @@ from itertools import chain
 import numpy as np
 
 from support.readers.markup import Edit, html_edits, markdown_edits
-from support.readers.wrapping import NEWLINE, layout_edits
+from support.readers.wrapping import NEWLINE, comment_edits, layout_edits
 
 MARKUPS = {"html": html_edits, "markdown": markdown_edits}
 ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([A-Za-z]\w{1,31}));|&nbsp")
@@ -62,6 +62,7 @@ class View:
             self.rewrite(MARKUPS[markup](text))
         self.rewrite(entity_edits(self.text))
         self.rewrite(letter_edits(self.text))
+        self.rewrite(comment_edits(self.text))
         self.rewrite(layout_edits(self.text, reflow=markup == "markdown"))
 
     def rewrite(self, edits: Iterator[Edit]) -> None:

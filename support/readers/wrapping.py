@@ -12,6 +12,12 @@ LINE = re.compile(  # the marks of quoted mail and comments, then the line's own
     rf"((?:[ \t]+|>+(?=[\s>]|[^\W\d]|$)|(?:#+|//+)(?!\S))*)([^{NEWLINE}]*)(?:\r\n|.|$)",
     re.DOTALL,
 )
+# These marks are bullets and dashes too, so only a block of them is a comment.
+COMMENT = re.compile(
+    r"""(?mx) ^[ \t]* (?: /\* .* (?:\n[ \t]*\* .*)+
+    | (--|%+|;+)(?!\S) .* (?:\n[ \t]*\1(?!\S) .*)+ )"""
+)
+COMMENT_MARK = re.compile(r"(?m)^[ \t]*[-%;/*]+(?!\S)")
 GAP = re.compile(r"[|│┃\t\f\u2029]|\s{3,}")
 NARROW_GAP = re.compile(r"[|│┃\t\f\u2029]|\s{2,}")
 JUSTIFIED = re.compile(r"[a-z,]  [a-z]")
@@ -34,6 +40,13 @@ class Line(NamedTuple):
     marks: str | None  # None for a blank line
     running: bool  # does it end in running text?
     gaps: bool  # has it columns?
+
+
+def comment_edits(text: str) -> Iterator[Edit]:
+    """The comments of C, SQL, TeX and Lisp get the mark that LINE knows."""
+    for block in COMMENT.finditer(text):
+        for mark in COMMENT_MARK.finditer(text, *block.span()):
+            yield *mark.span(), "#".rjust(len(mark[0]))
 
 
 def is_running(text: str) -> bool:
