@@ -7,6 +7,7 @@ toll, at the end of the file, is our addition.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from inspect import signature
 
 import torch
 import torch.nn.functional as F
@@ -15,10 +16,10 @@ from torch import Tensor, nn
 from data import PAD, WORD_END, Batch, Found, Sentence, Vocabulary, teacher_tensors
 from support.spans.decoding import HIGHEST_TOLL, greedy, probable_spans
 from support.system.fast import dropout, in_blocks
-from support.system.overrides import call_pointer
 
 # Beyond LONG_SENTENCE words, eq. (8) takes POINTER_BLOCK decoder steps at a time.
 LONG_SENTENCE, POINTER_BLOCK = 128, 8
+Choices = tuple[Tensor, Tensor | None]  # (B, M, N): the allowed ends, and their toll
 
 
 @dataclass(frozen=True)
@@ -259,10 +260,8 @@ class BdryBot(nn.Module):
         first = self.first_state(h, batch.lengths)
         for layer in self.decoder:
             d = self.dropout(layer(d[None], first).squeeze(0))  # eq. (6), (B, M, 2H)
-        toll = self.toll(h, starts) if self.config.toll else None
-        G1h = self.pointer.keys(h)
-        # This is self.pointer(G1h, d, allowed, toll), even if a subclass takes no toll.
-        return call_pointer(self.pointer, G1h, d, batch.ends(starts), toll)
+        choices = self.ends_from(batch, h, starts)
+        return self.ask_pointer(self.pointer.keys(h), d, choices)  # eq. (7)-(9)
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
         """Teacher forcing (section 3.5): the decoder is fed the true starts."""
@@ -289,39 +288,30 @@ class BdryBot(nn.Module):
         batch = self.inputs.batch([sentence])
         x, h = self.encode(batch)
         N, G1h, words = h.size(1), self.pointer.keys(h), self.decoder_input(x, h)
-        allowed, toll = self.all_ends(batch, h)
+        choices = self.all_ends(batch, h)
         states = [self.first_state(h, batch.lengths)] * len(self.decoder)
         start = 0
         while start < N:
-            d, states = self.decoder_step(words[:, [start]], states)
-            log_p = call_pointer(self.pointer, G1h, d, allowed, toll, step=start)
+            d, states = self.decoder_step(words[:, [start]], states)  # eq. (6)
+            log_p = self.ask_pointer(G1h, d, choices, start)  # eq. (8), (9)
             end = int(log_p.argmax())
             if end < N:  # N is the sentinel
                 yield start, end, log_p.max().exp().item()
                 start = end
             start += 1
 
-    def all_ends(self, batch: Batch, h: Tensor) -> tuple[Tensor, Tensor | None]:
-        """From every word, (B, N, N): which ends are allowed, and their toll if any."""
-        starts = torch.arange(h.size(1), device=h.device).expand(h.shape[:2])
-        allowed = batch.ends(starts)
-        toll = self.toll(h, starts) if self.config.toll else None
-        if toll is not None and not self.decoder:  # ours, as in the bundled model
-            allowed = allowed & (toll < HIGHEST_TOLL)
-        return allowed, toll
-
     def point_freely(self, batch: Batch) -> Tensor:
         """`walk` for a whole batch: a sentence inside a mention keeps its states."""
         x, h = self.encode(batch)
         N, G1h, words = h.size(1), self.pointer.keys(h), self.decoder_input(x, h)
-        allowed, toll = self.all_ends(batch, h)
+        choices = self.all_ends(batch, h)
         if not self.decoder:  # then no step waits for another
-            return call_pointer(self.pointer, G1h, words, allowed, toll)
+            return self.ask_pointer(G1h, words, choices)
         states = [self.first_state(h, batch.lengths)] * len(self.decoder)
         start, rows = torch.zeros_like(batch.lengths), []
         for n in range(N):
             d, new_states = self.decoder_step(words[:, n, None], states)
-            rows.append(call_pointer(self.pointer, G1h, d, allowed, toll, step=n))
+            rows.append(self.ask_pointer(G1h, d, choices, n))
             end, reads = rows[-1][:, 0].argmax(-1), start == n  # (B,)
             pairs = zip(new_states, states, strict=True)
             states = [torch.where(reads[:, None], new, old) for new, old in pairs]
@@ -335,8 +325,38 @@ class BdryBot(nn.Module):
     def decode(self, batch: Batch) -> list[list[Found]]:
         return greedy(self.point_freely(batch))
 
+    # -------------------------------------------------------------- Ours, from here on
 
-# ------------------------------------------------------------------ Ours, from here on
+    def ends_from(self, batch: Batch, h: Tensor, starts: Tensor) -> Choices:
+        """The paper's mask of ends from the starts (B, M), and our toll if it is on."""
+        return batch.ends(starts), self.toll(h, starts) if self.config.toll else None
+
+    def all_ends(self, batch: Batch, h: Tensor) -> Choices:
+        """The same from every word, (B, N, N)."""
+        starts = torch.arange(h.size(1), device=h.device).expand(h.shape[:2])
+        allowed, toll = self.ends_from(batch, h, starts)
+        if toll is not None and not self.decoder:  # as in the bundled model
+            allowed = allowed & (toll < HIGHEST_TOLL)
+        return allowed, toll
+
+    def ask_pointer(
+        self, G1h: Tensor, d: Tensor, choices: Choices, step: int | None = None
+    ) -> Tensor:
+        """self.pointer(G1h, d, allowed) for all steps or one, with any toll paid."""
+        rows = slice(None) if step is None else slice(step, step + 1)
+        allowed, toll = choices[0][:, rows], choices[1]
+        toll = None if toll is None else toll[:, rows]
+        log_p: Tensor
+        # A pointer that asks for the toll, by name or by need, takes it itself.
+        for p in list(signature(self.pointer.forward).parameters.values())[3:4]:
+            starred = p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+            if not starred and (p.name == "toll" or p.default is p.empty):
+                log_p = self.pointer(G1h, d, allowed, **{p.name: toll})
+                return log_p
+        log_p = self.pointer(G1h, d, allowed)
+        if toll is not None:  # renormalising gives the same. The sentinel pays none
+            log_p = (log_p - F.pad(toll, (0, 1))).log_softmax(-1)
+        return log_p
 
 
 class Toll(nn.Module):

@@ -55,7 +55,30 @@ class FourArguments(bdry.Pointer):
         return super().forward(G1h, d, allowed, cost)
 
 
-@pytest.mark.parametrize("kind", [ThreeArguments, FourArguments])
+class PassesOnTheRest(bdry.Pointer):
+    def forward(self, G1h, d, allowed, *rest):
+        return super().forward(G1h, d, allowed, *rest)
+
+
+class IgnoresKeywords(bdry.Pointer):
+    def forward(self, G1h, d, allowed, **ignored):
+        return super().forward(G1h, d, allowed)
+
+
+class HasAnOption(bdry.Pointer):
+    def forward(self, G1h, d, allowed, temperature=1.0):
+        return super().forward(G1h, d / temperature, allowed)
+
+
+class NamesTheToll(bdry.Pointer):
+    def forward(self, G1h, d, allowed, toll="not handed over"):
+        return super().forward(G1h, d, allowed, toll)
+
+
+POINTERS = [ThreeArguments, FourArguments, PassesOnTheRest, IgnoresKeywords]
+
+
+@pytest.mark.parametrize("kind", [*POINTERS, HasAnOption, NamesTheToll])
 @pytest.mark.parametrize("toll, layers", [(False, 1), (True, 1), (True, 0)])
 def test_a_subclass_of_pointer_gives_the_same_and_is_hooked(kind, toll, layers):
     model, calls = random_model(toll=toll, layers=layers), []

@@ -1,40 +1,13 @@
-"""Calls a user's own Pointer or Detector as it was written to be called."""
+"""Calls a user's own Detector as it was written to be called."""
 
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from inspect import signature
-from typing import Any, TypeVar
+from typing import TypeVar
 from weakref import WeakSet
 
-Tensor = TypeVar("Tensor")
 Result = TypeVar("Result")
 ASKING: ContextVar[object] = ContextVar("asking", default=None)
 CALL_DETECT: WeakSet[type] = WeakSet()  # subclasses whose detect_many calls detect
-
-
-def call_pointer(
-    pointer: Any,
-    G1h: Tensor,
-    d: Tensor,
-    allowed: Any,
-    toll: Any,
-    step: int | None = None,
-) -> Tensor:
-    """pointer(G1h, d, allowed, toll), for every step or one. `toll` may be None.
-
-    A pointer of three arguments has the toll taken from its answer, which is the same.
-    """
-    if step is not None:
-        allowed = allowed[:, step, None]
-        toll = None if toll is None else toll[:, step, None]
-    fourth = list(signature(pointer.forward).parameters)[3:4]
-    log_p: Any = pointer(G1h, d, allowed, **dict.fromkeys(fourth, toll))
-    if toll is not None and not fourth:
-        log_p = log_p.clone()
-        log_p[..., :-1] -= toll
-        log_p = log_p.log_softmax(-1)
-    result: Tensor = log_p
-    return result
 
 
 class Asked(str):
