@@ -6,27 +6,18 @@ states. The encoder learns to make that impossible, while still serving the poin
 
 import math
 import random
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bdry import BdryBot
-from data import Batch, Found, Sentence
-from support.adaptation.alignment import (
-    MOST_MENTIONS,
-    SURE,
-    aligned,
-    by_length,
-    like_in_length,
-    mention_count,
-    mention_rate,
-    mentions_to_hide,
-    outside_mentions,
-    weights_by_count,
-)
+from data import Batch, Found, Sentence, to_tensor
 
 
 class ReverseGradient(torch.autograd.Function):
@@ -86,10 +77,30 @@ def ramp(progress: float) -> float:
     return 2 / (1 + math.exp(-10 * progress)) - 1
 
 
-class Adversary(nn.Module):
-    """The discriminator with the target's text, and AT-Bdry's objective.
+def objective(
+    model: BdryBot,
+    source: Batch,
+    target: Batch,
+    weight: float,
+    judge: Callable[[Batch, Tensor, Batch, Tensor], Tensor],
+) -> Tensor:
+    """One loss whose gradient moves towards the saddle point of eq. (14), (15).
 
-    Paper: `alignment="literal"`. Ours are in support/adaptation/alignment.py.
+    `judge` gives the domain loss, and `weight` is lambda. The shared layers and the
+    decoder lower E = tag loss - lambda * domain loss, and the discriminator raises it.
+    Paper: section 3.5 mixes up the three.
+    """
+    x, h = model.encode(source)
+    tag_loss = model.tag_loss(source, x, h)  # eq. (12)
+    h_source = reverse_gradient(h, weight)
+    h_target = reverse_gradient(model.encode(target)[1], weight)
+    return tag_loss + judge(source, h_source, target, h_target)
+
+
+class Adversary(nn.Module):
+    """The discriminator with the target's text. Its parameters are trained too.
+
+    Paper: `alignment="literal"`. The others are ours, under the divider.
     """
 
     def __init__(
@@ -98,57 +109,43 @@ class Adversary(nn.Module):
         super().__init__()
         if not target:
             raise ValueError("the target is empty; it needs text to adapt to")
-        self.discriminator, self.target = Discriminator(width), by_length(target)
+        if alignment not in ALIGNMENTS:
+            raise ValueError(f"alignment is one of {ALIGNMENTS}, not {alignment!r}")
+        self.discriminator, self.target = Discriminator(width), sorted(target, key=size)
         self.weight, self.current_weight, self.alignment = weight, 0.0, alignment
         self.shares = [1.0] * (MOST_MENTIONS + 1)
         self.spared: list[Sentence] = []  # target sentences whose mentions are hidden
         self.log: list[Tensor] = []
 
+    def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
+        """Paper: silent. Target sentences like these in length, with half the words.
+
+        Length would give the domain away, and half keeps the step cheap.
+        """
+        text, (B, N) = self.spared or self.target, source.words.shape
+        middle, reach = bisect_left(text, N, key=size), max(B, len(text) // 8)
+        near = text[max(middle - reach, 0) : middle + reach]
+        drawn = rng.sample(near, min(B, len(near)))
+        return drawn[: max(B * N // 2 // max(map(size, drawn)), 1)]
+
     def loss(
         self, model: BdryBot, source: Batch, target: Batch, progress: float
     ) -> Tensor:
-        """One loss whose gradient moves towards the saddle point of eq. (14), (15).
-
-        With E = tag loss - lambda * domain loss, the shared layers and the decoder
-        lower E, and the discriminator raises it. Paper: section 3.5 mixes up the three.
-        """
-        weight = self.current_weight = self.weight * ramp(progress)  # lambda
-        x, h = model.encode(source)
-        tag_loss = model.tag_loss(source, x, h)  # eq. (12)
-        h_source = reverse_gradient(h, weight)
-        h_target = reverse_gradient(model.encode(target)[1], weight)
-        return tag_loss + self.domain_loss(source, h_source, target, h_target)
+        """`progress` goes from 0 to 1 over the whole of training."""
+        self.current_weight = self.weight * ramp(progress)  # lambda
+        return objective(model, source, target, self.current_weight, self.domain_loss)
 
     def domain_loss(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
     ) -> Tensor:
         # Under "literal" these are source.mask, target.mask and ones.
-        source_mask, target_mask, shares = aligned(self, source, target)
+        source_mask, target_mask, shares = self.shown(source, target)
         s = self.discriminator(h_source, source_mask)
         t = self.discriminator(h_target, target_mask)
         loss = domain_loss(s, t, shares)  # eq. (13)
         accuracy = ((s < 0).float().mean() + (t > 0).float().mean()) / 2
         self.log.append(torch.stack([loss.detach(), accuracy]))
         return loss
-
-    # -------------------------------------------------------------- Ours, from here on
-
-    def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
-        """Target sentences like these in length, which would give their domain away."""
-        return like_in_length(self.spared or self.target, source, rng)
-
-    def balance(self, source: Sequence[Sentence], found: list[list[Found]]) -> None:
-        """Weight k-mention source sentences by how common they seem in the target."""
-        self.shares = weights_by_count(source, found)
-
-    def spare(
-        self,
-        source: Sequence[Sentence],
-        probe: Sequence[Sentence],
-        found: list[list[Found]],
-    ) -> None:
-        """Hide the target's mentions from the discriminator too, if it has many."""
-        self.spared = mentions_to_hide(self.alignment, source, probe, found)
 
     def report(self) -> dict[str, float]:
         """Means over the steps since the last report."""
@@ -161,16 +158,74 @@ class Adversary(nn.Module):
             "target_mentions_hidden": sum(len(s.spans) for s in self.spared),
         }
 
+    # -------------------------------------------------------------- Ours, from here on
+    # Shown everything, the discriminator makes a model from news find more mentions in
+    # tweets, where it already finds too many. So "balanced" weights source sentences to
+    # have as many as the target seems to, "outside" hides them, and "both" does both.
 
-def objective(
-    model: BdryBot,
-    source: Batch,
-    target: Batch,
-    weight: float,
-    judge: Callable[[Batch, Tensor, Batch, Tensor], Tensor],
-) -> Tensor:
-    """Adversary.loss, with a function of your own in place of its domain_loss."""
-    x, h = model.encode(source)
-    tag_loss, h_source = model.tag_loss(source, x, h), reverse_gradient(h, weight)
-    h_target = reverse_gradient(model.encode(target)[1], weight)
-    return tag_loss + judge(source, h_source, target, h_target)
+    def shown(self, source: Batch, target: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The words of each batch that are judged, and the source sentences' shares."""
+        counts = [mention_count(sentence.spans) for sentence in source.sentences]
+        weighted = self.alignment in WEIGHTING
+        shares = np.array([self.shares[k] if weighted else 1 for k in counts], "f4")
+        return (
+            outside_mentions(source) if self.alignment in HIDING else source.mask,
+            outside_mentions(target) if self.spared else target.mask,
+            to_tensor(shares, source.words.device),
+        )
+
+    def balance(self, source: Sequence[Sentence], found: list[list[Found]]) -> None:
+        """Weight k-mention source sentences by how common they seem in the target."""
+        there = Counter(mention_count(sure(row)) for row in found)
+        here = Counter(mention_count(sentence.spans) for sentence in source)
+        self.shares = [
+            (there[k] + 1) / (here[k] + 1) * len(source) / len(found)
+            for k in range(MOST_MENTIONS + 1)
+        ]
+
+    def spare(
+        self,
+        source: Sequence[Sentence],
+        probe: Sequence[Sentence],
+        found: list[list[Found]],
+    ) -> None:
+        """Hide the target's mentions too, if it has over half as many as the source.
+
+        They are then mostly true, and must not be made to look like ordinary words.
+        """
+        pairs = zip(probe, found, strict=True)
+        text = [Sentence(s.tokens, [m[:2] for m in sure(row)]) for s, row in pairs]
+        hide = self.alignment in HIDING
+        many = hide and mention_rate(text) > mention_rate(source) / 2
+        self.spared = sorted(text, key=size) if many else []
+
+
+ALIGNMENTS = ("literal", "balanced", "outside", "both")
+WEIGHTING, HIDING = ("balanced", "both"), ("outside", "both")
+MOST_MENTIONS = 4  # when weighting, sentences with more count as having this many
+SURE = 0.9  # a predicted mention counts if it is more probable
+
+
+def size(sentence: Sentence) -> int:
+    return len(sentence.tokens)
+
+
+def sure(found: list[Found]) -> list[Found]:
+    return [mention for mention in found if mention[2] > SURE]
+
+
+def mention_count(mentions: Sequence[object]) -> int:
+    return min(len(mentions), MOST_MENTIONS)
+
+
+def mention_rate(text: Sequence[Sentence]) -> float:
+    return sum(len(sentence.spans) for sentence in text) / sum(map(size, text))
+
+
+def outside_mentions(batch: Batch) -> Tensor:
+    """A mask of the other words, (B, N)."""
+    outside = np.ones(batch.words.shape, bool)
+    for row, sentence in zip(outside, batch.sentences, strict=True):
+        for first, last in sentence.spans:
+            row[first : last + 1] = False
+    return batch.mask & to_tensor(outside, batch.words.device)

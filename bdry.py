@@ -1,24 +1,32 @@
 """BdryBot (Li, Sun and Ma), section 3, in the paper's order and with its numbers.
 
 An encoder reads the sentence. A decoder then walks along it, and at each word points
-either to the end of the mention that starts there or to a sentinel, "inactive". The
-toll, at the end of the file, is our addition.
+either to the end of the mention that starts there or to a sentinel, "inactive". Under
+the divider are our toll, and two ways to save time and memory.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from data import PAD, WORD_END, Batch, Found, Sentence, Vocabulary, teacher_tensors
-from support.spans.decoding import HIGHEST_TOLL, greedy, probable_spans
-from support.system.fast import dropout, in_blocks
+from data import (
+    HIGHEST_TOLL,
+    PAD,
+    WORD_END,
+    Batch,
+    Found,
+    Sentence,
+    Vocabulary,
+    greedy,
+    teacher_tensors,
+)
 
-# Beyond LONG_SENTENCE words, eq. (8) takes POINTER_BLOCK decoder steps at a time.
-LONG_SENTENCE, POINTER_BLOCK = 128, 8
 Choices = tuple[Tensor, Tensor | None]  # (B, M, N): the allowed ends, and their toll
 
 
@@ -26,7 +34,7 @@ Choices = tuple[Tensor, Tensor | None]  # (B, M, N): the allowed ends, and their
 class Config:
     """The model's sizes. The defaults are the paper's (section 4.1)."""
 
-    hidden: int = 200
+    hidden: int = 200  # Paper: AT-Bdry has 128, and so has train.py --adversarial
     encoder_layers: int = 3
     decoder_layers: int = 3
     char_windows: tuple[int, ...] = (2, 3, 4, 5)
@@ -148,7 +156,7 @@ class GRU(nn.Module):
     def step(self, Ux_zr: Tensor, Ux_h: Tensor, h: Tensor) -> Tensor:
         """Read one word: its U x + b and the old state (D, B, H) give the new state."""
         z, r = torch.sigmoid(Ux_zr + h @ self.R_zr).chunk(2, -1)  # eq. (1), (2)
-        # nn.GRU applies r after the matrix, not before, so it cannot stand in here.
+        # Paper: applies r before the matrix. nn.GRU does so after, and cannot stand in.
         n = torch.tanh(Ux_h + (r * h) @ self.R_h)  # eq. (3)
         # Paper: eq. (4) ends in y_n, which is never defined. We read it as n_n.
         return z * h + (1 - z) * n  # eq. (4)
@@ -211,9 +219,9 @@ class Pointer(nn.Module):
         # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
         allowed, G2d = F.pad(allowed, (0, 1), value=True), self.G2(d)
         # This is score_ends(G1h, G2d), in parts only if the pairs would fill memory.
-        u = in_blocks(self.score_ends, G1h, G2d, allowed, LONG_SENTENCE, POINTER_BLOCK)
-        if toll is not None:
-            u = u - F.pad(toll, (0, 1))  # the sentinel pays none
+        u = in_blocks(self.score_ends, G1h, G2d, allowed)
+        if toll is not None:  # Paper: has none. See Toll
+            u = u - F.pad(toll, (0, 1))
         return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
 
 
@@ -346,12 +354,11 @@ class BdryBot(nn.Module):
         rows = slice(None) if step is None else slice(step, step + 1)
         allowed, toll = choices[0][:, rows], choices[1]
         toll = None if toll is None else toll[:, rows]
-        log_p: Tensor
         # A pointer that asks for the toll, by name or by need, takes it itself.
         for p in list(signature(self.pointer.forward).parameters.values())[3:4]:
             starred = p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
             if not starred and (p.name == "toll" or p.default is p.empty):
-                log_p = self.pointer(G1h, d, allowed, **{p.name: toll})
+                log_p: Tensor = self.pointer(G1h, d, allowed, **{p.name: toll})
                 return log_p
         log_p = self.pointer(G1h, d, allowed)
         if toll is not None:  # renormalising gives the same. The sentinel pays none
@@ -374,3 +381,41 @@ class Toll(nn.Module):
         """What each end costs from each of the starts (B, M): (B, M, N)."""
         total = -F.logsigmoid(self.w(h)).cumsum(1)  # (B, N, 1), from the first word
         return total.mT - pick(total, starts)
+
+
+def probable_spans(log_p: Tensor, floor: float) -> list[list[Found]]:
+    """For a linker: greedy's mentions, and every other span at least that probable."""
+    from support.detection import candidates
+
+    return candidates.probable_spans(log_p, floor)
+
+
+LONG_SENTENCE, POINTER_BLOCK, MOST_VALUES = 128, 8, 1 << 26  # words, steps, 270 MB
+
+
+def in_blocks(
+    score: Callable[[Tensor, Tensor], Tensor], G1h: Tensor, G2d: Tensor, allowed: Tensor
+) -> Tensor:
+    """score(G1h, G2d). If that is large: a few steps at a time, and never stored."""
+    B, N, M = len(G1h), G1h.size(1), G2d.size(1)
+    if N <= LONG_SENTENCE and G1h.numel() * M <= MOST_VALUES:
+        return score(G1h, G2d)
+    if torch.is_grad_enabled():
+        score = partial(checkpoint, score, use_reentrant=False)
+    u, needed = G1h.new_zeros(B, M, N), allowed.expand(B, M, N).any(0)
+    for m in range(0, M, POINTER_BLOCK):
+        steps = slice(m, m + POINTER_BLOCK)
+        # Without the ends behind it, a block fits in the memory that the last freed.
+        n = int(needed[steps].any(0).int().argmax()) if u.is_cpu else 0
+        u[:, steps, n:] = score(G1h[:, n:], G2d[:, steps])
+    return u
+
+
+def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
+    """F.dropout at 8 random bits a value, which saves a tenth of a step on a CPU."""
+    if not training or rate == 0 or not x.is_cpu:
+        return F.dropout(x, rate, training)
+    dropped = min(round(256 * rate), 255)
+    draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
+    octets = draws.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype)
+    return x * octets.ge_(dropped).mul_(256 / (256 - dropped))

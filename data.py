@@ -1,41 +1,39 @@
-"""Sentences, spans, the vocabulary and batches: text on its way to tensors.
+"""Sentences, spans, the vocabulary and batches: text on its way to tensors and back.
 
 Shapes, here and in the other files: B sentences, N words, M decoder steps,
-W distinct words, C characters, K input width, H GRU width.
+W distinct words, C characters, K input width, H GRU width. torch is imported only
+where a tensor is made, so the scorer and the numpy pass use this file without it.
 """
 
+from __future__ import annotations
+
+import random
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
-from support.readers.formats import read_labelled
-from support.readers.tags import Found, Span
-from support.readers.vocabulary import (
-    LONGEST_WORD,
-    PAD,
-    TYPOGRAPHY,
-    UNKNOWN,
-    WORD_END,
-    WORD_START,
-    WordIds,
-    plain,
-    spellings,
-)
-from support.system.groups import group_by_length
-from support.system.machine import to_device
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+Span = tuple[int, int]  # a mention's first and last word, from 0, both included
+Found = tuple[int, int, float]  # a predicted span and its probability
+Floats = NDArray[np.float32]
+PAD, UNKNOWN, WORD_START, WORD_END = range(4)  # the reserved character ids
+LONGEST_WORD = 20  # the character CNN reads only the two ends of a longer word
+TYPOGRAPHY = str.maketrans("‘’“”„«»–—", '\'\'"""""--')
 
 
 @dataclass(frozen=True)
 class Sentence:
-    """Words and their mentions, which are in order and never overlap.
-
-    A Span is a mention's first and last word, counted from 0 and both included.
-    """
+    """Words and their mentions. To be learned from, the mentions must not overlap."""
 
     tokens: list[str]
     spans: list[Span] = field(default_factory=list)
@@ -60,15 +58,10 @@ def read_corpus(
     meaning of integer tags. `read_as` names the form, and `text_column` a table's text.
     Bad input raises a ValueError with file, line and cause.
     """
-    records = read_labelled(
-        Path(path),
-        encoding,
-        columns,
-        tag_names,
-        read_as=read_as,
-        text_column=text_column,
-    )
-    return [Sentence(tokens, spans) for tokens, spans in records]
+    from support.readers.formats import read_labelled
+
+    options = encoding, columns, tag_names, read_as, text_column
+    return [Sentence(*record) for record in read_labelled(Path(path), *options)]
 
 
 def teacher_steps(sentence: Sentence) -> list[tuple[int, int | None]]:
@@ -97,10 +90,15 @@ class Batch:
     lengths: Tensor  # (B,)
 
     @property
+    def positions(self) -> Tensor:
+        import torch
+
+        return torch.arange(self.words.size(1), device=self.words.device)
+
+    @property
     def mask(self) -> Tensor:
         """(B, N), True at words and False at padding."""
-        positions = torch.arange(self.words.size(1), device=self.words.device)
-        return positions < self.lengths[:, None]
+        return self.positions < self.lengths[:, None]
 
     def ends(self, starts: Tensor) -> Tensor:
         """(B, M, N), True where a mention from each of the starts (B, M) may end.
@@ -108,8 +106,14 @@ class Batch:
         Paper: eq. (8) has j in (m..M), which mixes steps with positions. We read
         "direction-aware" as: an end lies between the start and the last word.
         """
-        positions = torch.arange(self.words.size(1), device=self.words.device)
-        return (positions >= starts[..., None]) & self.mask[:, None]
+        return (self.positions >= starts[..., None]) & self.mask[:, None]
+
+
+def to_tensor(array: NDArray[Any], device: torch.device) -> Tensor:
+    """On CUDA without waiting. On Apple's mps that would corrupt a temporary."""
+    import torch
+
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> Tensor:
@@ -117,7 +121,7 @@ def pad(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> T
     lengths = np.array([len(row) for row in rows])
     table = np.full((len(rows), lengths.max()), fill, dtype=np.int64)
     table[np.arange(table.shape[1]) < lengths[:, None]] = [i for r in rows for i in r]
-    return to_device(torch.from_numpy(table), device)
+    return to_tensor(table, device)
 
 
 def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
@@ -136,8 +140,45 @@ def common_characters(sentences: Iterable[Sentence]) -> list[str]:
     return sorted(c for c, count in counts.items() if count > 1)
 
 
-class Vocabulary(WordIds):
-    """Made of (words, chars, tuned). `rows` and `spell` give a word's numbers."""
+def plain(text: str) -> str:
+    """Without accents or curly quotes, which training text often lacks."""
+    if text.isascii():
+        return text
+    letters = unicodedata.normalize("NFKD", text.translate(TYPOGRAPHY))
+    return "".join(c for c in letters if not unicodedata.combining(c))
+
+
+def spellings(word: str) -> tuple[str, str, str]:
+    """The forms under which a word's vector is looked for, in order."""
+    return word, word.lower(), plain(word).lower()
+
+
+class Vocabulary:
+    """Numbers for words and characters. Row 0, a zero vector, is any unknown word.
+
+    The first `tuned` words have vectors that training adjusts. With `pieces` the
+    entries are parts of words, and a word's vector is the mean of its parts'.
+    """
+
+    def __init__(
+        self, words: list[str], chars: list[str], tuned: int, pieces: bool = False
+    ) -> None:
+        self.words, self.chars, self.tuned, self.pieces = words, chars, tuned, pieces
+        self.word_ids = {word: i for i, word in enumerate(words, 1)}
+        self.char_ids = {char: i for i, char in enumerate(chars, WORD_END + 1)}
+
+    def rows(self, word: str) -> list[int]:
+        ids = self.word_ids
+        if self.pieces:
+            return split_word(plain(word).lower(), ids)
+        return [next((ids[form] for form in spellings(word) if form in ids), 0)]
+
+    def spell(self, word: str) -> list[int]:
+        if len(word) > LONGEST_WORD:
+            word = word[: LONGEST_WORD // 2] + word[-LONGEST_WORD // 2 :]
+        ids = self.char_ids
+        letters = [ids.get(c) or ids.get(plain(c)[:1], UNKNOWN) for c in word]
+        return [WORD_START, *letters, WORD_END]
 
     def batch(self, sentences: Sequence[Sentence], device: torch.device) -> Batch:
         distinct: dict[str, int] = {}
@@ -150,5 +191,70 @@ class Vocabulary(WordIds):
             rows=pad([self.rows(word) for word in distinct], device),
             chars=pad([self.spell(word) for word in distinct], device, PAD),
             words=pad(words, device),
-            lengths=to_device(torch.tensor([len(row) for row in words]), device),
+            lengths=to_tensor(np.array(list(map(len, words)), np.int64), device),
         )
+
+
+def group_by_length(
+    lengths: Sequence[int], size: int, words: int, rng: random.Random | None = None
+) -> list[list[int]]:
+    """Indices in groups of similar length, so that little of a batch is padding.
+
+    A group has at most `size` sentences and, unless one sentence is longer, at most
+    `words` positions. With `rng` the groups differ each time and come in any order.
+    """
+    order = list(range(len(lengths)))
+    if rng:
+        rng.shuffle(order)
+    groups: list[list[int]] = []
+    for i in sorted(order, key=lengths.__getitem__):
+        if not groups or len(groups[-1]) >= min(size, words // max(lengths[i], 1)):
+            groups.append([])
+        groups[-1].append(i)
+    if rng:
+        rng.shuffle(groups)
+    return groups
+
+
+def as_array(log_p: Any) -> Floats:
+    """A tensor's values, wherever it is, or the array itself."""
+    is_array = isinstance(log_p, np.ndarray)
+    array: Floats = log_p if is_array else log_p.detach().cpu().float().numpy()
+    return array
+
+
+def greedy(log_p: Any) -> list[list[Found]]:
+    """From log p (B, N, N+1): take a word's likeliest end, and go on after it."""
+    log_p = as_array(log_p)
+    found: list[list[Found]] = [[] for _ in range(len(log_p))]
+    ends = log_p.argmax(-1)
+    opens = np.nonzero(ends < log_p.shape[1])  # the other words point to the sentinel
+    answers = *opens, ends[opens], np.exp(log_p[(*opens, ends[opens])])
+    for b, start, end, p in zip(*(part.tolist() for part in answers), strict=True):
+        if not found[b] or start > found[b][-1][1]:
+            found[b].append((start, end, p))
+    return found
+
+
+# ------------------------------------------------------------------ Ours, from here on
+
+HIGHEST_TOLL = 10  # an end that costs more has its odds divided by 22,000
+PARTS = re.compile(r"[^\W_]+|\S")  # BERT makes each punctuation mark a word of its own
+
+
+def split_word(word: str, ids: Mapping[str, int]) -> list[int]:
+    """BERT's pieces, longest match first, or [0]. "##" marks one inside a word."""
+    if word in ids:
+        return [ids[word]]
+    pieces = []
+    for part in PARTS.findall(word[:40]):  # of a link, the start says enough
+        start = 0
+        while start < len(part):
+            prefix = "##" if start else ""
+            end = len(part)
+            while end > start and prefix + part[start:end] not in ids:
+                end -= 1
+            if end > start:
+                pieces.append(ids[prefix + part[start:end]])
+            start = max(end, start + 1)
+    return pieces or [0]

@@ -9,19 +9,30 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from support.bundled.forward import NumpyBdryBot
-from support.bundled.weights import read_weights
-from support.detection import passes
+from data import Found, Span
+from support.compat import through_override
+from support.detection.candidates import point, probable_spans
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, given, probability
-from support.detection.heat_map import HeatMap
-from support.detection.passes import in_windows
-from support.readers.tags import Found, Span
-from support.readers.tokeniser import read, split_sentences
-from support.spans.known import KnownNames
-from support.spans.mentions import Mention, Tokens, checked, in_characters
-from support.spans.windows import CORE, MARGIN, windows, without_overlaps
-from support.system.overrides import through_override
+from support.detection.heat_map import HeatMap, pointer_map
+from support.detection.known import KnownNames
+from support.detection.mentions import (
+    Mention,
+    Tokens,
+    checked,
+    in_characters,
+    sentence_of,
+)
+from support.detection.windows import (
+    CORE,
+    MARGIN,
+    in_windows,
+    windows,
+    without_overlaps,
+)
+from support.models.folder import read_weights
+from support.models.forward import NumpyBdryBot
+from support.text.tokeniser import split_sentences
 
 if TYPE_CHECKING:
     from bdry import BdryBot
@@ -56,27 +67,32 @@ class Detector:
         if (path, str(device), cls) == ("bundled", "cpu", Detector):
             detector = cls(NumpyBdryBot(*read_weights()), threshold)
         else:
-            detector = cls(passes.in_torch(path, device), threshold)
+            from bdry import BdryBot
+            from support.models.saved import load_model
+            from support.system.machine import choose_device
+
+            model = load_model(path, BdryBot).to(choose_device(device))
+            detector = cls(model, threshold)
         detector.known_names = None if known is None else KnownNames(known)
         return detector
 
     @cached_property
     def model(self) -> "BdryBot":
         """The bundled model runs on numpy until this is asked for, then on torch."""
-        return passes.in_torch(self.numpy_model)
+        from bdry import BdryBot
+        from support.models.saved import as_tensors, rebuild
+
+        fast = self.numpy_model
+        return rebuild(fast.description, as_tensors(fast.arrays), BdryBot)
 
     @property
     def active_model(self) -> Any:
         on_numpy = "numpy_model" in vars(self) and "model" not in vars(self)
         return self.numpy_model if on_numpy else self.model
 
+    @through_override
     def detect(self, text: str, markup: str | None = None) -> list[Mention]:
-        options = given(markup=markup)
-        if type(self).detect_many is not Detector.detect_many:
-            many = partial(self.detect_many, **options)
-            if (mentions := through_override(self, text, many)) is not None:
-                return mentions
-        return self.detect_together([text], **options)[0]
+        return self.detect_together([text], **given(markup=markup))[0]
 
     def detect_many(
         self, texts: Iterable[str], markup: str | None = None
@@ -97,7 +113,9 @@ class Detector:
 
     def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
         """As detect_tokens, with each span's probability as a third value."""
-        rows = passes.mentions(self.active_model, sentences, self.known_names)
+        model, known = self.active_model, self.known_names
+        read = (lambda b: known.decode(*point(model, b))) if known else model.decode
+        rows = in_windows(model, sentences, read)
         return [
             [found for found in without_overlaps(row) if found[2] >= self.threshold]
             for row in rows
@@ -120,14 +138,22 @@ class Detector:
     ) -> list[list[Found]]:
         """As candidates, for text already split. The spans may overlap."""
         probability("floor", floor)
-        return passes.candidates(self.active_model, sentences, self.known_names, floor)
+        model, known = self.active_model, self.known_names
+
+        def read(batch: Any) -> list[list[Found]]:
+            log_p, text = point(model, batch)
+            if known:
+                return known.candidates(log_p, text, floor)
+            return probable_spans(log_p, floor)
+
+        return in_windows(model, sentences, read)
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""
-        return self.heat_map_tokens(next((s.without_emoji for s in read(text)), []))
+        return self.heat_map_tokens(sentence_of(text))
 
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:
-        return passes.heat_map(self.active_model, list(tokens))
+        return pointer_map(self.active_model, list(tokens))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

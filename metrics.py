@@ -12,8 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data import Sentence
-from support.datasets.predictions import parse_flags, read_systems
-from support.system.command import command
 
 Counts = NDArray[np.int64]  # (sentences, 3): correct, found and gold mentions in each
 
@@ -98,6 +96,9 @@ def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> flo
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    from support.datasets.predictions import parse_flags, read_systems
+    from support.system.command import command
+
     flags = parse_flags(argv)
     with command():
         gold, systems = read_systems(flags)

@@ -16,6 +16,10 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+# New examples each time, and many: make test ARGS=--hypothesis-profile=fresh
+settings.register_profile(
+    "fresh", settings.get_profile("quick"), max_examples=1000, derandomize=False
+)
 settings.load_profile("quick")
 torch.set_num_threads(1)
 gc.set_threshold(100_000)  # each full collection walks all of torch's objects
@@ -51,3 +55,13 @@ def real_data(monkeypatch):
         pytest.skip("BDRY_TEST_DATA is not set")
     monkeypatch.setenv("BDRY_DATA", str(Path(folder) / "corpora"))
     return Path(folder)
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(content, name="a.csv"):
+        content = content.encode() if isinstance(content, str) else content
+        (tmp_path / name).write_bytes(content)
+        return str(tmp_path / name)
+
+    return file

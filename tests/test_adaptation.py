@@ -8,16 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from at_bdry import Adversary, Discriminator, ramp
+from at_bdry import ALIGNMENTS, Adversary, Discriminator, ramp
 from data import Sentence
-from support.adaptation.noise import (
+from support.datasets.splits import load_splits, load_target
+from support.models.tagger import predict
+from support.training.noise import (
     add_capitals,
     insert,
     lower_case,
     lower_names,
     rename,
 )
-from support.adaptation.self_training import (
+from support.training.run import Run
+from support.training.self_training import (
     SURE_NAME,
     PseudoLabelled,
     SelfTraining,
@@ -25,10 +28,7 @@ from support.adaptation.self_training import (
     label,
     odd_tokens,
 )
-from support.datasets.splits import load_splits, load_target
-from support.inference.tagger import predict
-from support.training.run import Run
-from support.training.settings import ALIGNMENTS, Settings
+from support.training.settings import Settings
 from support.training.stages import departures
 from train import train
 
@@ -336,7 +336,7 @@ def test_the_targets_text_sets_the_rate_of_adaptation(tmp_path):
 def self_trained(monkeypatch, tokens, row):
     """What a round adds for a target of one sentence, given the model's answers."""
     monkeypatch.setattr(
-        "support.adaptation.self_training.answers", lambda _, text: [row] * len(text)
+        "support.training.self_training.answers", lambda _, text: [row] * len(text)
     )
     source = [Sentence(["Zed", "met", "nobody"], [(0, 0)])]
     return SelfTraining(source, [Sentence(tokens)])(None, 1, random.Random(0))[1:]
@@ -367,3 +367,10 @@ def test_only_the_papers_model_is_called_published():
     for init in ("bundled", str(ROOT / "tests/format1")):
         run = Run(ROOT / "unused", Settings.of(**paper, init=init), False)
         assert "unlike the paper" in departures(run.settings)
+
+
+def test_adapting_reads_its_source_once(tmp_path, caplog):
+    caplog.set_level("INFO", "bdrybot")
+    changes = dict(adapt=True, target="sample/social:test", epochs=1, rounds=2)
+    train(tiny_settings(tmp_path, **changes), tmp_path / "run")
+    assert caplog.text.count("corpus train: 6 sentences") == 1

@@ -12,7 +12,7 @@ import metrics
 from data import Sentence, read_corpus
 from support.datasets.splits import load_target
 from support.detection import documents
-from support.readers.tokeniser import sentences, tokenise
+from support.text.tokeniser import sentences, tokenise
 
 FOLDER = ROOT / "tests/inputs"
 CASES = json.loads((FOLDER / "expected.json").read_bytes())

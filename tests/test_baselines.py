@@ -12,7 +12,7 @@ from experiments.baselines import neural
 from experiments.baselines.chain import TAGS, Chain, bioes
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from support.datasets.splits import load_splits
-from support.inference.tagger import predict
+from support.models.tagger import predict
 from support.readers.tags import tags_to_spans
 from train import train
 

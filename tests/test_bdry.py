@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import bdry
+from bdry import dropout
 from data import Sentence, group_by_length, teacher_steps
-from support.inference.tagger import predict
-from support.system.fast import dropout
+from support.models.tagger import predict
 
 
 def plain_gru(gru, x, h):
@@ -196,7 +196,7 @@ def test_equation_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monke
     monkeypatch.setattr(torch, "tanh", lambda x: shapes.append(x.shape) or tanh(x))
     model.loss(batch)
     assert shapes[-1] == (3, 11, 13, 8)
-    monkeypatch.setattr("support.system.fast.MOST_VALUES", 3000)
+    monkeypatch.setattr(bdry, "MOST_VALUES", 3000)
     model.loss(batch)
     assert shapes[-2:] == [(3, 8, 13, 8), (3, 3, 4, 8)]
     assert_close(model(batch).exp().sum(-1), torch.ones(3, 12))

@@ -11,8 +11,8 @@ from torch.testing import assert_close
 from data import Sentence, Vocabulary
 from detect import Detector
 from experiments.baselines.neural import bert_finetune
-from support.inference.bert import Bert, windows
-from support.inference.saved import save_model
+from support.models.bert import Bert, windows
+from support.models.saved import save_model
 from train import train
 
 
@@ -35,7 +35,7 @@ def test_reading_rows_in_groups_changes_no_value_or_gradient(folder, monkeypatch
     corpus = [Sentence([word, "ran"]) for word in ("Lovelace", "A", "Babbage", "Bo")]
     batch, seen = Vocabulary([], [], 0).batch(corpus, torch.device("cpu")), []
     for most in (20, 1000):
-        monkeypatch.setattr("support.inference.bert.CPU_PIECES", most)
+        monkeypatch.setattr("support.models.bert.CPU_PIECES", most)
         vectors, table = bert(batch), bert.transformer.get_input_embeddings().weight
         seen.append((vectors, torch.autograd.grad(vectors[..., 0].sum(), table)))
     assert_close(*seen, atol=1e-4, rtol=1e-4)
@@ -46,7 +46,7 @@ def test_only_training_is_rounded_to_bfloat16(folder, monkeypatch):
     batch = Vocabulary([], [], 0).batch([Sentence(["Ada", "ran"])], torch.device("cpu"))
 
     def vectors(training, bfloat16):
-        monkeypatch.setattr("support.inference.bert.cpu_has_bfloat16", lambda: bfloat16)
+        monkeypatch.setattr("support.models.bert.cpu_has_bfloat16", lambda: bfloat16)
         torch.manual_seed(0)
         return bert.train(training)(batch)
 

@@ -23,7 +23,7 @@ from experiments.bundle import labelled, own_domain, student, teacher, text
 from experiments.bundle.distillation import SoftLabelled, Student
 from experiments.bundle.variation import Names, begun_at, vary
 from experiments.records import read_result
-from support.adaptation.noise import names_in
+from support.training.noise import names_in
 from support.training.run import read_record
 
 

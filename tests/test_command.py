@@ -1,26 +1,19 @@
-"""detect.py's command line, and the tables that it reads, on a stand-in detector."""
+"""detect.py's command line, on a stand-in detector."""
 
-import csv
 import gzip
-import io
 import json
 import re
 import subprocess
 import sys
-import tracemalloc
 from types import SimpleNamespace
 
 import pytest
 from cases import ROOT
-from hypothesis import given
-from hypothesis import strategies as st
 
 import metrics
 from support import VERSION
-from support.datasets.splits import load_splits, load_target
 from support.detection.command import run_command
-from support.detection.documents import as_brackets, read_documents
-from support.readers.formats import read_labelled
+from support.detection.documents import as_brackets
 from support.training.flags import parse_flags
 
 
@@ -44,16 +37,6 @@ class FindsAda:
 
 
 @pytest.fixture
-def file(tmp_path):
-    def file(content, name="a.csv"):
-        content = content.encode() if isinstance(content, str) else content
-        (tmp_path / name).write_bytes(content)
-        return str(tmp_path / name)
-
-    return file
-
-
-@pytest.fixture
 def run(capsys):
     def run(*flags):
         run.detector = FindsAda()
@@ -63,179 +46,11 @@ def run(capsys):
     return run
 
 
-def rows(path, **layout):
-    return list(read_documents(path, False, None, int, **layout))
-
-
-def texts(path, **layout):
-    return [row["text"] for row in rows(path, **layout)]
-
-
-def labelled(path, **layout):
-    return read_labelled(ROOT / path, None, None, None, **layout)
-
-
-def saved(table, style):
-    separator, quoting, end, encoding = style
-    out = io.StringIO()
-    csv.writer(out, delimiter=separator, quoting=quoting, lineterminator=end).writerows(
-        table
-    )
-    return out.getvalue().encode(encoding)
-
-
-styles = st.tuples(
-    st.sampled_from(",;\t|"),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    st.sampled_from(["\n", "\r\n"]),
-    st.sampled_from(["utf-8", "utf-8-sig"]),
-)
-cells = st.text('ab ,;|"é', max_size=8).map("Ada {}.".format) | st.just("Ada,\nhello")
-
-
-@given(posts=st.lists(cells, min_size=1, max_size=4), style=styles)
-def test_a_table_gives_the_same_however_it_was_saved(file, posts, style):
-    table = [["id", "Name, full; or not", "Body"], *([7, "x", p] for p in posts)]
-    path = file(saved(table, style))
-    assert rows(path) == [{"id": "7", table[0][1]: "x", "text": p} for p in posts]
-    target = load_target(file("\n".join(map(json.dumps, rows(path))), "b")).train
-    assert load_target(path).train == target
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        [["id", "text"], [1, '[Ada] said , " no "'], [2, "to [Rome]"]],
-        [['[Ada] said , " no "'], ["to [Rome]"]],
-        [
-            ["Sentence #", "Word", "Tag"],
-            *(
-                [1, w, "B-P" if w == "Ada" else "O"]
-                for w in 'Ada said , " no "'.split()
-            ),
-            [2, "to", "O"],
-            ["", "Rome", "B-L"],
-        ],
-    ],
-    ids=["brackets", "one column", "tags"],
-)
-@given(style=styles)
-def test_a_labelled_table_gives_the_same_however_it_was_saved(file, table, style):
-    assert labelled(file(saved(table, style))) == [
-        (["Ada", "said", ",", '"', "no", '"'], [(0, 0)]),
-        (["to", "Rome"], [(1, 1)]),
-    ]
-
-
-@pytest.mark.parametrize(
-    "content, expected",
-    [
-        ("Review\nid,text\n1,a b\n", ["a b"]),
-        ("Exported,today,\nid,n,text\n1,2,a b\n", ["a b"]),
-        ("Exported,today\n\nid,text\n1,a b\n", ["a b"]),
-        ("review,comment\n4.5,a b\nN/A,c\n3,d\n", ["a b", "c", "d"]),
-        ("post,comment\nt3_17a,a b\n", ["a b"]),
-        ('id,text\n1,"Hi Ada\nthanks, Bob"\n', ["Hi Ada\nthanks, Bob"]),
-        ('id\ttext\n1\t"a"\n2\t"b" she said\n', ['"a"', '"b" she said']),
-        ('id\ttext\nx\t"a\ny\tb"\n', ['"a', 'b"']),
-        ('hello\ncomment\n"a, b"\n', ["hello", "comment", "a, b"]),
-        ("id,text\n1," + "a" * 200_000, ["a" * 200_000]),
-    ],
-    ids=range(10),
-)
-def test_a_tables_texts_are_found(file, content, expected):
-    assert texts(file(content)) == expected
-
-
-@pytest.mark.parametrize(
-    "content, flag, value, expected",
-    [
-        ("id,kind,note\n1,text,a b\n2,bug,c\n", "text_column", "note", ["a b", "c"]),
-        ("1,comment,a b\n2,bug,c\n", "text_column", "3", ["a b", "c"]),
-        ('kind,note\ntext,"a\nb"\n', "text_column", "note", ["a\nb"]),
-        ("post,Notes\n17,a b\n", "text_column", "notes", ["a b"]),
-        ('{"body": "a b"}\n', "text_column", "body", ["a b"]),
-        ('id,text\n1,"a\n2,b"\n', "read_as", "unquoted-table", ['"a', 'b"']),
-        ('id,text\n1,"a\n2,b"\n', "read_as", "table", ["a\n2,b"]),
-        ("Well, no.\n", "read_as", "text", ["Well, no.\n"]),
-        ('{"a": b} is a map', "read_as", "text", ['{"a": b} is a map']),
-    ],
-)
-def test_a_refusal_names_the_flag_that_settles_it(file, content, flag, value, expected):
-    with pytest.raises(ValueError, match="a.csv, line .*--" + flag.replace("_", "-")):
-        texts(file(content))
-    assert texts(file(content), **{flag: value}) == expected
-
-
-@pytest.mark.parametrize(
-    "content, first",
-    [
-        ("[Person Centred Care] won\n", "Person"),
-        ("[Ada] ran\n" + "so\n" * 20, "Ada"),
-        ("[Ada and her many] [friends from all over the world]\n", "Ada"),
-    ],
-)
-def test_doubtful_brackets_are_read_when_named(file, content, first):
-    with pytest.raises(ValueError, match="--read-as"):
-        labelled(path := file(content, "a"))
-    tokens, spans = labelled(path, read_as="brackets")[0]
-    assert tokens[spans[0][0]] == first
-
-
-@pytest.mark.parametrize(
-    "form, name",
-    [
-        ("columns", "kaggle_layout.csv"),
-        ("joined", "sentence_per_line.iob"),
-        ("ontonotes", "ontonotes_brackets.gold_conll"),
-        ("json", "doccano.jsonl"),
-    ],
-)
-def test_a_named_form_is_the_only_one_tried(form, name):
-    path = f"tests/forms/{name}"
-    assert labelled(path, read_as=form) == labelled(path)
-    with pytest.raises(ValueError, match="line"):
-        labelled(path, read_as="joined" if form == "json" else "json")
-    with pytest.raises(ValueError, match="--read-as takes .*brackets"):
-        labelled(path, read_as="xml")
-
-
-def test_a_flag_for_the_target_leaves_the_source_alone(file):
-    source = file("[Ada] ran\n" * 20, "a.txt")
-    for layout in ({"read_as": "text"}, {"text_column": "note"}):
-        assert load_splits([source], **layout).train[0].spans == [(0, 0)]
-    assert load_splits(["sample/news"], read_as="json").train
-    assert load_target(source, read_as="text").train[0].tokens[0] == "["
-    target = load_target(file("id,note\n1,hi there\n", "b"), text_column="note")
-    assert target.train[0].tokens == ["hi", "there"]
-
-
-@pytest.mark.parametrize(
-    "prose",
-    ["[]\nAda", "{}\nAda", '["Heroes"]\nby Bowie', '{"Hi" he said}', "[ ] milk"],
-)
-def test_prose_may_begin_as_json_does(file, prose):
-    assert texts(file(prose, "a")) == [prose]
-
-
 def test_no_column_of_the_users_is_lost(run, file):
     assert json.loads(run(file("a,a,text,text,mentions\n1,2,Ada,x,@b\n"))) == {
         **{"a": "1", "a_": "2", "text": "Ada", "text_": "x", "mentions_": "@b"},
         "mentions": [{"start": 0, "end": 3}],
     }
-    assert rows(file("text,note\na,b\n"), text_column="note") == [
-        {"text_": "a", "text": "b"}
-    ]
-
-
-@pytest.mark.parametrize("separator", ",\t")
-def test_a_table_is_not_held_in_memory(file, separator):
-    path = file(f"id{separator}text\n" + f"1{separator}{'a ' * 1000}\n" * 2000)
-    tracemalloc.start()
-    count = sum(1 for _ in read_documents(path, False, None, int))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert count == 2000 and peak < 2_000_000
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])

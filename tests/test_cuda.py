@@ -10,12 +10,12 @@ from fake_cuda import FakeCuda
 from torch.testing import assert_close
 
 from at_bdry import Adversary
-from data import Sentence
+from data import Sentence, to_tensor
 from detect import Detector
-from support.inference.tagger import predict
-from support.system.machine import choose_device, to_device
-from support.training import Optimiser, Settings
-from train import train, train_epoch
+from support.models.tagger import predict
+from support.system.machine import choose_device
+from support.training.settings import Settings
+from train import Optimiser, train, train_epoch
 
 CORPUS = [Sentence(WORDS, [(0, 0), (3, 5)]), Sentence(["the", "X"])]
 
@@ -100,12 +100,13 @@ def test_mps_is_refused_where_torch_lacks_its_operations(monkeypatch):
         choose_device("mps")
 
 
-def test_only_cuda_copies_without_waiting():
+def test_only_cuda_copies_without_waiting(monkeypatch):
     class Spy:
         def to(self, device, non_blocking):
             return non_blocking
 
-    assert [to_device(Spy(), torch.device(d)) for d in ("cuda", "mps")] == [True, False]
+    monkeypatch.setattr(torch, "from_numpy", lambda array: array)
+    assert [to_tensor(Spy(), torch.device(d)) for d in ("cuda", "mps")] == [True, False]
 
 
 def test_a_gpu_that_torch_cannot_use_is_reported(monkeypatch, caplog):

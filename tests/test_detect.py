@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import detect
 from data import read_corpus
 from detect import Detector
-from support.inference.saved import BUNDLED
-from support.readers.tokeniser import sentences
+from support.models.folder import BUNDLED
+from support.text.tokeniser import sentences
 
 ADA = "Ada Lovelace lived in London."
 PIECES = [

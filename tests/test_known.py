@@ -1,4 +1,4 @@
-"""Names that the user has, and files that mark only some names."""
+"""Names that the user has."""
 
 import json
 
@@ -8,13 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import detect
-import train
-from data import Sentence
 from detect import Detector
-from support.adaptation.partial import checksum, completed, unmarked
-from support.spans.known import KnownNames, with_known
+from support.detection.known import KnownNames, with_known
 
-NEW = "zelvarin"
 NAMES = ["Antigua and Barbuda", "Antigua", "Will", "Turkey", "Chile", "York", "In Oslo"]
 
 
@@ -81,36 +77,12 @@ def test_the_command_reads_a_name_a_line(tmp_path, capsys):
     ]
 
 
-def test_the_files_own_labels_stand_where_they_overlap_the_models():
-    sentence = Sentence(WORDS, [(3, 4)])
-    kept = unmarked(sentence, [(0, 0, 0.9), (2, 3, 0.9), (4, 5, 0.9), (7, 7, 0.6)])
-    [whole] = completed([sentence], {checksum(sentence): [m[:2] for m in kept]})
-    assert whole.spans == [(0, 0), (3, 4), (7, 7)]
-
-
-@pytest.mark.parametrize("flags", [[], ["--partial"]])
-def test_unmarked_names_are_forgotten_with_a_warning_or_kept(flags, tmp_path, caplog):
-    data, out = ROOT / "tests/inputs/partly-labelled.txt", tmp_path / "run"
-    tuning = ["--init", "bundled", "--epochs", "10", "--data", str(data)]
-    train.main([*flags, *tuning, "--out", str(out)])
-    assert ("pass --partial" in caplog.text) != bool(flags)
-    tuned = Detector.load(out)
-    text = data.read_text("utf-8").replace("[", "").replace("]", "")
-    ours, before = ({*d.detect(text)} for d in (tuned, Detector.load()))
-    assert (len(ours & before) > 0.9 * len(before)) == bool(flags)
-    assert len([m for m in ours if m.text == NEW]) == text.count(NEW) > 0
-
-
-def test_a_fully_labelled_file_gets_no_warning(tmp_path, caplog):
-    train.main(
-        [
-            *"--init bundled --data sample/news:dev --epochs 1 --out".split(),
-            str(tmp_path),
-        ]
-    )
-    assert "epoch 1" in caplog.text and "--partial" not in caplog.text
-
-
 def test_curly_and_straight_apostrophes_are_alike():
     known = KnownNames(["O'Hare", "Ada’s Diner"])
     assert known.spans(["O’Hare", "or", "Ada", "'s", "Diner"]) == [(2, 4), (0, 0)]
+
+
+def test_a_name_inside_a_token_has_that_tokens_score(detector):
+    text = "A Chile-based firm grew."
+    scores = {m.text: m.score for m in detector.candidates(text, 0)}
+    assert 0 < scores["Chile"] == scores["Chile-based"] < 1

@@ -1,43 +1,80 @@
-"""The order of imports."""
+"""The three storeys: the method, the plumbing and the commands."""
 
 import ast
+import shutil
 import subprocess
+import sys
 
 import pytest
 from cases import ROOT
 
-from support.training.run import commit
+METHOD = ["data", "bdry", "metrics", "at_bdry"]
+PLUMBING = "system text readers datasets models training detection".split()
+ORDER = [*METHOD, *(f"support.{name}" for name in PLUMBING), "train", "detect"]
+DOORS = {"data": "read_corpus", "bdry": "probable_spans", "metrics": "main"}
+ALONE = """
+import random, sys
+from data import Sentence, Vocabulary, common_characters, group_by_length
+from metrics import Score, count
+assert "torch" not in sys.modules
+import torch
+from at_bdry import Adversary
+from bdry import BdryBot, Config, InputLayer
 
-ORDER = """
-support.system support.readers support.spans support.bundled data support.datasets bdry
-support.inference metrics support.adaptation at_bdry support.training train
-support.detection detect experiments
-""".split()
+rows = {"Ada Byron met Tom": [(0, 1), (3, 3)], "we saw New York": [(2, 3)], "no": []}
+source = [Sentence(text.split(), spans) for text, spans in rows.items()]
+target = [Sentence(text.lower().split()) for text in rows]
+torch.manual_seed(0)
+config = Config(16, 1, 1, dropout=0.1, toll=True)
+vocabulary = Vocabulary(["met", "saw"], common_characters(source * 2), 0)
+model = BdryBot(config, InputLayer(config, vocabulary, torch.randn(3, 4)))
+adversary, rng = Adversary(32, target, 0.1, "both"), random.Random(0)
+adam = torch.optim.Adam([*model.parameters(), *adversary.parameters()], 0.01)
+for step in range(60):
+    [group] = group_by_length([len(s.tokens) for s in source], 8, 99, rng)
+    batch = model.inputs.batch([source[i] for i in group])
+    other = model.inputs.batch(adversary.draw(batch, rng))
+    loss = adversary.loss(model, batch, other, 0.5) if step > 30 else model.loss(batch)
+    adam.zero_grad()
+    loss.backward()
+    adam.step()
+found = model.eval().decode(model.inputs.batch(target))
+adversary.balance(source, found), adversary.spare(source, target, found)
+print(Score.of(count(source, model.decode(model.inputs.batch(source)))).f1)
+print(Score.of(count(source, map(model.walk, source))).f1, "support" in sys.modules)
+"""
 
 
 def imports(part):
+    """Each imported module's part, with the top-level definition that imports it."""
     path = ROOT / part.replace(".", "/")
     for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
-        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                yield node.module
-            elif isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
+        for top in ast.parse(file.read_text("utf-8")).body:
+            for node in ast.walk(top):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    for alias in node.names:
+                        name = f"{getattr(node, 'module', '')}.{alias.name}".strip(".")
+                        parts = name.split(".")[: 1 + name.startswith("support.")]
+                        yield ".".join(parts), getattr(top, "name", "")
 
 
 @pytest.mark.parametrize("part", ORDER)
-def test_a_part_imports_only_itself_and_those_before_it(part):
-    allowed = ["support", *ORDER[: ORDER.index(part) + 1]]
-    for name in imports(part):
-        top = ".".join(name.split(".")[: 1 + name.startswith("support")])
-        if part in ("support.readers", "support.spans", "support.bundled"):
-            assert top != "torch"
-        if part == "support.readers":
-            assert top == part or top not in ORDER, name
-        assert top in allowed or not (top in ORDER or "support" in top), name
+def test_imports_go_only_downwards_but_through_the_doors(part):
+    allowed = {*ORDER[: ORDER.index(part) + 1], "numpy", "torch"}
+    if part not in METHOD:
+        allowed |= {"support.VERSION", "support.compat", "transformers"}
+    for name, where in imports(part):
+        door = where == DOORS.get(part) and name.startswith("support.")
+        assert name in allowed or name in sys.stdlib_module_names or door, name
 
 
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a clone")
-def test_a_run_records_the_commit():
-    head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True)
-    assert head[:12] in commit()
+def test_every_folder_of_the_plumbing_has_its_place_in_the_order():
+    folders = {path.parent.name for path in ROOT.glob("support/*/*.py")}
+    assert folders == {*PLUMBING, "package"}
+
+
+def test_the_four_files_alone_train_adapt_decode_and_score(tmp_path):
+    for name in METHOD:
+        shutil.copy(ROOT / f"{name}.py", tmp_path)
+    printed = subprocess.check_output([sys.executable, "-Ec", ALONE], cwd=tmp_path)
+    assert printed.split() == [b"1.0", b"1.0", b"False"]

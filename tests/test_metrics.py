@@ -1,8 +1,10 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from cases import sentences
+from cases import ROOT, sentences
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -125,3 +127,10 @@ def test_shared_task_entries_get_seqevals_counts(real_data, capsys, team, counts
     metrics.main(["wnut17", str(real_data / f"oracles/wnut17-{team}.txt"), "--json"])
     result = json.loads(capsys.readouterr().out)
     assert (result["correct"], result["found"], result["gold"]) == (*counts, 1079)
+
+
+def test_the_scorer_imports_no_torch():
+    gold = "support/sample/news/dev.txt"
+    code = f"import metrics, sys; metrics.main([{gold!r}] * 2); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).split()
+    assert b"100.00" in printed and b"torch" not in printed

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from bdry import BdryBot, Config, InputLayer
 from data import Vocabulary
 from detect import Detector
-from support.bundled import forward
-from support.bundled.weights import quantised
 from support.datasets.splits import load_test
+from support.models import forward
+from support.models.folder import quantised
 
 ADA = "Ada Lovelace lived in London."
 words = st.sampled_from([*WORDS, "adamet", "of-the", ""]) | st.text(max_size=25)
@@ -46,7 +46,7 @@ def test_both_passes_give_the_same_probabilities(fast, corpus):
     model = Detector(fast).model
     expected = model(model.inputs.batch(corpus)).exp().detach().numpy()
     for _ in ("new words", "cached words"):
-        p = np.exp(fast.point_freely([sentence.tokens for sentence in corpus]))
+        p = np.exp(fast.point_freely(corpus))
         assert p == pytest.approx(expected, abs=3e-3)
 
 

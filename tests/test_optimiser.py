@@ -10,8 +10,8 @@ from cases import WORDS, gradients, random_model
 from torch.testing import assert_close
 
 from data import Sentence
-from support.training import Optimiser, Settings
-from train import train_epoch
+from support.training.settings import Settings
+from train import Optimiser, train_epoch
 
 CORPUS = [Sentence(WORDS, [(0, 0), (3, 5)])]
 

@@ -20,14 +20,14 @@ import bdry
 import train
 from data import Sentence
 from detect import Detector
-from support.inference.saved import BUNDLED
+from support.models.folder import BUNDLED
 from support.training.run import read_record
 
 ADA = "Ada Lovelace lived in London."
 TEXT = [Sentence(WORDS, [(0, 0), (3, 5)]), Sentence(["the", "X"])]
 
 
-@pytest.mark.parametrize("release", ["format1", "format2"])
+@pytest.mark.parametrize("release", ["format1", "format2", "release3"])
 def test_every_released_module_name_and_method_is_still_there(release):
     released = json.loads((ROOT / "tests" / release / "names.json").read_text())
     for path, names in released.items():
@@ -35,14 +35,21 @@ def test_every_released_module_name_and_method_is_still_there(release):
         for name in names:
             assert functools.reduce(getattr, name.split("."), module) is not None
     assert importlib.import_module("support.settings").Settings is train.Settings
+    assert importlib.import_module("support").run.Run is train.Run
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("support.spans.server")
 
 
-def test_pickled_detectors_of_both_releases_give_the_answers_they_gave():
+def test_pickled_detectors_of_every_release_give_the_answers_they_gave():
     detector, heat_map = pickle.loads((ROOT / "tests/format1/pickle").read_bytes())
     assert detector.detect_tokens([WORDS]) == [[(0, 0), (1, 8), (9, 9)]]
     assert detector.heat_map("Ada met X").starts == heat_map.starts
     detector, found = pickle.loads((ROOT / "tests/format2/pickle").read_bytes())
     assert detector.detect("Ada met X") == found != []
+    saved = pickle.loads((ROOT / "tests/release3/pickle").read_bytes())
+    detector, text, candidates, heat_map = saved
+    assert detector.candidates(text, 0.5) == candidates
+    assert detector.heat_map(text).starts == heat_map.starts
 
 
 class ThreeArguments(bdry.Pointer):
@@ -200,7 +207,7 @@ def test_tuning_resumes_alike_after_the_bundled_model_is_replaced(
         flags = f"--init bundled --partial --epochs {epochs} --data".split()
         train.main([*flags, str(few), "--out", str(tmp_path / name)])
     other = shutil.copytree(ROOT / "tests/format1", tmp_path / BUNDLED.name)
-    monkeypatch.setattr("support.inference.saved.BUNDLED", other)
+    monkeypatch.setattr("support.models.folder.BUNDLED", other)
     train.main(["--resume", "--epochs", "2", "--out", str(tmp_path / "run")])
     whole, run = (read_record(tmp_path / name) for name in ("whole", "run"))
     assert (run["settings"], run["scores_before"]) == (

@@ -10,9 +10,9 @@ import pytest
 from cases import ROOT, TINY, tiny_corpus, tiny_settings, weights
 
 from data import Sentence
-from support.training import Settings
 from support.training.resolve import for_tuning, resolve
-from support.training.run import read_record
+from support.training.run import commit, read_record
+from support.training.settings import Settings
 from train import main, train
 
 SMALL = "--recipe compact --hidden 8 --epochs 1".split()
@@ -188,3 +188,18 @@ def test_the_record_says_where_each_setting_came_from(tmp_path):
         "resumed",
     ]
     assert first["settings"] == second["settings"]
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a clone")
+def test_a_run_records_the_commit():
+    head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True)
+    assert head[:12] in commit()
+
+
+@pytest.mark.parametrize("part", ["train", "dev"])
+def test_a_change_to_either_file_is_refused_on_resuming(tmp_path, part):
+    settings = tiny_settings(tmp_path, epochs=1)
+    train(settings, tmp_path / "run")
+    (tmp_path / f"corpus/{part}.txt").write_text(TINY + "one [More] line\n")
+    with pytest.raises(ValueError, match="data changed"):
+        train(settings, tmp_path / "run", resume=True)

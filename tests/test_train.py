@@ -9,7 +9,7 @@ from cases import TINY, tiny_corpus, tiny_settings, weights
 
 from bdry import BdryBot, Config
 from detect import Detector
-from support.inference.saved import load_model
+from support.models.saved import load_model
 from support.training.run import read_record
 from support.training.settings import Settings
 from train import load_splits, main, new_model, train

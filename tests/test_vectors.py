@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
+from data import split_word
 from support.datasets.vectors import read_vectors
-from support.readers.wordpiece import split_word
 
 KEYS = ["the", ". . .", "route 66", "no\xa0break", "next\x85line", "7", "#"]
 GLOVE = "".join(f"{key} {i}.5 -1e-0\n" for i, key in enumerate(KEYS))

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from data import read_corpus
 from detect import Detector, Mention, split_sentences
-from support.readers.tokeniser import read, sentences, tokenise
-from support.readers.view import View
-from support.spans.mentions import in_characters
+from support.detection.mentions import in_characters
+from support.text.tokeniser import read, sentences, tokenise
+from support.text.view import View
 
 RAW = json.loads((ROOT / "tests/raw/expected.json").read_bytes())
 PROSE = (
@@ -230,3 +230,9 @@ def test_a_mention_made_or_pickled_without_a_name_is_named_by_its_text():
 def test_a_mention_holds_all_of_its_first_and_last_letters(text):
     [[found]] = in_characters([f"<b>{text}</b>"], every_span, "html")
     assert (found.text, found.name) == (text, "\xc9lys\xe9")
+
+
+def test_two_speakers_stay_apart_among_full_lines():
+    lines = textwrap.wrap(PROSE, 50)[:4]
+    text = "Maya: {}\n{}\nTom: {}\n{}".format(*lines)
+    assert [part.split()[0] for part in as_read(text).split(" | ")] == ["Maya", "Tom"]

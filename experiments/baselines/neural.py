@@ -8,10 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bdry import Config, InputLayer, pick
+from bdry import Config, InputLayer, dropout, pick
 from data import Batch, Found, Sentence
 from experiments.baselines.chain import TAGS, Chain
-from support.system.fast import dropout
 
 
 class TargetSentence(Sentence):

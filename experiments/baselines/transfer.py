@@ -8,9 +8,9 @@ from pathlib import Path
 from data import Sentence
 from experiments.baselines import neural
 from support.datasets.splits import load_splits, load_target
-from support.inference.saved import load_model, save_model
-from support.training import Lessons
+from support.models.saved import load_model, save_model
 from support.training.settings import Settings
+from support.training.stages import Lessons
 
 
 def allowance(target: str, out: Path) -> str:

@@ -10,11 +10,11 @@ from data import Sentence, read_corpus
 from detect import Detector
 from experiments.records import write_result
 from metrics import Score, count
-from support.adaptation.noise import names_in
 from support.datasets.splits import load_splits, load_test
 from support.system.command import command
-from support.training import Settings
+from support.training.noise import names_in
 from support.training.run import commit
+from support.training.settings import Settings
 from train import train
 
 TESTS = ("conll03", "wikigold", "wnut17", "crossner/music")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from data import Span, group_by_length
-from support.inference.bert import import_transformers
+from support.models.bert import import_transformers
 from support.readers.read_ontonotes import NUMERIC
 from support.readers.tags import tags_to_spans
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
@@ -20,10 +21,9 @@ from experiments.bench.builtin_gru import on_builtin_gru
 from experiments.bench.peers import System, bert_ner, spacy_pipeline, spacy_small
 from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
-from support.system import fast
 from support.system.machine import choose_device
-from support.training.optimiser import Optimiser
 from support.training.settings import Settings
+from train import Optimiser
 
 Work = Callable[[], int]  # returns how many words (or other units) it got through
 ROOT = Path(__file__).parents[2]
@@ -81,9 +81,8 @@ def product(size: int = 2048) -> Work:
     return lambda: sum(2 * size * (a @ a).numel() for _ in range(2))
 
 
-def elementwise(function: Callable[[torch.Tensor], torch.Tensor]) -> Work:
-    x = torch.randn(1024, 400)
-    return lambda: sum(function(x * 1).numel() for _ in range(10))
+def on_torchs_dropout(recipe: str) -> Work:
+    return patch("bdry.dropout", F.dropout)(training(recipe))
 
 
 def forgetful(method: str) -> Callable[[Any], Any]:
@@ -163,10 +162,7 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "compact step": partial(training, "compact"),
     "adversarial step": partial(training, "compact", adversarial=True),
     "650-token step": partial(training, length=650),
-    "dropout": partial(elementwise, F.dropout),
-    "fast dropout": partial(
-        elementwise, partial(fast.dropout, rate=0.5, training=True)
-    ),
+    "step on F.dropout": partial(on_torchs_dropout, "paper"),
     "tokens": partial(from_tokens, bundled),
     "text": from_text,
     "spacy": partial(from_tokens, spacy_small),

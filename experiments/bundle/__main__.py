@@ -23,10 +23,10 @@ from experiments.bundle.teacher import train_teacher
 from experiments.bundle.text import fetch, shards
 from experiments.records import scored, write_result
 from experiments.reproduce.plan import CROSSNER
-from support.bundled.forward import NumpyBdryBot
-from support.bundled.weights import BUNDLED, read_weights
 from support.datasets.splits import load_test
-from support.inference.saved import load_model, save_model
+from support.models.folder import BUNDLED, read_weights
+from support.models.forward import NumpyBdryBot
+from support.models.saved import load_model, save_model
 from support.system.command import command
 from support.system.download import data_folder
 from support.system.machine import choose_device

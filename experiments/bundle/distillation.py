@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 from bdry import BdryBot
-from data import Batch, Found, Sentence, teacher_steps
+from data import Batch, Floats, Found, Sentence, as_array, teacher_steps, to_tensor
 from detect import Detector
 from experiments.bundle.labelled import conform
-from support.inference.tagger import in_batches
-from support.spans.decoding import Floats, as_array, span_probabilities
-from support.spans.windows import without_overlaps
+from support.detection.candidates import span_probabilities
+from support.detection.windows import without_overlaps
+from support.models.tagger import in_batches
 from support.system.files import atomic
-from support.system.machine import cpu_has_bfloat16, to_device
+from support.system.machine import cpu_has_bfloat16
 
 LEAST = 0.01  # a less probable span is not kept
 
@@ -98,6 +98,6 @@ class Student(BdryBot):
         counts = np.zeros((B, N, N + 1), np.float32)
         for sentence, table in zip(batch.sentences, counts, strict=True):
             expected_steps(sentence, table)
-        weights = to_device(torch.from_numpy(counts), h.device)
+        weights = to_tensor(counts, h.device)
         log_p = self.point(batch, x, h, torch.arange(N, device=h.device).expand(B, N))
         return -(weights * log_p.where(weights > 0, 0)).sum() / B

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bdry import BdryBot
 from data import Sentence, Span, read_corpus
-from support.adaptation.self_training import PseudoLabelled, answers
 from support.datasets.splits import load_splits
 from support.readers.tags import tags_to_spans
+from support.training.self_training import PseudoLabelled, answers
 
 SURE = 0.9  # a word less surely plain than this may be a name that its labels miss
 TITLE = re.compile(

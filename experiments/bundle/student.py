@@ -11,9 +11,10 @@ from bdry import BdryBot, Config, InputLayer
 from data import Sentence, Vocabulary, common_characters
 from experiments.bundle.distillation import Student
 from experiments.bundle.variation import Names, vary
-from support.inference.bert import import_transformers
-from support.inference.saved import save_model
-from support.training import Lessons, Settings
+from support.models.bert import import_transformers
+from support.models.saved import save_model
+from support.training.settings import Settings
+from support.training.stages import Lessons
 from train import train
 
 WATCHED = "conll03"  # the corpus whose dev score is logged. It chooses nothing

@@ -6,8 +6,8 @@ from pathlib import Path
 from bdry import BdryBot, Config, InputLayer
 from data import Sentence
 from experiments.bundle.variation import recase
-from support.inference.bert import Bert
-from support.training import Settings
+from support.models.bert import Bert
+from support.training.settings import Settings
 from train import train
 
 # Sentences of each set.

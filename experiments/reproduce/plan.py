@@ -5,7 +5,7 @@ from typing import Any
 
 from bdry import BdryBot
 from experiments.baselines import neural
-from support.training import Make
+from support.models.tagger import Make
 
 ONE, THREE = (1,), (1, 2, 3)
 CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")

@@ -15,8 +15,8 @@ from experiments.reproduce.lower_case import in_lower_case
 from experiments.reproduce.plan import OPTIONAL, plan
 from experiments.reproduce.sentinel import best_penalty, with_penalty
 from support.datasets.splits import load_splits, load_test
-from support.inference.saved import load_model
-from support.inference.tagger import predict
+from support.models.saved import load_model
+from support.models.tagger import predict
 from support.system.download import data_folder
 from support.system.machine import choose_device
 from support.training.run import commit, read_record

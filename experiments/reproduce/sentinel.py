@@ -8,7 +8,7 @@ from torch import Tensor
 from bdry import BdryBot
 from data import Found, Sentence
 from metrics import Score, count
-from support.inference.tagger import predict
+from support.models.tagger import predict
 
 PENALTIES = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0)
 

@@ -63,6 +63,7 @@ def speed() -> Table:
             "on `nn.GRU`",
             *ratio(train, "step", "step on nn.GRU"),
         ],
+        ["The same", "on `F.dropout`", *ratio(train, "step", "step on F.dropout")],
         ["The same, GFLOP/s", "a 2048² matrix product", *arithmetic],
         [
             "Training step, `compact`",
@@ -73,11 +74,6 @@ def speed() -> Table:
             "Source-only step, `compact`",
             "an adversarial step",
             *ratio(train, "compact step", "adversarial step"),
-        ],
-        [
-            "Our dropout, values a second",
-            "torch's",
-            *ratio(train, "fast dropout", "dropout"),
         ],
     ]
 

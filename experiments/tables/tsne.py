@@ -11,7 +11,7 @@ from bdry import BdryBot
 from data import Sentence, group_by_length
 from experiments.reproduce.run import trained
 from support.datasets.splits import load_target
-from support.inference.saved import load_model
+from support.models.saved import load_model
 from support.system.command import command
 
 PANELS = {

@@ -21,7 +21,7 @@ NOT_TEXT = {".md", ".py", ".sh", ".log", ".bak", ".pt", ".part", ".lock", ".swp"
 SAMPLES = ("sample/news", "sample/social")
 LICENSED = {
     "ontonotes": "OntoNotes 5.0 is licensed by the Linguistic Data Consortium "
-    "(LDC2013T19). Put your copy, in the CoNLL-2012 layout, at "
+    "(LDC2013T19). Put your copy, in the CoNLL-2012 form, at "
     "{folder}/{{train,development,test}}/**/*gold_conll",
     "bbn": "BBN is licensed by the Linguistic Data Consortium (LDC2005T33). Put your "
     "copy, in AFET's JSON lines, at {folder}/train.json and test.json",

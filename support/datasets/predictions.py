@@ -12,10 +12,10 @@ from os.path import commonprefix
 from pathlib import Path
 
 from data import Sentence, Span
-from support.datasets.splits import layout_of, load_test
+from support.datasets.splits import load_test, reading_options
 from support.readers.formats import read_labelled
 from support.readers.tags import Record
-from support.system.command import Parser, add_layout_flags, column_pair
+from support.system.command import Parser, add_reading_flags, column_pair
 
 Spans = list[list[Span]]
 Place = tuple[int, int, int, int]
@@ -103,17 +103,17 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
         help="in place of --columns for the predictions, as for `token gold predicted`",
     )
     add("--predicted-as", metavar="FORM", help="in place of --read-as for them")
-    add_layout_flags(parser)
+    add_reading_flags(parser)
     return parser.parse_args(argv)
 
 
 def read_systems(flags: argparse.Namespace) -> tuple[list[Sentence], list[Spans]]:
     """The gold sentences, and the spans of the one or two systems."""
-    layout = layout_of(flags)
-    gold, systems = load_test(flags.gold, **layout), []
-    layout["columns"] = flags.predicted_columns or flags.columns
-    layout["read_as"] = flags.predicted_as or flags.read_as
+    reading = reading_options(flags)
+    gold, systems = load_test(flags.gold, **reading), []
+    reading["columns"] = flags.predicted_columns or flags.columns
+    reading["read_as"] = flags.predicted_as or flags.read_as
     for path in filter(None, (flags.predicted, flags.against)):
-        found = read_labelled(path, **layout, predicted=True)
+        found = read_labelled(path, **reading, predicted=True)
         systems.append(align(gold, found, path))
     return gold, systems

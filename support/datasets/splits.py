@@ -9,9 +9,9 @@ from typing import Any
 
 from data import Sentence, read_corpus
 from support.datasets.corpora import is_named, locate
+from support.readers.formats import read_tokens
 from support.readers.lines import reporting_once
-from support.readers.records import Layout
-from support.readers.unlabelled import read_tokens
+from support.readers.records import Reading
 
 log = logging.getLogger("bdrybot")
 
@@ -28,21 +28,21 @@ class Splits:
         self.names[part] = " and ".join(filter(None, [self.names.get(part), name]))
 
 
-def layout_of(options: Any) -> dict[str, Any]:
+def reading_options(options: Any) -> dict[str, Any]:
     """read_corpus's arguments, from a command's flags or a run's settings."""
     keys = ("encoding", "columns", "tag_names", "read_as", "text_column")
     return {key: getattr(options, key, None) for key in keys}
 
 
-def meant_for(source: str, layout: dict[str, Any], labelled: bool) -> dict[str, Any]:
+def meant_for(source: str, reading: dict[str, Any], labelled: bool) -> dict[str, Any]:
     """We know a named corpus's form, and --read-as text can only mean the target."""
-    other = is_named(source) or (labelled and layout.get("read_as") == "text")
-    return layout | {"read_as": None} if other else layout
+    other = is_named(source) or (labelled and reading.get("read_as") == "text")
+    return reading | {"read_as": None} if other else reading
 
 
-def read_files(paths: Sequence[Path], **layout: Any) -> list[Sentence]:
+def read_files(paths: Sequence[Path], **reading: Any) -> list[Sentence]:
     with reporting_once():
-        return [sentence for path in paths for sentence in read_corpus(path, **layout)]
+        return [sentence for path in paths for sentence in read_corpus(path, **reading)]
 
 
 def describe(sentences: Sequence[Sentence]) -> str:
@@ -64,7 +64,7 @@ def hold_out(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]
     )
 
 
-def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
+def load_splits(sources: Sequence[str], **reading: Any) -> Splits:
     """Join the corpora part by part. One without a dev set gives up some training."""
     splits = Splits()
     sources = [sources] if isinstance(sources, str | Path) else sources
@@ -72,7 +72,7 @@ def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
         parts = locate(source)
         if "train" not in parts:
             raise ValueError(f"{source} has no training set; it can only be scored")
-        own = meant_for(source, layout, labelled=True)
+        own = meant_for(source, reading, labelled=True)
         read = {part: read_files(paths, **own) for part, paths in parts.items()}
         if "dev" not in read:
             log.info("%s: holding out a tenth of it as the dev set", source)
@@ -91,25 +91,25 @@ def load_splits(sources: Sequence[str], **layout: Any) -> Splits:
     return splits
 
 
-def load_test(source: str, **layout: Any) -> list[Sentence]:
+def load_test(source: str, **reading: Any) -> list[Sentence]:
     """A corpus's test set, or all of a lone file."""
     parts = locate(source)
     if "test" not in parts and Path(source).expanduser().is_dir():
         raise ValueError(f"{source} has no test set; name one of its files instead")
-    own = meant_for(source, layout, labelled=True)
+    own = meant_for(source, reading, labelled=True)
     gold = read_files(parts.get("test") or parts["train"], **own)
     if not any(sentence.spans for sentence in gold):
         log.warning("%s has no mentions, so every score will be 0", source)
     return gold
 
 
-def load_target(source: str, **layout: Any) -> Splits:
+def load_target(source: str, **reading: Any) -> Splits:
     """Text to adapt to, which never carries labels, and a test set if there is one."""
     parts = locate(source)
     part = next(part for part in ("train", "dev", "test") if part in parts)
     if part != "train":
         log.warning("%s has no training text: adapting on its %s text", source, part)
-    own = Layout("target", **meant_for(source, layout, labelled=False))
+    own = Reading("target", **meant_for(source, reading, labelled=False))
     with reporting_once():
         text = [Sentence(t) for path in parts[part] for t in read_tokens(path, own)]
     if not text:
@@ -118,7 +118,7 @@ def load_target(source: str, **layout: Any) -> Splits:
     log.info("%s target: %s", source, f"{len(text):,} sentences, {tokens:,} tokens")
     splits = Splits(text)
     try:
-        test = read_files(parts.get("test", []), **meant_for(source, layout, True))
+        test = read_files(parts.get("test", []), **meant_for(source, reading, True))
         splits.add("test", test, f"the test set of {source}")
     except ValueError as error:
         log.warning("the target's test set will not be scored: %s", error)

@@ -1,1 +1,1 @@
-"""What surrounds the detector: its command, its server and its page."""
+"""Around the detector: windows, candidates, known names, its command and server."""

@@ -22,9 +22,9 @@ from support.detection.documents import (
     as_json,
     read_documents,
 )
+from support.detection.mentions import sentence_of
 from support.readers.lines import naming, read_lines
-from support.readers.tokeniser import read
-from support.system.command import Parser, add_layout_flags, command
+from support.system.command import Parser, add_reading_flags, command
 
 log = logging.getLogger("bdrybot")
 
@@ -57,7 +57,7 @@ def make_parser() -> Parser:
     add("--host", default="127.0.0.1", help="with --serve (default: this machine only)")
     add("--port", type=int, default=8000, help="with --serve; 0 picks a free one")
     add("--device", default="cpu", help="cpu or cuda")
-    add_layout_flags(parser)
+    add_reading_flags(parser)
     return parser
 
 
@@ -95,13 +95,13 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
     if not flags.files and sys.stdin.isatty():
         keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         log.info("reading standard input; end with %s, or see --help", keys)
-    layout = {"read_as": flags.read_as, "text_column": flags.text_column}
+    reading = {"read_as": flags.read_as, "text_column": flags.text_column}
     try:
         for name in flags.files or ["-"]:
             if markup != markup_of(name, flags.markup):
                 flush()
                 markup = markup_of(name, flags.markup)
-            found = read_documents(name, flags.lines, flags.encoding, flush, **layout)
+            found = read_documents(name, flags.lines, flags.encoding, flush, **reading)
             for document in found:
                 pending.append(document)
                 size += 20 + sum(len(str(value)) for value in document.values())
@@ -115,8 +115,7 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
 
 def draw(detector: Detecting, flags: argparse.Namespace) -> None:
     if markup := markup_of("", flags.markup):
-        tokens = next((words.without_emoji for words in read(flags.text, markup)), [])
-        heat_map = detector.heat_map_tokens(tokens)
+        heat_map = detector.heat_map_tokens(sentence_of(flags.text, markup))
     else:
         heat_map = detector.heat_map(flags.text)
     flags.svg.expanduser().write_text(heat_map.svg(), "utf-8")
@@ -152,7 +151,7 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
 
             serve(detector, flags.host, flags.port)
         elif flags.score:
-            from support.detection.errors import score_corpus
+            from support.detection.scoring import score_corpus
 
             score_corpus(detector, flags)
         else:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
+from data import Found, Span
 from support.detection.heat_map import HeatMap
 from support.readers.tables import with_fields
-from support.readers.tags import Found, Span
 
 CHUNK = 300_000  # characters of a stream that are decoded together
 FLOOR = 0.01  # the least probable candidate, by default

@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from support.readers.formats import find_form
+from support.readers.formats import find_form, read_texts
 from support.readers.json_values import records
 from support.readers.lines import BadLine, Stream, naming, read_lines
-from support.readers.records import Layout
+from support.readers.records import Reading
 from support.readers.tags import spans_to_tags
-from support.readers.tokeniser import read
-from support.readers.unlabelled import read_texts
+from support.text.tokeniser import read
 
 Document = dict[str, Any]  # "text", and whatever else its JSON line held
 Idle = Callable[[], None]
@@ -53,17 +52,17 @@ def read_documents(
 ) -> Iterator[Document]:
     """Each record of JSON or of a table, else each line or the whole. "-" is a pipe."""
     path = Path(name).expanduser()
-    layout = Layout("lines" if by_line else "documents", encoding, **given)
+    reading = Reading("lines" if by_line else "documents", encoding, **given)
     source = io.BufferedReader(StandardInput(idle)) if name == "-" else path
     with naming("standard input" if name == "-" else name):
-        lines, layout = find_form(read_lines(source, encoding, ""), path, layout)
+        lines, reading = find_form(read_lines(source, encoding, ""), path, reading)
         found: Iterable[tuple[int, Document]]
-        if layout.separator:
-            found = (r for line in lines for r in records([line], layout.text_column))
-        elif layout.form == "json":
-            found = read_texts(limited(lines), layout)
-        elif layout.table or by_line:
-            found = read_texts(lines, layout)
+        if reading.separator:
+            found = (r for line in lines for r in records([line], reading.text_column))
+        elif reading.form == "json":
+            found = read_texts(limited(lines), reading)
+        elif reading.table or by_line:
+            found = read_texts(lines, reading)
         else:
             found = [(1, {"text": "".join(line for _, line in limited(lines))})]
         for number, record in found:

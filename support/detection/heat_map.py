@@ -2,6 +2,14 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import Any
+
+import numpy as np
+
+from data import Sentence, greedy
+from support.detection.candidates import point
+from support.detection.windows import CORE, MARGIN
+from support.models.tagger import in_batches
 
 CELL, LETTER = 26, 8  # pixels
 LONGEST_LABEL = 18
@@ -23,10 +31,8 @@ class HeatMap:
     def svg(self) -> str:
         columns = [*self.tokens, "inactive"]
         margin = 16 + LETTER * min(max(map(len, columns)), LONGEST_LABEL)
-        width, height = (
-            margin + CELL * len(columns) + 40,
-            margin + CELL * len(self.starts) + 8,
-        )
+        width = margin + CELL * len(columns) + 40
+        height = margin + CELL * len(self.starts) + 8
         parts = [
             '<svg xmlns="http://www.w3.org/2000/svg" '
             f'width="{width}" height="{height}" '
@@ -39,9 +45,8 @@ class HeatMap:
             place = f"translate({x},{margin - 6}) rotate(-55)"
             style = ' font-style="italic"' if j == len(self.tokens) else ""
             parts.append(f'<text transform="{place}"{style}>{label(word)}</text>')
-        for m, (start, row) in enumerate(
-            zip(self.starts, self.probabilities, strict=True)
-        ):
+        for m, row in enumerate(self.probabilities):
+            start = self.starts[m]
             y, word = margin + CELL * m, label(self.tokens[start])
             parts.append(
                 f'<text x="{margin - 6}" y="{y + 17}" text-anchor="end">{word}</text>'
@@ -55,3 +60,17 @@ class HeatMap:
                     f"<title>{row[j]:.3f}</title></rect>"
                 )
         return "\n".join([*parts, "</svg>\n"])
+
+
+def pointer_map(model: Any, tokens: list[str]) -> HeatMap:
+    """A row for each word that decoding stops at, in the sentence's first window."""
+    shown = tokens[: CORE + 2 * MARGIN]
+
+    def read(batch: Any) -> list[list[tuple[int, list[float]]]]:
+        log_p = point(model, batch)[0]
+        inside = {n for i, j, _ in greedy(log_p)[0] for n in range(i + 1, j + 1)}
+        rows = enumerate(np.exp(log_p[0]).tolist())
+        return [[(n, row) for n, row in rows if n not in inside]]
+
+    rows = dict(in_batches(model, [Sentence(shown)], read)[0])
+    return HeatMap(shown, list(rows), list(rows.values()), len(tokens) > len(shown))

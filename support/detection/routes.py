@@ -10,7 +10,8 @@ from itertools import islice
 from typing import Any
 
 from support.detection.detecting import FLOOR, Detecting, annotate
-from support.readers.tokeniser import read, split_sentences
+from support.detection.mentions import sentence_of
+from support.text.tokeniser import read, split_sentences
 
 Json = dict[str, Any]
 LARGEST_REPLY = 50_000_000  # characters of candidates, with a floor below the default
@@ -77,11 +78,8 @@ def split(detector: Detecting, request: Json) -> Json:
 
 def heat_map(detector: Detecting, request: Json) -> Json:
     index = request["sentence"] if type(request.get("sentence")) is int else 0
-    found = enumerate(read(text_of(request), markup_of(request)))
-    tokens = next((words.without_emoji for i, words in found if i == index), None)
-    if index and tokens is None:
-        raise ValueError(f"the text has no sentence {index}; they are counted from 0")
-    result = detector.heat_map_tokens(tokens or [])
+    tokens = sentence_of(text_of(request), markup_of(request), index)
+    result = detector.heat_map_tokens(tokens)
     return vars(result) | {"svg": result.svg()}
 
 

@@ -17,8 +17,8 @@ from urllib.parse import urlsplit
 from support import VERSION
 from support.detection.detecting import Detecting
 from support.detection.routes import ROUTES
+from support.models.tagger import CHECK
 from support.readers.json_values import FINITE
-from support.system.groups import CHECK
 
 log = logging.getLogger("bdrybot")
 

@@ -1,1 +1,1 @@
-"""Text and labelled files to tokens and spans, without torch."""
+"""Each form of file, labelled or not, as tokens and spans or as documents."""

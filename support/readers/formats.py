@@ -3,20 +3,21 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, tee
 from pathlib import Path
 
-from support.readers.json_values import JSON, RECORD, UNDECIDED, is_record
-from support.readers.layout import TITLE_LINES, column, find_separator
+from support.readers.columns import TITLE_LINES, column, find_separator
+from support.readers.json_values import JSON, RECORD, UNDECIDED, is_record, records
 from support.readers.lines import BadLine, Lines, Stream, naming, note, read_lines
 from support.readers.read_columns import read_columns
 from support.readers.read_inline import has_names, joined_by, read_brackets, read_joined
-from support.readers.read_json import read_json
+from support.readers.read_json import TOKEN_KEYS, holds, one_of, own_tokens, read_json
 from support.readers.read_ontonotes import is_ontonotes, read_ontonotes
-from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Layout, Notes
-from support.readers.tables import NO_COLUMN, Table, find_table, read_table
+from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Notes, Reading
+from support.readers.tables import NO_COLUMN, Json, Table, find_table, read_table
 from support.readers.tags import Record
+from support.text.tokeniser import read
 
 DETECTING = ("documents", "lines")  # the uses that want no labels
 TABLES = ("table", "unquoted-table")
@@ -24,6 +25,7 @@ TAGGED = {"columns": read_columns, "joined": read_joined, "ontonotes": read_onto
 READERS = {"json": read_json, "brackets": read_brackets, **TAGGED}
 HEAD, TABLE_HEAD = 1000, 50  # lines that decide the form
 PREVIEW = 20 * LONGEST_SENTENCE  # lines after which missing breaks are refused
+LONGEST_POST = 100  # tokens; a longer line of plain text is split into sentences
 FOREIGN = re.compile(
     r"#FORMAT=Web|T\d+\t\S+ \d+ \d+[\t;]|\s*<(\?xml|!DOCTYPE|DOC\b)|.*<(ENAMEX|START:)"
 )
@@ -34,63 +36,65 @@ NO_LABELS = (
 )
 
 
-def tagged_form(head: Lines, layout: Layout) -> Layout | None:
+def tagged_form(head: Lines, reading: Reading) -> Reading | None:
     """The forms that give each token a tag."""
-    name, first = layout.read_as, head[0][0]
+    name, first = reading.read_as, head[0][0]
     lines = [line[:10_000].rstrip("\r\n") for _, line in head]
-    if name == "ontonotes" or (not name and is_ontonotes(lines, layout.columns)):
-        return layout._replace(form="ontonotes")
+    if name == "ontonotes" or (not name and is_ontonotes(lines, reading.columns)):
+        return reading._replace(form="ontonotes")
     if name in ("joined", None) and (mark := joined_by(lines, forced=bool(name))):
-        return layout._replace(form="joined", separator=mark)
+        return reading._replace(form="joined", separator=mark)
     if not name and FOREIGN.match(lines[0][:1000]):
         raise BadLine(first, "WebAnno, brat and XML are not read; see --read-as")
-    separator = find_separator(lines, bool(name or layout.columns or layout.tag_names))
+    separator = find_separator(
+        lines, bool(name or reading.columns or reading.tag_names)
+    )
     if separator or name:
-        return layout._replace(form="columns", separator=separator or " ")
+        return reading._replace(form="columns", separator=separator or " ")
     if 2 * sum(bool(re.match(r"\d+(\t[^\t]+){9}$", x)) for x in lines) > len(lines):
         raise BadLine(first, "this is CoNLL-U with no column of entity tags; add one")
     return None
 
 
-def text_form(head: Lines, table: Table | None, layout: Layout) -> str:
+def text_form(head: Lines, table: Table | None, reading: Reading) -> str:
     """Are the lines, or a table's texts, plain or labelled with brackets?"""
-    name, lines = layout.read_as, [line[:10_000] for _, line in head]
-    if name in ("text", "brackets") or layout.use in DETECTING:
+    name, lines = reading.read_as, [line[:10_000] for _, line in head]
+    if name in ("text", "brackets") or reading.use in DETECTING:
         return "brackets" if name == "brackets" else "text"
     lists = 4 * sum(bool(LIST.search(line)) for line in lines) > len(lines)
-    if lists and not name and not (table and layout.use == "target"):
+    if lists and not name and not (table and reading.use == "target"):
         raise BadLine(head[0][0], "lists inside lines: export JSON, or see --read-as")
     texts = column(table.sample, table.text) if table and table.sample else lines
     # Prose has the odd bracket too, and a target is more likely to be prose.
-    least = 0.3 if layout.use == "target" else 0.1
+    least = 0.3 if reading.use == "target" else 0.1
     return "brackets" if sum(map(has_names, texts)) >= least * len(texts) else "text"
 
 
-def settle_quotes(table: Table, path: Path, layout: Layout) -> Table:
+def settle_quotes(table: Table, path: Path, reading: Reading) -> Table:
     """Between tabs a quote is often just a quote. Only the whole file can show it."""
-    if table.separator == "\t" and layout.read_as not in TABLES and path.is_file():
+    if table.separator == "\t" and reading.read_as not in TABLES and path.is_file():
         try:
-            deque(read_table(read_lines(path, layout.encoding), table, True), maxlen=0)
+            deque(read_table(read_lines(path, reading.encoding), table, True), maxlen=0)
         except BadLine as error:
             return table._replace(quoted=not isinstance(error.__cause__, csv.Error))
-    return table._replace(quoted=layout.read_as != "unquoted-table")
+    return table._replace(quoted=reading.read_as != "unquoted-table")
 
 
-def decide(filled: Stream, path: Path, layout: Layout) -> Layout:
+def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     """It reads no further than it must, since a pipe may be waiting for an answer."""
-    name, labelled = layout.read_as, layout.use not in DETECTING
+    name, labelled = reading.read_as, reading.use not in DETECTING
     head, start, suffixes = [], "", {suffix.lower() for suffix in path.suffixes}
     while UNDECIDED.fullmatch(start) and (item := next(filled, None)):
         head.append(item)
         start += item[1].strip()[:10_000]
     if name == "json" or not name and (".jsonl" in suffixes or JSON.match(start)):
         by_line = any(is_record(line) for _, line in head[:1])
-        return layout._replace(form="json", separator="\n" if by_line else "")
+        return reading._replace(form="json", separator="\n" if by_line else "")
     # Beside a labelled file, --text-column may be meant for another, such as a target.
-    meant = name or layout.use not in ("labels", "predictions")
-    asked = name in TABLES or bool(layout.text_column and meant)
-    if not head or (layout.use == "lines" and not asked):
-        return layout
+    meant = name or reading.use not in ("labels", "predictions")
+    asked = name in TABLES or bool(reading.text_column and meant)
+    if not head or (reading.use == "lines" and not asked):
+        return reading
     head += islice(filled, HEAD if labelled else TABLE_HEAD)
     for number, line in head[1:TITLE_LINES]:
         if not name and RECORD.match(line[:100_000]):
@@ -98,49 +102,49 @@ def decide(filled: Stream, path: Path, layout: Layout) -> Layout:
             raise BadLine(head[0][0], cause)
     sure, table = asked or (not name and bool(suffixes & {".csv", ".tsv"})), None
     if sure or (labelled and not name):
-        table = find_table(head[:TABLE_HEAD], layout.text_column, sure)
+        table = find_table(head[:TABLE_HEAD], reading.text_column, sure)
     tags = name in TAGGED or not (name or (table and table.holds_texts()))
-    if labelled and tags and (tagged := tagged_form(head, layout)):
+    if labelled and tags and (tagged := tagged_form(head, reading)):
         return tagged
     if sure and not table:
         raise BadLine(head[0][0], NO_COLUMN)
     if table and (chosen := table.names[table.text]).lower() != "text":
         note(path, f"the text is in the column {chosen!r}", 0)
-    table = table and settle_quotes(table, path, layout)
-    return layout._replace(form=text_form(head, table, layout), table=table)
+    table = table and settle_quotes(table, path, reading)
+    return reading._replace(form=text_form(head, table, reading), table=table)
 
 
-def find_form(lines: Stream, path: Path, layout: Layout) -> tuple[Stream, Layout]:
+def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Reading]:
     """The one place where a form is chosen. The lines come back unread."""
-    forms = ["text", *TABLES, *(["json"] if layout.use in DETECTING else READERS)]
-    if layout.read_as not in (None, *forms):
+    forms = ["text", *TABLES, *(["json"] if reading.use in DETECTING else READERS)]
+    if reading.read_as not in (None, *forms):
         raise ValueError(f"--read-as takes one of these here: {', '.join(forms)}")
-    if layout.columns and (min(layout.columns) < 1 or len(set(layout.columns)) < 2):
+    if reading.columns and (min(reading.columns) < 1 or len(set(reading.columns)) < 2):
         raise ValueError("--columns takes two different columns, counted from 1")
     lines, ahead = tee(lines)
-    return lines, decide((item for item in ahead if item[1].strip()), path, layout)
+    return lines, decide((item for item in ahead if item[1].strip()), path, reading)
 
 
-def read_records(stream: Stream, path: Path, layout: Layout) -> list[Record]:
-    if layout.form == "text":
+def read_records(stream: Stream, path: Path, reading: Reading) -> list[Record]:
+    if reading.form == "text":
         empty = not any(line.strip() for _, line in stream)
         raise BadLine(1, "the file is empty" if empty else NO_LABELS)
-    if layout.table:
-        rows = read_table(stream, layout.table, not layout.read_as)
+    if reading.table:
+        rows = read_table(stream, reading.table, not reading.read_as)
         stream = ((number, row["text"]) for number, row in rows)
     stream = ((number, line.rstrip("\n")) for number, line in stream)
-    lines, read = list(islice(stream, PREVIEW)), READERS[layout.form]
+    lines, reader = list(islice(stream, PREVIEW)), READERS[reading.form]
     if len(lines) == PREVIEW and all(line.strip() for _, line in lines[HEAD:]):
         try:  # rather than read gigabytes only to refuse them
-            read(lines, layout, Counter())
+            reader(lines, reading, Counter())
         except BadLine as error:
             if TOO_LONG in error.args:  # any other fault may be the preview's own
                 raise
     notes: Notes = Counter()
-    records = read([*lines, *stream], layout, notes)
+    found = reader([*lines, *stream], reading, notes)
     for what, count in notes.items():
         note(path, what, count)
-    return records
+    return found
 
 
 def read_labelled(
@@ -148,22 +152,68 @@ def read_labelled(
     encoding: str | None,
     columns: tuple[int, int] | None,
     tag_names: Sequence[str] | None,
-    predicted: bool = False,
-    *,
     read_as: str | None = None,
     text_column: str | None = None,
+    predicted: bool = False,
 ) -> list[Record]:
     use, path = "predictions" if predicted else "labels", path.expanduser()
-    layout = Layout(use, encoding, columns, tag_names, read_as, text_column)
+    reading = Reading(use, encoding, columns, tag_names, read_as, text_column)
     with naming(path):
-        lines, layout = find_form(read_lines(path, encoding), path, layout)
-        if not (records := read_records(lines, path, layout)):
+        lines, reading = find_form(read_lines(path, encoding), path, reading)
+        if not (found := read_records(lines, path, reading)):
             raise BadLine(1, "the file is empty; it holds no sentences")
-        tokens = sum(len(tokens) for tokens, _ in records)
-        inside = sum(last - first + 1 for _, spans in records for first, last in spans)
+        tokens = sum(len(tokens) for tokens, _ in found)
+        inside = sum(last - first + 1 for _, spans in found for first, last in spans)
         # A few sentences may be dense by chance, and a list of names is all mentions.
         dense = inside == tokens or inside > 0.9 * tokens > 200
-        if dense and tokens > 4 * len(records) + 5 and not (predicted or read_as):
+        if dense and tokens > 4 * len(found) + 5 and not (predicted or read_as):
             cause = f"{inside:,} of {tokens:,} tokens lie inside mentions: word classes"
             raise BadLine(1, f"{cause} or phrases? If they are names, pass --read-as")
-    return records
+    return found
+
+
+def read_texts(lines: Stream, reading: Reading) -> Iterator[tuple[int, Json]]:
+    """Each record, row or line, with the line on which it starts."""
+    if reading.table:
+        return read_table(lines, reading.table, not reading.read_as)
+    if reading.form == "json":
+        return records(list(lines), reading.text_column)
+    return ((number, {"text": line.rstrip("\r\n")}) for number, line in lines)
+
+
+def split_text(number: int, record: Json) -> list[list[str]]:
+    text, tokens = record.get("text"), one_of(number, record, TOKEN_KEYS)
+    if tokens is not None and holds(tokens, str):
+        return [[token for token in tokens if token.strip()]]
+    if not isinstance(text, str):
+        raise BadLine(number, 'the record has no "tokens" or "text"; see --text-column')
+    parts = [words.tokens for words in read(text)]
+    whole = [token for part in parts for token in part]
+    if tokens:
+        try:
+            whole = [text[a:b] for a, b in own_tokens(number, text, tokens)]
+        except (TypeError, LookupError, AttributeError) as error:
+            raise BadLine(number, "tokens in no form that we read") from error
+    return [whole] if len(whole) <= LONGEST_POST else parts
+
+
+def read_tokens(path: Path, reading: Reading) -> list[list[str]]:
+    """A labelled file's tokens, or each record, row or line of any other, tokenised."""
+    with naming(path):
+        lines, reading = find_form(read_lines(path, reading.encoding), path, reading)
+        if reading.form not in ("text", "json"):
+            try:
+                return [tokens for tokens, _ in read_records(lines, path, reading)]
+            except BadLine:  # brackets that are no labels are still good prose
+                if reading.form != "brackets" or reading.read_as == "brackets":
+                    raise
+                lines = read_lines(path, reading.encoding)
+        if reading.form != "json":
+            note(path, "no labels, so it is read as plain text", 0)
+        result: list[list[str]] = []
+        for number, record in read_texts(lines, reading):
+            rows = split_text(number, record)
+            if any(len(row) > LONGEST_SENTENCE for row in rows):
+                raise BadLine(number, TOO_LONG)
+            result += filter(None, rows)
+    return result

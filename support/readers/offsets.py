@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from support.readers import tokeniser
+from data import Span
 from support.readers.lines import BadLine
 from support.readers.records import Notes, finish, flatten
-from support.readers.tags import Record, Span
-from support.readers.view import View
+from support.readers.tags import Record
+from support.text import tokeniser
+from support.text.view import View
 
 BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
 ATTACHED = re.compile(r"[^\W\d]{2}[,!?]+(\s|$)|[^\W\d]{3}\.\s*$")

@@ -3,10 +3,10 @@
 import re
 from itertools import groupby, pairwise
 
-from support.readers import layout as find
-from support.readers.layout import TITLE_LINES, Row, column, is_tag, split, usual_width
+from support.readers import columns as find
+from support.readers.columns import TITLE_LINES, Row, column, is_tag, split, usual_width
 from support.readers.lines import BadLine, Lines
-from support.readers.records import Layout, Notes, Tagged, from_tags
+from support.readers.records import Notes, Reading, Tagged, from_tags
 from support.readers.tags import Record
 
 Rows = list[tuple[int, Row]]  # an empty row ends a sentence
@@ -104,8 +104,8 @@ def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]
     return [filled[a:b] for a, b in pairwise([*sorted(starts), len(filled)]) if a < b]
 
 
-def read_columns(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
-    separator = layout.separator
+def read_columns(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
+    separator = reading.separator
     header, rows = take_header(split_lines(lines, separator, notes), notes)
     if separator != " ":  # a last column may be mostly empty, as sentence numbers are
         for _, row in rows:
@@ -113,7 +113,7 @@ def read_columns(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
     if not (body := find.without_comments([row for _, row in rows])):
         return []
     first, width = next(number for number, row in rows if row), usual_width(body)
-    if columns := layout.columns:
+    if columns := reading.columns:
         token, tag = columns[0] - 1, columns[1] - 1
         if max(columns) > width:
             raise BadLine(first, f"--columns names column {max(columns)} of {width}")
@@ -130,4 +130,4 @@ def read_columns(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
     ]
     if len(sentences) > 50 and all(len(sentence) == 1 for sentence in sentences):
         raise BadLine(first, "every token is a sentence; is the file double-spaced?")
-    return from_tags(sentences, layout, notes)
+    return from_tags(sentences, reading, notes)

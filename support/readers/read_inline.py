@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from support.readers.lines import BadLine, Lines
 from support.readers.offsets import BETWEEN_SPACES, Marked, from_offsets, in_code_points
-from support.readers.records import Layout, Notes, Tagged, from_tags
+from support.readers.records import Notes, Reading, Tagged, from_tags
 from support.readers.tags import Record, parse_tag
 
 BRACKETED = re.compile(r"(?<!\\)\[[^\[\]]{0,200}?[^\W\d][^\[\]]{0,200}\]")
@@ -39,8 +39,8 @@ def joined_by(head: Sequence[str], forced: bool) -> str | None:
     return None
 
 
-def read_joined(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
-    mark = layout.separator
+def read_joined(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
+    mark = reading.separator
     rows = [(n, BETWEEN_SPACES.findall(line)) for n, line in lines if line.strip()]
     # A token may hold the mark itself, so the fields are counted from the right.
     marks = Counter(item.count(mark) for _, row in rows for item in row)
@@ -53,7 +53,7 @@ def read_joined(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
                 raise BadLine(number, f"{item[:40]!r} needs {fields + 1} fields")
         if parts[0][0] != "-DOCSTART-":
             sentences.append([(number, part[0], part[-1]) for part in parts])
-    return from_tags(sentences, layout, notes)
+    return from_tags(sentences, reading, notes)
 
 
 def has_names(line: str) -> bool:
@@ -96,9 +96,9 @@ def unbracket(number: int, line: str) -> Marked:
     return Marked(number, text, [(start, end, text[start:end]) for start, end in spans])
 
 
-def from_marks(marked: list[Marked], layout: Layout, notes: Notes) -> list[Record]:
+def from_marks(marked: list[Marked], reading: Reading, notes: Notes) -> list[Record]:
     """A system's text is cut only at its spans' ends, which may lie anywhere."""
-    if layout.use != "predictions":
+    if reading.use != "predictions":
         return from_offsets(marked, notes)
     records = []
     for number, text, marks, _ in (in_code_points(record, notes) for record in marked):
@@ -115,9 +115,9 @@ def from_marks(marked: list[Marked], layout: Layout, notes: Notes) -> list[Recor
     return records
 
 
-def read_brackets(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
+def read_brackets(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     notes["mentions from [brackets]"] = 0
     marked = [unbracket(n, line) for n, line in lines if line.strip()]
-    if layout.read_as != "brackets":
+    if reading.read_as != "brackets":
         refuse_types(marked)
-    return from_marks(marked, layout, notes)
+    return from_marks(marked, reading, notes)

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from data import Span
 from support.readers.json_values import records
 from support.readers.lines import BadLine, Lines
 from support.readers.offsets import Marked
 from support.readers.read_inline import from_marks
-from support.readers.records import Layout, Notes, Tagged, finish, flatten, from_tags
+from support.readers.records import Notes, Reading, Tagged, finish, flatten, from_tags
 from support.readers.tables import Json
-from support.readers.tags import Record, Span
-from support.readers.tokeniser import Offsets
+from support.readers.tags import Record
+from support.text.tokeniser import Offsets
 
 TOKEN_KEYS = ("tokens", "words", "tokenized_text")
 TAG_KEYS = ("ner_tags", "tags", "ner", "labels", "label")
@@ -137,11 +138,11 @@ def interpret(
     raise BadLine(number, f"a record needs {need}; this one has {list(record)[:8]}")
 
 
-def read_json(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
+def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     kinds: dict[str, list[Any]] = {"tagged": [], "marked": [], "plain": []}
     tasks: dict[object, set[Span]] = {}  # what each one's first annotator said
-    found = list(records(lines, layout.text_column))
-    predicted = layout.use == "predictions"
+    found = list(records(lines, reading.text_column))
+    predicted = reading.use == "predictions"
     studio = any("annotation_id" in record for _, record in found)
     for place, (number, record) in enumerate(found):
         if predicted and {"text", "mentions"} <= set(record):  # beside the gold ones
@@ -170,5 +171,5 @@ def read_json(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
     if found and not (labelled or predicted):
         raise BadLine(found[0][0], "no record has a mention; were the labels exported?")
     plain = [record for item in kinds["plain"] for record in item]
-    tagged = from_tags(kinds["tagged"], layout, notes)
-    return tagged or plain or from_marks(kinds["marked"], layout, notes)
+    tagged = from_tags(kinds["tagged"], reading, notes)
+    return tagged or plain or from_marks(kinds["marked"], reading, notes)

@@ -1,4 +1,4 @@
-"""OntoNotes' CoNLL-2012 layout: mentions as (TYPE*, *) and (TYPE) in column 11."""
+"""OntoNotes' CoNLL-2012 form: mentions as (TYPE*, *) and (TYPE) in column 11."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from itertools import groupby
 
 from support.readers.lines import BadLine, Lines
 from support.readers.offsets import BETWEEN_SPACES
-from support.readers.records import Layout, Notes, finish, flatten
+from support.readers.records import Notes, Reading, finish, flatten
 from support.readers.tags import Record
 
 # Not names. The papers' mention counts come out only without them.
@@ -22,8 +22,8 @@ def is_ontonotes(head: Sequence[str], columns: tuple[int, int] | None) -> bool:
     return 2 * sum(bool(BRACKETS.fullmatch(cell)) for cell in cells) > len(rows)
 
 
-def read_ontonotes(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
-    word, column = (i - 1 for i in layout.columns or COLUMNS)
+def read_ontonotes(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
+    word, column = (i - 1 for i in reading.columns or COLUMNS)
     records = []
     for is_sentence, block in groupby(lines, lambda x: x[1].strip()[:1] not in "#"):
         if not is_sentence:
@@ -47,7 +47,7 @@ def read_ontonotes(lines: Lines, layout: Layout, notes: Notes) -> list[Record]:
             tokens.append(row[word])
         if opened:
             raise BadLine(opened[0][2], "a mention opens here and never closes")
-        if layout.use != "predictions":
+        if reading.use != "predictions":
             spans = flatten(rows[0][0], spans, notes)
         records += finish(rows[0][0], tokens, spans, notes)
     return records

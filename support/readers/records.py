@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from data import Span
 from support.readers.lines import BadLine
 from support.readers.tables import Table
-from support.readers.tags import Record, Span, parse_tag, standard_tags, tags_to_spans
+from support.readers.tags import Record, parse_tag, standard_tags, tags_to_spans
 
 LONGEST_SENTENCE = 2000  # tokens; the pointer's work grows with its square
 Notes = Counter[str]  # what was repaired or dropped, and how often
@@ -19,7 +20,7 @@ TOO_LONG = (
 )
 
 
-class Layout(NamedTuple):
+class Reading(NamedTuple):
     """Why a file is read, what the user says of it, and what find_form decided."""
 
     use: str  # labels, predictions, target, documents or lines
@@ -68,12 +69,12 @@ def finish(at: int, tokens: list[str], spans: list[Span], notes: Notes) -> list[
     return [(tokens, spans)] if tokens else []
 
 
-def from_tags(sentences: list[Tagged], layout: Layout, notes: Notes) -> list[Record]:
+def from_tags(sentences: list[Tagged], reading: Reading, notes: Notes) -> list[Record]:
     lines = defaultdict(list)
     for sentence in sentences:
         for number, _, tag in sentence:
             lines[tag].append(number)
-    spelled = standard_tags(lines, layout.tag_names)
+    spelled = standard_tags(lines, reading.tag_names)
     words = [token for sentence in sentences for _, token, _ in sentence]
     code = re.match(r"[a-z]{2,3}(-[a-z-]+)?:(?=.)", words[0]) if words[1:] else None
     prefix = code[0] if code and all(w.startswith(code[0]) for w in words) else ""

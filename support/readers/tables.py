@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, product
 from typing import Any, NamedTuple
 
-from support.readers.layout import TITLE_LINES, Row, column, holds_tags, usual_width
+from support.readers.columns import TITLE_LINES, Row, column, holds_tags, usual_width
 from support.readers.lines import LONGEST_LINE, BadLine, Lines, Stream
 
 Json = dict[str, Any]

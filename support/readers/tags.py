@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from data import Span
 from support.readers.lines import BadLine
 
-Span = tuple[int, int]  # a mention's first and last token, from 0, both included
-Found = tuple[int, int, float]  # a predicted span and its probability
 Record = tuple[list[str], list[Span]]  # a sentence's tokens and mentions
 
 # BILOU's and BMES's letters, as BIOES spells them.

@@ -75,7 +75,7 @@ def column_pair(text: str) -> tuple[int, int]:
     return token, tag
 
 
-def add_layout_flags(parser: argparse.ArgumentParser) -> None:
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading files").add_argument
     add("--encoding", help="of the input files, if not UTF-8 or UTF-16")
     add(

@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+
+from support.compat import moved_names
 
 log = logging.getLogger("bdrybot")
+__getattr__ = moved_names("system.machine.")
 
 
 def cpuinfo() -> str:
@@ -51,11 +53,6 @@ def one_thread_after_fork() -> None:
     """A child lacks its parent's OpenMP threads, and would wait for them for ever."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-
-
-def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """On CUDA without waiting. On Apple's mps that would corrupt a temporary."""
-    return tensor.to(device, non_blocking=device.type == "cuda")
 
 
 def load_checked(path: Path) -> Any:

@@ -1,8 +1,5 @@
-"""What surrounds the training loop: settings, flags, the optimiser and the run."""
+"""Around the training loop: settings, flags, the run; --adapt and --partial."""
 
-from support.training.optimiser import Optimiser
-from support.training.run import Run
-from support.training.settings import Settings
-from support.training.stages import Lessons, Make
+from support.compat import moved_names
 
-__all__ = ["Lessons", "Make", "Optimiser", "Run", "Settings"]
+__getattr__ = moved_names("training.")

@@ -8,10 +8,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from support.system.command import Parser, add_layout_flags
+from at_bdry import ALIGNMENTS
+from support.system.command import Parser, add_reading_flags
 from support.training.resolve import MAY_CHANGE, of_record
 from support.training.run import read_record
-from support.training.settings import ALIGNMENTS, FIXED_BY_INIT, RECIPES, Settings, flag
+from support.training.settings import FIXED_BY_INIT, RECIPES, Settings, flag
 
 log = logging.getLogger("bdrybot")
 
@@ -53,7 +54,7 @@ def make_parser() -> Parser:
                 f" [{default[0] if isinstance(default, tuple) else default}]"
             )
         add(flag(spec.name), **options | SPECIAL.get(spec.name, {}))
-    add_layout_flags(parser)
+    add_reading_flags(parser)
     return parser
 
 

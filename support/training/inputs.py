@@ -9,9 +9,9 @@ from torch import Tensor
 
 from bdry import InputLayer
 from data import Sentence, Vocabulary, common_characters, spellings
-from support.bundled.weights import read_weights, word_vectors
 from support.datasets.vectors import locate_vectors, read_vectors
-from support.inference.bert import Bert
+from support.models.bert import Bert
+from support.models.folder import read_weights, word_vectors
 from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")

@@ -8,7 +8,7 @@ from typing import Any
 
 from data import Sentence
 from support.datasets.corpora import is_named
-from support.inference.saved import opened
+from support.models.folder import opened
 from support.training.settings import FIXED_BY_INIT, Settings, flag
 
 Values = dict[str, Any]
@@ -43,10 +43,8 @@ def of_record(record: Values) -> Values:
 def of_model(folder: str | Path, init: str) -> Values:
     """What --init fixes: the sizes and the vectors."""
     with opened(folder) as (_, description):
-        sizes, vocabulary = (
-            {"toll": False} | description["config"],
-            description["vocabulary"],
-        )
+        sizes = {"toll": False} | description["config"]
+        vocabulary = description["vocabulary"]
         return {k: v for k, v in sizes.items() if hasattr(Settings, k)} | {
             "vectors": init,
             "bert": init if description["bert"] else None,

@@ -4,6 +4,7 @@ After an epoch the best model is written first and the checkpoint second, each
 atomically. A run killed between the two repeats that epoch and writes the same.
 """
 
+import hashlib
 import json
 import logging
 import re
@@ -11,18 +12,19 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
 from data import Sentence
 from metrics import Score
-from support.inference.saved import save_model
-from support.inference.tagger import Tagger
+from support.datasets.corpora import locate
+from support.datasets.splits import reading_options
+from support.models.saved import save_model
+from support.models.tagger import Tagger
+from support.system.download import digest
 from support.system.files import PARTIAL, atomic, write_json
 from support.system.machine import describe_hardware, load_checked, peak_memory_mb
-from support.training.fingerprint import check_data, tokens_fingerprint
-from support.training.optimiser import Optimiser
 from support.training.resolve import Values, of_record, resolve
 from support.training.settings import Settings
 
@@ -34,19 +36,25 @@ FIELDS |= {"scores_before": dict, "added": dict}
 LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
 
 
+class Optimising(Protocol):
+    """What a run keeps of train.py's Optimiser. `average` is the model to save."""
+
+    average: Any
+
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
 def commit() -> str | None:
     root = Path(__file__).parents[2]
     if not (root / ".git").exists():
         return None
     command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--long"]
     try:
-        return (
-            subprocess.run(command, cwd=root, capture_output=True)
-            .stdout.decode()
-            .strip()
-        )
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True)
     except OSError:
         return None
+    return done.stdout.strip()
 
 
 def read_record(folder: Path) -> dict[str, Any] | None:
@@ -94,6 +102,40 @@ def resumed_record(folder: Path, resume: bool) -> Values:
     return record
 
 
+def short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def files_fingerprint(settings: Settings) -> str:
+    """The bytes that training reads, and how. No change to the tokeniser alters it."""
+    sources = [locate(source) for source in settings.data]
+    paths = [p for s in sources for part in ("train", "dev") for p in s.get(part, [])]
+    if settings.target:
+        parts = locate(settings.target)
+        paths += parts.get("train") or parts.get("dev") or parts["test"]
+    options = {k: v for k, v in reading_options(settings).items() if v is not None}
+    hashes = [digest(path, git_blob=False) for path in paths if path.is_file()]
+    return short_hash([hashes, sorted(options.items())])
+
+
+def check_data(
+    folder: Path, record: dict[str, Any], tokens: str, files: str | None
+) -> None:
+    """A file saved again with the same sentences has not changed either."""
+    if record.get("data_fingerprint") == tokens:
+        return
+    if "files_fingerprint" not in record:
+        log.warning(
+            "%s does not record its files, and their sentences are not as they were. "
+            "Unless you changed them, this release only splits them differently",
+            folder,
+        )
+    elif files and record["files_fingerprint"] == files:
+        log.warning("the files are unchanged, but this release reads them differently")
+    else:
+        raise ValueError(f"the data changed since {folder} began; use a new --out")
+
+
 class Run:
     """Opening one checks the folder and resolves the settings. `begin` first writes."""
 
@@ -121,7 +163,7 @@ class Run:
         """
         if files and resumed_record(self.folder, self.resume) != self.record:
             raise ValueError(f"{self.folder} was in use while the data was read")
-        tokens = tokens_fingerprint(sentences)
+        tokens = short_hash([(s.tokens, s.spans) for s in sentences])
         if self.checkpoint.exists():
             check_data(self.folder, self.record, tokens, files)
         for path in self.folder.glob(f"*{PARTIAL}"):
@@ -152,7 +194,7 @@ class Run:
         self.record |= entries
         write_json(self.folder / "metrics.json", self.record)
 
-    def restore(self, optimiser: Optimiser[Any]) -> None:
+    def restore(self, optimiser: Optimising) -> None:
         """Take up the last finished epoch, if there is one."""
         if not self.checkpoint.exists():
             return
@@ -175,16 +217,15 @@ class Run:
         return 1 + scores.index(max(scores))
 
     def end_epoch(
-        self, optimiser: Optimiser[Any], report: dict[str, float], dev: Score
+        self, optimiser: Optimising, report: dict[str, float], dev: Score
     ) -> None:
         epoch = len(self.history) + 1
         self.history.append({"epoch": epoch, **report, "dev": dev.as_dict()})
         if self.best_epoch == len(self.history):
             save_model(optimiser.average, self.folder)
         with atomic(self.checkpoint) as file:
-            torch.save(
-                {"optimiser": optimiser.state_dict(), "history": self.history}, file
-            )
+            state = optimiser.state_dict()
+            torch.save({"optimiser": state, "history": self.history}, file)
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
         self.write(

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
+from at_bdry import ALIGNMENTS
 from bdry import Config
-from support.adaptation.alignment import ALIGNMENTS as ALIGNMENTS
 
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},

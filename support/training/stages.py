@@ -1,4 +1,4 @@
-"""The first stage of training: from settings to a run with its data."""
+"""Before and after the training loop: a run gets its data, and then its scores."""
 
 import logging
 import random
@@ -8,25 +8,28 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bdry import Config, InputLayer
+from at_bdry import HIDING, WEIGHTING
 from data import Sentence
-from support.adaptation.alignment import HIDING, WEIGHTING
-from support.adaptation.partial import completed, missing_mentions, warn_if_partial
-from support.adaptation.self_training import SelfTraining
-from support.datasets.splits import Splits, layout_of, load_splits, load_target
-from support.inference.tagger import Tagger
+from metrics import Score, count, summary
+from support.datasets.splits import Splits, load_splits, load_target, reading_options
+from support.models.saved import load_model
+from support.models.tagger import Make, Tagger, predict
 from support.system.files import locked
 from support.system.machine import choose_device
-from support.training.fingerprint import files_fingerprint
+from support.training.partial import completed, missing_mentions, warn_if_partial
 from support.training.resolve import for_tuning
-from support.training.run import Run
+from support.training.run import Run, files_fingerprint
+from support.training.self_training import SelfTraining
 from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
 
-Make = Callable[[Config, InputLayer], Tagger]  # a model's class
 # Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
 Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
+
+
+def final_score(model: Tagger, gold: Sequence[Sentence]) -> dict[str, Any]:
+    return summary(count(gold, predict(model, gold)))
 
 
 @dataclass
@@ -39,10 +42,10 @@ class Corpora:
 
     def read(self, settings: Settings) -> dict[str, Any]:
         """Read what the settings name, and return the values that follow from it."""
-        if settings.data:
-            self.source = load_splits(settings.data, **layout_of(settings))
+        if settings.data and not self.source.train:
+            self.source = load_splits(settings.data, **reading_options(settings))
         if settings.target:
-            self.target = load_target(settings.target, **layout_of(settings))
+            self.target = load_target(settings.target, **reading_options(settings))
         if settings.adapt:
             self.sampler = SelfTraining(self.source.train, self.target.train)
             return {"rate_scale": self.sampler.rate_scale}
@@ -50,8 +53,10 @@ class Corpora:
             return for_tuning(settings, self.source.train, self.source.dev)
         return {}
 
-    def complete(self, run: Run, model: Tagger) -> None:
-        """Add what --partial adds. The record keeps it, as the model will change."""
+    def prepare(self, run: Run, model: Tagger) -> None:
+        """Record what is needed of the model that the run goes on from, which will
+        change: the mentions that --partial adds, and its scores.
+        """
         source, begun = self.source, run.checkpoint.exists()
         if run.settings.partial:
             if not begun:
@@ -60,6 +65,8 @@ class Corpora:
                 part[:] = completed(part, run.record.get("added", {}))
         elif run.settings.init and not begun and not self.sampler:
             warn_if_partial(model, source.train)
+        if (run.settings.init or run.settings.adapt) and not begun:
+            run.write(scores_before=self.scores(model))
 
     @property
     def scored(self) -> dict[str, list[Sentence]]:
@@ -72,6 +79,22 @@ class Corpora:
         self, model: Any, epoch: int, rng: random.Random
     ) -> Sequence[Sentence]:
         return self.sampler(model, epoch, rng) if self.sampler else self.source.train
+
+    def scores(self, model: Tagger) -> dict[str, Any]:
+        return {k: final_score(model, gold) for k, gold in self.scored.items()}
+
+    def finish(self, run: Run, make: Make) -> None:
+        """Score the kept model."""
+        if run.best_epoch == run.settings.epochs and not run.settings.keeps_last:
+            log.info("the last epoch was the best: more --epochs may help")
+        model = load_model(run.folder, make)
+        model.to(run.device)
+        names = self.source.names | {"target": self.target.names["test"]}
+        run.record.setdefault("scores_before", {})
+        run.record["scored_on"] = {
+            k: f"{names[k]}, {len(gold):,} sentences" for k, gold in self.scored.items()
+        }
+        run.finish(model, self.scores(model))
 
 
 def departures(settings: Settings) -> str:
@@ -99,18 +122,23 @@ def departures(settings: Settings) -> str:
 
 @contextmanager
 def begun(
-    asked: Settings,
-    out: Path,
-    resume: bool,
-    device: str | None,
-    sampler: Lessons | None,
-) -> Iterator[tuple[Run, Corpora]]:
+    asked: Settings, out: Path, resume: bool, device: str | None, data: Corpora
+) -> Iterator[Run]:
     """A run with its settings resolved and its data read. Its folder is locked."""
-    where, data = choose_device(device), Corpora(sampler=sampler)
-    run = Run(out, asked, resume, data.read)
+    where, run = choose_device(device), Run(out, asked, resume, data.read)
     if run.settings.adversarial:
         log.info("%s", departures(run.settings))
     with locked(out):
         text = data.source.train + data.source.dev + data.target.train
         run.begin(text, where, files_fingerprint(run.settings))
-        yield run, data
+        yield run
+
+
+def describe(record: dict[str, Any], out: Path) -> str:
+    lines = [f"model of epoch {record['best_epoch']}, saved in {out}"]
+    for part, after in record["scores"].items():
+        line = f"{part:6} {Score(after['correct'], after['found'], after['gold'])}"
+        if before := record["scores_before"].get(part):
+            line += f"  (before: F1 {100 * before['f1']:.2f})"
+        lines.append(f"{line}  on {record['scored_on'][part]}")
+    return "\n".join(lines)

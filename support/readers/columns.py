@@ -1,4 +1,4 @@
-"""Finds a column file's layout: its separator, and which columns hold what."""
+"""Finds a column file's separator, and which of its columns hold what."""
 
 import csv
 import re

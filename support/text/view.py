@@ -14,8 +14,8 @@ from itertools import chain
 
 import numpy as np
 
-from support.readers.markup import Edit, html_edits, markdown_edits
-from support.readers.wrapping import NEWLINE, comment_edits, layout_edits
+from support.text.markup import Edit, html_edits, markdown_edits
+from support.text.wrapping import NEWLINE, comment_edits, layout_edits
 
 MARKUPS = {"html": html_edits, "markdown": markdown_edits}
 ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([A-Za-z]\w{1,31}));|&nbsp")

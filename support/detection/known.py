@@ -3,18 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
-from typing import Any
 
-from support.readers.tags import Found, Span
-from support.readers.tokeniser import read
-from support.readers.vocabulary import TYPOGRAPHY
-from support.spans.decoding import as_array, greedy, probable_spans, span_probabilities
+from data import TYPOGRAPHY, Floats, Found, Sentence, Span, greedy
+from support.detection.candidates import probable_spans, span_probabilities
+from support.text.tokeniser import read
 
 ODDS = 20  # how many times likelier a span is for being a known name
 # Names are matched on these parts of tokens, so "Chile-based" holds "Chile".
 PART = re.compile(r"[^-‐‑/&_@#]+|.")
 Place = tuple[int, int]  # a token, and a character in it
-Rows = Sequence[Sequence[str]]
 
 
 def parts(tokens: Iterable[str]) -> list[tuple[str, Place, Place]]:
@@ -58,24 +55,23 @@ class KnownNames:
         spans = [(i, j) for (i, a), (j, b) in matches if (a, b) == (0, len(tokens[j]))]
         return sorted(spans, key=lambda span: span[0] - span[1])
 
-    def decode(self, log_p: Any, rows: Rows) -> list[list[Found]]:
+    def decode(self, log_p: Floats, text: Sequence[Sentence]) -> list[list[Found]]:
         """greedy's mentions, with the known names that the model finds plausible."""
-        chance, results = span_probabilities(log_p := as_array(log_p)), []
-        for tokens, found, p in zip(rows, greedy(log_p), chance, strict=True):
-            for i, j in self.spans(tokens):
-                found = with_known(found, i, j, float(p[i, j]))
-            results.append(found)
+        results, chance = greedy(log_p), span_probabilities(log_p)
+        for b, sentence in enumerate(text):
+            for i, j in self.spans(sentence.tokens):
+                results[b] = with_known(results[b], i, j, float(chance[b, i, j]))
         return results
 
-    def candidates(self, log_p: Any, rows: Rows, floor: float) -> list[list[Found]]:
+    def candidates(
+        self, log_p: Floats, text: Sequence[Sentence], floor: float
+    ) -> list[list[Found]]:
         """probable_spans, every known name, and what `decode` gives."""
-        chance, results = span_probabilities(log_p := as_array(log_p)), []
-        kinds = probable_spans(log_p, floor), self.decode(log_p, rows)
-        for tokens, p, probable, found in zip(rows, chance, *kinds, strict=True):
-            known = [(i, j, float(p[i, j])) for i, j in self.spans(tokens)]
-            results.append(
-                sorted({m[:2]: m for m in known + probable + found}.values())
-            )
+        results, chance = probable_spans(log_p, floor), span_probabilities(log_p)
+        for b, found in enumerate(self.decode(log_p, text)):
+            spans = self.spans(text[b].tokens)
+            every = [(i, j, float(chance[b, i, j])) for i, j in spans] + results[b]
+            results[b] = sorted({m[:2]: m for m in every + found}.values())
         return results
 
 

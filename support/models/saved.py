@@ -1,11 +1,9 @@
 """A model as a folder: model.json (sizes, vocabulary) and model.pt (tensors only)."""
 
-import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,22 +12,22 @@ from torch.overrides import TorchFunctionMode
 
 from bdry import Config, InputLayer
 from data import Vocabulary
-from support.bundled.weights import BUNDLED as BUNDLED
-from support.bundled.weights import (
+from support.models.bert import Bert, check_version
+from support.models.folder import (
+    BUNDLED,
+    FORMAT,
     SCALES,
     VECTORS,
     Arrays,
+    opened,
     quantised,
     read_weights,
+    weights_file,
     word_vectors,
 )
-from support.inference.bert import Bert, Unsupported, check_version
-from support.inference.tagger import Tagger
+from support.models.tagger import Model, Tagger
 from support.system.files import atomic, write_json
 from support.system.machine import load_checked, one_thread_after_fork
-
-FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
-Model = TypeVar("Model", bound=Tagger)
 
 
 def save_model(model: Tagger, folder: Path, small: bool = False) -> None:
@@ -102,39 +100,6 @@ def rebuild(
         raise
     model.train(False)
     return model
-
-
-@contextmanager
-def opened(folder: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """A model's folder and description. Any failure in the block names the model."""
-    # A folder of that name still opens as a Path, or as "./bundled".
-    path = BUNDLED if folder == "bundled" else Path(folder).expanduser()
-    for name in ("model.json", weights_file(path).name):
-        if not (path / name).is_file():
-            raise ValueError(
-                f"{path}: no model here ({name} is missing); "
-                "give the folder that training wrote with --out"
-            )
-    try:
-        description = json.loads((path / "model.json").read_bytes())
-        if (version := description["format"]) > FORMAT:
-            raise Unsupported(
-                f"the model has format {version}, newer than the {FORMAT} "
-                "that this release reads; upgrade bdrybot"
-            )
-        yield path, description
-    except (ImportError, MemoryError):
-        raise
-    except Unsupported as error:
-        raise ValueError(f"{path}: {error}") from error
-    except Exception as error:  # damage shows itself as almost any exception
-        cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        raise ValueError(f"{path}: the model is damaged ({cause})") from error
-
-
-def weights_file(folder: Path) -> Path:
-    small = folder / "model.npz"
-    return small if small.exists() else folder / "model.pt"
 
 
 def load_model(

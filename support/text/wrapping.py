@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from support.readers.markup import Edit
+from support.text.markup import Edit
 
 NEWLINE = r"\n\r\v\x85\u2028"
 LINE = re.compile(  # the marks of quoted mail and comments, then the line's own text

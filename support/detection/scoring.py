@@ -1,4 +1,4 @@
-"""What --score prints, and --errors: each of a detector's mistakes once, by kind."""
+"""detect.py --score, and its --errors: each of the mistakes once, by kind."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ from typing import Any
 
 from data import Sentence, Span
 from metrics import Score, count
-from support.datasets.splits import layout_of, load_test
+from support.datasets.splits import load_test, reading_options
 from support.detection.detecting import Detecting
 from support.detection.documents import conll_sentence
 
@@ -56,7 +56,7 @@ def list_errors(
 
 
 def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
-    gold = load_test(flags.score, **layout_of(flags))
+    gold = load_test(flags.score, **reading_options(flags))
     tokens = [sentence.tokens for sentence in gold]
     found = detector.detect_tokens(tokens)
     score = Score.of(count(gold, found))

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
+from typing import Any
 
-from support.readers.tags import Found
+from data import Found, Sentence
+from support.models.tagger import in_batches
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
 
@@ -18,11 +20,10 @@ def windows(length: int) -> list[tuple[range, range]]:
     ]
 
 
-def across_windows(
-    rows: Iterable[Sequence[str]],
-    find: Callable[[list[list[str]]], list[list[Found]]],
+def in_windows(
+    model: Any, rows: Iterable[Sequence[str]], read: Callable[[Any], list[list[Found]]]
 ) -> list[list[Found]]:
-    """The spans that `find` gives in all the windows, as places in their sentences."""
+    """The spans that `read` gives in all the windows, as places in their sentences."""
     results: list[list[Found]] = []
     pieces, places = [], []
     for tokens in rows:
@@ -30,9 +31,10 @@ def across_windows(
             raise TypeError("give a list of sentences, each a list of str tokens")
         results.append([])
         for reads, owns in windows(len(tokens)):
-            pieces.append(list(tokens[reads.start : reads.stop]))
+            pieces.append(Sentence(list(tokens[reads.start : reads.stop])))
             places.append((results[-1], reads.start, owns))
-    for (kept, at, owns), found in zip(places, find(pieces), strict=True):
+    spans = in_batches(model, pieces, read)
+    for (kept, at, owns), found in zip(places, spans, strict=True):
         kept += [(i + at, j + at, p) for i, j, p in found if i + at in owns]
     return results
 

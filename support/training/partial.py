@@ -4,9 +4,9 @@ import logging
 import zlib
 from collections.abc import Sequence
 
+from at_bdry import sure
 from data import Found, Sentence
-from support.adaptation.alignment import SURE
-from support.inference.tagger import Tagger, predict
+from support.models.tagger import Tagger, predict
 
 log = logging.getLogger("bdrybot")
 
@@ -42,17 +42,17 @@ def completed(text: Sequence[Sentence], added: Added) -> list[Sentence]:
 
 def warn_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
     text = text[:: 1 + len(text) // PROBE]
-    sure = [[m for m in found if m[2] > SURE] for found in predict(model, text)]
+    rows = [sure(found) for found in predict(model, text)]
     missing = [
         " ".join(sentence.tokens[first : last + 1])
-        for sentence, found in zip(text, sure, strict=True)
+        for sentence, found in zip(text, rows, strict=True)
         for first, last, _ in unmarked(sentence, found)
     ]
-    if len(missing) >= max(FEWEST, SHARE * sum(map(len, sure))):
+    if len(missing) >= max(FEWEST, SHARE * sum(map(len, rows))):
         log.warning(
             "the labels leave out %.0f%% of the mentions that the starting model is "
             "sure of, such as %r, and it will learn that they are none. If they mark "
             "only some of the names, pass --partial",
-            100 * len(missing) / sum(map(len, sure)),
+            100 * len(missing) / sum(map(len, rows)),
             missing[0],
         )

@@ -1,34 +1,16 @@
-"""Spans from either pass's log-probabilities of every word's ends, (B, N, N+1)."""
+"""Every span's probability, from either pass's log p of the ends, (B, N, N+1)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from support.readers.tags import Found
-
-Floats = NDArray[np.float32]
-HIGHEST_TOLL = 10  # an end that costs more has its odds divided by 22,000
+from data import Floats, Found, Sentence, as_array, greedy
 
 
-def as_array(log_p: Any) -> Floats:
-    """A tensor's values, wherever it is, or the array itself."""
-    is_array = isinstance(log_p, np.ndarray)
-    array: Floats = log_p if is_array else log_p.detach().cpu().float().numpy()
-    return array
-
-
-def greedy(log_p: Any) -> list[list[Found]]:
-    """Take each word's likeliest end, and go on from the word after it."""
-    log_p = as_array(log_p)
-    found: list[list[Found]] = [[] for _ in range(len(log_p))]
-    ends = log_p.argmax(-1)
-    opens = np.nonzero(ends < log_p.shape[1])  # the other words point to the sentinel
-    answers = *opens, ends[opens], np.exp(log_p[(*opens, ends[opens])])
-    for b, start, end, p in zip(*(part.tolist() for part in answers), strict=True):
-        if not found[b] or start > found[b][-1][1]:
-            found[b].append((start, end, p))
-    return found
+def point(model: Any, batch: Any) -> tuple[Floats, Sequence[Sentence]]:
+    """Those log-probabilities for a batch of either pass, and its sentences."""
+    return as_array(model.point_freely(batch)), getattr(batch, "sentences", batch)
 
 
 def span_probabilities(log_p: Floats) -> Floats:

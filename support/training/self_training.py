@@ -14,7 +14,8 @@ from itertools import groupby, pairwise
 
 from bdry import BdryBot
 from data import Batch, Sentence
-from support.adaptation.noise import (
+from support.models.tagger import in_batches
+from support.training.noise import (
     add_capitals,
     insert,
     lower_case,
@@ -22,7 +23,6 @@ from support.adaptation.noise import (
     names_in,
     rename,
 )
-from support.inference.tagger import in_batches
 
 log = logging.getLogger("bdrybot")
 

@@ -11,21 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from support.bundled.weights import Arrays, word_vectors
-from support.readers.tags import Found
-from support.readers.vocabulary import PAD, WordIds
-from support.spans.decoding import HIGHEST_TOLL, Floats, greedy
+from data import HIGHEST_TOLL, PAD, Floats, Found, Sentence, Vocabulary, greedy
+from support.models.folder import Arrays, word_vectors
 
-Rows = Sequence[Sequence[str]]  # a batch of sentences, none of them empty
+Text = Sequence[Sentence]  # a batch; none of its sentences is empty
 Indices = NDArray[np.intp]
 CACHED_WORDS = 12_000  # at 2.3 kB each
 
 
 def to_16_bits(x: Floats) -> Floats:
     """Rounded to float16's ten binary places, several times faster than by a cast."""
-    return ((x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)).view(
-        np.float32
-    )
+    bits = (x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)
+    return bits.view(np.float32)
 
 
 class BiGRU:
@@ -82,10 +79,8 @@ class NumpyBdryBot:
 
     def __init__(self, description: dict[str, Any], arrays: Arrays) -> None:
         self.description, self.arrays = description, arrays
-        self.vocabulary, sizes = (
-            WordIds(**description["vocabulary"]),
-            description["config"],
-        )
+        self.vocabulary = Vocabulary(**description["vocabulary"])
+        sizes = description["config"]
         w = {k: a.astype(np.float32) for k, a in arrays.items() if a.dtype == "f2"}
         layers = range(sizes["encoder_layers"])
         self.encoder = [BiGRU(w, f"encoder.{i}.gru") for i in layers]
@@ -140,9 +135,9 @@ class NumpyBdryBot:
             self.cache = {}
         return np.array([cache[word] for word in words])
 
-    def encode(self, batch: Rows, lengths: Indices, b: Indices, n: Indices) -> Floats:
+    def encode(self, batch: Text, lengths: Indices, b: Indices, n: Indices) -> Floats:
         """h, (T, 2H), for the words at the places `n` of the sentences `b`."""
-        tokens = list(chain.from_iterable(batch))
+        tokens = list(chain.from_iterable(s.tokens for s in batch))
         ids = dict(zip(dict.fromkeys(tokens), count()))
         rows = np.array(list(map(ids.__getitem__, tokens)))
         # The step at which each direction reads each word, as a place in (N, 2, B).
@@ -157,9 +152,9 @@ class NumpyBdryBot:
             h: Floats = states.take(steps, 0).reshape(len(n), -1)  # eq. (5)
         return h
 
-    def point_freely(self, batch: Rows) -> Floats:
+    def point_freely(self, batch: Text) -> Floats:
         """log p of the ends from every word, (B, N, N+1)."""
-        lengths = np.array(list(map(len, batch)))
+        lengths = np.array([len(sentence.tokens) for sentence in batch])
         N = lengths.max()
         b, n = np.nonzero(np.arange(N) < lengths[:, None])  # (T,)
         h = self.encode(batch, lengths, b, n)
@@ -184,5 +179,5 @@ class NumpyBdryBot:
         log_p[b, n] = u - np.log(np.exp(u).sum(1, keepdims=True))  # eq. (9)
         return log_p
 
-    def decode(self, batch: Rows) -> list[list[Found]]:
+    def decode(self, batch: Text) -> list[list[Found]]:
         return greedy(self.point_freely(batch))

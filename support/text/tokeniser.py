@@ -12,7 +12,7 @@ from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
-from support.readers.view import View
+from support.text.view import View
 
 Offsets = list[tuple[int, int]]  # each token's start and end, the end excluded
 
@@ -156,15 +156,17 @@ def split(view: View) -> Iterator[Offsets]:
 
 
 class Words(NamedTuple):
-    """A sentence's tokens as a person reads them, and their places in the original."""
+    """A sentence's tokens as a person reads them, and their places."""
 
     tokens: list[str]
     offsets: Offsets
 
-    @property
-    def without_emoji(self) -> list[str]:
-        """The tokens that a model is shown."""
-        return [token for token in self.tokens if not EMOJI.match(token)]
+    def without_emoji(self) -> "Words":
+        """What a model is shown."""
+        if "".join(self.tokens).isascii():
+            return self
+        kept = [i for i, token in enumerate(self.tokens) if not EMOJI.match(token)]
+        return Words([self.tokens[i] for i in kept], [self.offsets[i] for i in kept])
 
 
 def read(text: str, markup: str | None = None) -> Iterator[Words]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from support.readers.tags import Found
-from support.readers.tokeniser import EMOJI, Offsets, split
-from support.readers.view import View, check_markup
-from support.spans.known import KnownNames
+from data import Found
+from support.detection.known import KnownNames
+from support.text.tokeniser import EMOJI, Offsets, Words, read, split
+from support.text.view import View, check_markup
 
 Tokens = Iterable[Sequence[str]]  # sentences that are already split
 
@@ -48,10 +48,14 @@ def checked(texts: Iterable[str]) -> Iterator[str]:
         yield text
 
 
-def without_emoji(text: str, sentence: Offsets) -> Offsets:
-    if text[sentence[0][0] : sentence[-1][1]].isascii():
-        return sentence
-    return [(a, b) for a, b in sentence if not EMOJI.match(text, a, b)]
+def sentence_of(text: str, markup: str | None = None, index: int = 0) -> list[str]:
+    """One sentence's tokens, as a model is shown them."""
+    for i, words in enumerate(read(text, markup)):
+        if i == index:
+            return words.without_emoji().tokens
+    if index:
+        raise ValueError(f"the text has no sentence {index}; they are counted from 0")
+    return []
 
 
 def around_emoji(text: str, words: Offsets, found: list[Found]) -> list[Found]:
@@ -93,15 +97,15 @@ def in_characters(
     check_markup(markup)
     texts = list(checked(texts))
     views = [View(text, markup) for text in texts]
-    parts = [
-        (i, words)
+    shown = (
+        (i, Words([view.text[a:b] for a, b in sentence], sentence).without_emoji())
         for i, view in enumerate(views)
         for sentence in split(view)
-        if (words := without_emoji(view.text, sentence))
-    ]
-    rows = find([[views[i].text[a:b] for a, b in words] for i, words in parts])
+    )
+    parts = [(i, words) for i, words in shown if words.tokens]
+    rows = find([words.tokens for _, words in parts])
     mentions: list[list[Mention]] = [[] for _ in texts]
-    for (i, words), found in zip(parts, rows, strict=True):
+    for (i, (_, words)), found in zip(parts, rows, strict=True):
         view = views[i]
         spans = around_emoji(view.text, words, found)
         if known:

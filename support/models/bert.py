@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from data import Batch, pad
-from support.system.groups import group_by_length
+from data import Batch, group_by_length, pad
+from support.models.folder import Unsupported
 from support.system.machine import cpu_has_bfloat16
 
 MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end
@@ -26,10 +26,6 @@ def import_transformers() -> Any:
             "BERT needs an extra package: pip install transformers"
         ) from error
     return transformers
-
-
-class Unsupported(ValueError):
-    """A saved model that is whole, but from software newer than this."""
 
 
 def check_version(folder: Path, error: Exception) -> None:

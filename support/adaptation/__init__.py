@@ -1,1 +1,0 @@
-"""Our additions to adaptation: what the discriminator sees, noise and self-training."""

@@ -1,0 +1,83 @@
+"""What training and scoring ask of a model, and running one over many sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from data import Batch, Found, Sentence, group_by_length
+from support.models.forward import NumpyBdryBot
+
+if TYPE_CHECKING:  # the numpy pass comes this way too
+    import torch
+    from torch import Tensor, nn
+
+    from bdry import Config, InputLayer
+
+# Sentences and words that are decoded together, at most.
+TORCH_BATCH, NUMPY_BATCH = (256, 3072), (192, 2048)
+# Called before each batch. The server's raises once nobody waits for the answer.
+CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+
+
+class Tagger(Protocol):
+    """BdryBot is one, and so is each neural baseline in experiments/."""
+
+    config: Config
+    inputs: InputLayer
+
+    def loss(self, batch: Batch) -> Tensor: ...
+    def decode(self, batch: Batch) -> list[list[Found]]: ...
+
+    # From nn.Module.
+    def train(self, mode: bool = True) -> object: ...
+    def to(self, device: torch.device) -> object: ...
+    def parameters(self) -> Iterator[nn.Parameter]: ...
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> object: ...
+
+
+Item = TypeVar("Item")
+Model = TypeVar("Model", bound=Tagger)
+Make = Callable[["Config", "InputLayer"], Tagger]  # a model's class
+
+
+@contextmanager
+def predicting(model: Tagger) -> Iterator[None]:
+    import torch
+
+    from support.system.machine import one_thread_after_fork
+
+    model.train(False)
+    one_thread_after_fork()
+    kind = "cuda" if model.inputs.vectors.is_cuda else "cpu"
+    with torch.inference_mode(), torch.autocast(kind, enabled=False):
+        yield
+
+
+def in_batches(
+    model: Any, sentences: Sequence[Sentence], read: Callable[[Any], list[list[Item]]]
+) -> list[list[Item]]:
+    """What `read` gives for each sentence, in order, and [] for an empty one.
+
+    It gets a Batch with dropout off or, for the numpy pass, the sentences themselves.
+    """
+    numpy, lengths = isinstance(model, NumpyBdryBot), [len(s.tokens) for s in sentences]
+    groups = group_by_length(lengths, *(NUMPY_BATCH if numpy else TORCH_BATCH))
+    results: list[list[Item]] = [[] for _ in sentences]
+    with nullcontext() if numpy else predicting(model):
+        for group in reversed(groups):
+            CHECK.get()()
+            if group := [i for i in group if lengths[i]]:
+                part = [sentences[i] for i in group]
+                found = read(part if numpy else model.inputs.batch(part))
+                for i, result in zip(group, found, strict=True):
+                    results[i] = result
+    return results
+
+
+def predict(model: Tagger, sentences: Sequence[Sentence]) -> list[list[Found]]:
+    """Each sentence's (first, last, probability). It leaves the model in eval mode."""
+    return in_batches(model, sentences, model.decode)

@@ -1,1 +1,0 @@
-"""From the pointer's probabilities to spans and mentions. Nothing here uses torch."""

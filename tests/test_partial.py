@@ -1,0 +1,50 @@
+"""--partial: files that mark only some names."""
+
+import pytest
+from cases import ROOT, WORDS
+
+import train
+from data import Sentence
+from detect import Detector
+from support.training.partial import checksum, completed, unmarked
+from support.training.run import read_record
+
+NEW = "zelvarin"
+
+
+def test_the_files_own_labels_stand_where_they_overlap_the_models():
+    sentence = Sentence(WORDS, [(3, 4)])
+    kept = unmarked(sentence, [(0, 0, 0.9), (2, 3, 0.9), (4, 5, 0.9), (7, 7, 0.6)])
+    [whole] = completed([sentence], {checksum(sentence): [m[:2] for m in kept]})
+    assert whole.spans == [(0, 0), (3, 4), (7, 7)]
+
+
+@pytest.mark.parametrize("flags", [[], ["--partial"]])
+def test_unmarked_names_are_forgotten_with_a_warning_or_kept(flags, tmp_path, caplog):
+    data, out = ROOT / "tests/inputs/partly-labelled.txt", tmp_path / "run"
+    tuning = ["--init", "bundled", "--epochs", "10", "--data", str(data)]
+    train.main([*flags, *tuning, "--out", str(out)])
+    assert ("pass --partial" in caplog.text) != bool(flags)
+    tuned = Detector.load(out)
+    text = data.read_text("utf-8").replace("[", "").replace("]", "")
+    ours, before = ({*d.detect(text)} for d in (tuned, Detector.load()))
+    assert (len(ours & before) > 0.9 * len(before)) == bool(flags)
+    assert len([m for m in ours if m.text == NEW]) == text.count(NEW) > 0
+
+
+def test_a_fully_labelled_file_gets_no_warning(tmp_path, caplog):
+    train.main(
+        [
+            *"--init bundled --data sample/news:dev --epochs 1 --out".split(),
+            str(tmp_path),
+        ]
+    )
+    assert "epoch 1" in caplog.text and "--partial" not in caplog.text
+
+
+def test_the_dev_set_is_completed_too(tmp_path):
+    for part in ("train", "dev"):
+        (tmp_path / f"{part}.txt").write_text(f"Ada took [{NEW}] in Oslo , {part} .\n")
+    flags = ["--data", str(tmp_path), "--out", str(tmp_path / "run")]
+    train.main([*"--init bundled --partial --epochs 1".split(), *flags])
+    assert read_record(tmp_path / "run")["scores"]["dev"]["gold"] == 3
