@@ -6,7 +6,7 @@ RUNS ?= runs
 PY := .venv/bin/python
 INSTALL := $(PY) -m pip install --disable-pip-version-check
 PIP := $(INSTALL) --quiet
-SMALL := --data sample/news --vectors none --recipe compact --hidden 64 --batch-size 8 --dropout 0.25
+SMALL := --data sample/news --vectors bundled --recipe compact --hidden 64 --batch-size 8 --dropout 0.25
 FIND_TORCH := import pathlib, torch; print(pathlib.Path(torch.__file__).parents[1])
 
 .PHONY: demo demo-adversarial test lint train bundle reproduce tables curves figures bench linking
@@ -16,7 +16,7 @@ demo: .venv/ready
 	$(PY) detect.py --format brackets --lines support/sample/unseen.txt
 	@echo "== A new model, trained on the sample"
 	rm -rf runs/demo
-	$(PY) train.py $(SMALL) --epochs 25 --patience 10 --out runs/demo
+	OMP_NUM_THREADS=1 $(PY) train.py $(SMALL) --epochs 12 --patience 12 --out runs/demo
 	@echo "== That is only a sample of a few hundred model-labelled sentences, so its"
 	@echo "== score says nothing of real text. The new model on sentences it never saw:"
 	$(PY) detect.py --format brackets --lines support/sample/unseen.txt --model runs/demo
@@ -56,7 +56,7 @@ figures: .venv/scikit-learn .venv/matplotlib
 	$(PY) -m experiments.tables.lower_case_curves
 	$(PY) detect.py --svg docs/pointer.svg --text "Michael Jeffrey Jordan was born in Brooklyn, New York."
 
-bench: .venv/ready
+bench: .venv/threadpoolctl
 	$(PY) -m experiments.bench $(ARGS)
 
 .venv/ready:

@@ -70,6 +70,14 @@ def teacher_steps(sentence: Sentence) -> list[tuple[int, int | None]]:
     A mention's first word points to its last, and the words after the first are
     skipped. Any other word points to the sentinel, written None.
     """
+    free = 0  # the first word that no mention has taken
+    for span in sorted(set(map(tuple, sentence.spans))):
+        if len(span) != 2 or not free <= span[0] <= span[1] < len(sentence.tokens):
+            raise ValueError(
+                f"cannot learn the span {span} of {sentence}: a span is (first, last) "
+                "with no type, both in the sentence and included, and overlaps no other"
+            )
+        free = span[1] + 1
     ends = dict(sentence.spans)
     steps: list[tuple[int, int | None]] = []
     word = 0

@@ -30,8 +30,8 @@ from support.detection.windows import (
     windows,
     without_overlaps,
 )
-from support.models.folder import read_weights
 from support.models.forward import NumpyBdryBot
+from support.models.tagger import Make, on_numpy
 from support.text.tokeniser import split_sentences
 
 if TYPE_CHECKING:
@@ -58,32 +58,32 @@ class Detector:
         device: str = "cpu",
         *,
         known: Iterable[str] | None = None,
+        make: Make | None = None,
     ) -> "Detector":
-        """A folder that training wrote, or with None or "bundled" the bundled model.
+        """A saved model's folder, or with None or "bundled" the bundled model.
 
-        `known` names are always candidates, and more readily mentions.
+        `known` names are always candidates, and more readily mentions. `make` is the
+        model's class, if that is not BdryBot.
         """
         path = "bundled" if path is None else path
-        if (path, str(device), cls) == ("bundled", "cpu", Detector):
-            detector = cls(NumpyBdryBot(*read_weights()), threshold)
-        else:
-            from bdry import BdryBot
+        plain = (cls, str(device), make) == (Detector, "cpu", None)
+        if not (model := on_numpy(path) if plain else None):
             from support.models.saved import load_model
             from support.system.machine import choose_device
 
-            model = load_model(path, BdryBot).to(choose_device(device))
-            detector = cls(model, threshold)
+            model = load_model(path, make).to(choose_device(device))
+        detector = cls(model, threshold)
         detector.known_names = None if known is None else KnownNames(known)
         return detector
 
     @cached_property
     def model(self) -> "BdryBot":
-        """The bundled model runs on numpy until this is asked for, then on torch."""
-        from bdry import BdryBot
+        """A model that runs on numpy does so until this is asked for, then on torch."""
         from support.models.saved import as_tensors, rebuild
 
         fast = self.numpy_model
-        return rebuild(fast.description, as_tensors(fast.arrays), BdryBot)
+        model: BdryBot = rebuild(fast.description, as_tensors(fast.arrays))
+        return model
 
     @property
     def active_model(self) -> Any:

@@ -13,17 +13,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic
 
+from support.system.command import command
+
+if __name__ == "__main__":
+    with command():  # which says in one line if torch is missing
+        __import__("torch")
+
 import torch
 from torch import Tensor, nn
 
 from at_bdry import Adversary
-from bdry import BdryBot
+from bdry import BdryBot, Config
 from data import Sentence, group_by_length
 from metrics import Score, count
 from support.datasets.splits import Splits, load_splits
 from support.models.saved import load_model, save_model
 from support.models.tagger import Make, Model, Tagger, predict
-from support.system.command import command
 from support.system.machine import choose_device
 from support.system.progress import Progress
 from support.training.flags import parse_flags
@@ -223,7 +228,7 @@ def fit(
 def starting_model(
     run: Run,
     text: list[Sentence],
-    make: Make,
+    make: Make | None,
     device: str | None,
     source: Splits | None = None,
 ) -> Tagger:
@@ -236,9 +241,9 @@ def starting_model(
         train(alone, start := run.folder / "source", True, device, make, source=source)
     if start:
         log.info("taking the weights, sizes and vectors from %s", start)
-        model = load_model(start, make)
+        model: Tagger = load_model(start, make)
     else:
-        model = make(settings.config, build_inputs(settings, text))
+        model = (make or BdryBot)(settings.config, build_inputs(settings, text))
     model.to(choose_device(device) if device else run.device)
     return model
 
@@ -248,7 +253,7 @@ def train(
     out: Path,
     resume: bool = False,
     device: str | None = None,
-    make: Make = BdryBot,
+    make: Make | None = None,
     lessons: Lessons | None = None,
     source: Splits | None = None,
 ) -> dict[str, Any]:
@@ -272,17 +277,22 @@ def train(
     return run.record
 
 
-def new_model(sentences: Sequence[Sentence], **settings: Any) -> BdryBot:
+def new_model(
+    sentences: Sequence[Sentence], make: Make = BdryBot, **settings: Any
+) -> Any:
     """An untrained model for this text, for a loop and an optimiser of your own.
 
-    `settings` are named as this file's flags are, such as `hidden` and `vectors`.
+    `settings` are named as this file's flags are, or as the fields of bdry.Config.
     """
+    no_flag = vars(Config()).keys() - vars(Settings()).keys()
+    sizes = {name: settings.pop(name) for name in no_flag & settings.keys()}
     chosen = Settings.of(**settings)
     if chosen.init:
-        raise ValueError("new_model takes no init: use Detector.load(folder).model")
+        raise ValueError("new_model takes no init: use load_model(folder)")
     if "seed" in settings:
         torch.manual_seed(chosen.seed)
-    model = BdryBot(chosen.config, build_inputs(chosen, sentences))
+    config = replace(chosen.config, **sizes)
+    model = make(config, build_inputs(chosen, sentences, config))
     model.inputs.sparse = False
     return model
 

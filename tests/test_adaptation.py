@@ -29,7 +29,7 @@ from support.training.self_training import (
     odd_tokens,
 )
 from support.training.settings import Settings
-from support.training.stages import departures
+from support.training.stages import Corpora, departures
 from train import train
 
 SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]
@@ -374,3 +374,12 @@ def test_adapting_reads_its_source_once(tmp_path, caplog):
     changes = dict(adapt=True, target="sample/social:test", epochs=1, rounds=2)
     train(tiny_settings(tmp_path, **changes), tmp_path / "run")
     assert caplog.text.count("corpus train: 6 sentences") == 1
+
+
+@pytest.mark.parametrize("target, tidy", [("news:test", True), ("social", False)])
+def test_the_adversary_warns_of_a_tidy_target(target, tidy, caplog):
+    settings = Settings.of(
+        data="sample/news", adversarial=True, target=f"sample/{target}"
+    )
+    Corpora().read(settings)
+    assert ("as tidy as the source" in caplog.text) == tidy

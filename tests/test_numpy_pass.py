@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from bdry import BdryBot, Config, InputLayer
 from data import Vocabulary
 from detect import Detector
+from experiments.bundle.__main__ import quantised
 from support.datasets.splits import load_test
 from support.models import forward
-from support.models.folder import quantised
 
 ADA = "Ada Lovelace lived in London."
 words = st.sampled_from([*WORDS, "adamet", "of-the", ""]) | st.text(max_size=25)

@@ -1,15 +1,17 @@
 import pytest
-from cases import tiny_corpus
+from cases import tiny_corpus, tiny_settings, weights
 
 from data import Sentence
 from experiments.bench.running_text import untokenise
 from experiments.bundle.labelled import conform
 from experiments.records import RESULTS, counts_of, read_result, scored
+from experiments.reproduce.dev_sets import watching, with_more_dev
 from experiments.reproduce.plan import CHANGES, WINNERS, Experiment, plan
 from experiments.reproduce.run import reproduce
 from experiments.tables.curves import draw
 from experiments.tables.scores import verdict
 from support.training.settings import Settings
+from train import load_splits, train
 
 
 @pytest.fixture
@@ -106,3 +108,22 @@ def test_the_searchs_winner_is_the_best_on_dev(system):
         return read_result(f"wnut17-grid-{system}-{name}-1")["scores"]["dev"]["f1"]
 
     assert WINNERS[system] == max(CHANGES, key=dev)
+
+
+def test_most_of_the_dev_set_joins_training_and_none_of_it_serves_twice(tmp_path):
+    corpus = load_splits("sample/news")
+    settings = with_more_dev(Settings.of(data="sample/news"), tmp_path / "run")
+    more = load_splits(settings.data)
+    assert len(more.dev) == len(corpus.dev) // 5 and not more.test
+    assert sorted(map(str, more.train + more.dev)) == sorted(
+        map(str, corpus.train + corpus.dev)
+    )
+
+
+def test_watching_a_target_records_its_scores_and_changes_no_weight(tmp_path):
+    settings = tiny_settings(tmp_path, epochs=2)
+    train(settings, tmp_path / "plain")
+    with watching(settings.data[0]):
+        history = train(settings, tmp_path / "watched")["history"]
+    assert weights(tmp_path / "watched") == weights(tmp_path / "plain")
+    assert [e["target_dev"] for e in history] == [e["dev"]["f1"] for e in history]

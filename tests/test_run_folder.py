@@ -203,3 +203,38 @@ def test_a_change_to_either_file_is_refused_on_resuming(tmp_path, part):
     (tmp_path / f"corpus/{part}.txt").write_text(TINY + "one [More] line\n")
     with pytest.raises(ValueError, match="data changed"):
         train(settings, tmp_path / "run", resume=True)
+
+
+def test_a_tuning_run_killed_at_any_write_resumes_with_its_flags(tmp_path, monkeypatch):
+    flags = (
+        f"--init {ROOT}/tests/format2 --epochs 2 --learning-rate 0.01 --batch-size 3"
+    )
+    flags = [*flags.split(), "--data", str(tiny_corpus(tmp_path / "corpus"))]
+    writes = []
+    monkeypatch.setattr("os.fsync", writes.append)
+    main([*flags, "--out", str(tmp_path / "whole")])
+    whole = read_record(tmp_path / "whole")
+    for kill in range(1, len(writes)):
+        out, left = tmp_path / str(kill), [0] * kill
+        monkeypatch.setattr("os.fsync", lambda _, left=left: left.pop())
+        with pytest.raises(IndexError):
+            main([*flags, "--out", str(out)])
+        monkeypatch.setattr("os.fsync", int)
+        main(["--resume", "--out", str(out)])
+        assert read_record(out)["settings"] == whole["settings"]
+        assert weights(out) == weights(tmp_path / "whole")
+
+
+def test_a_run_that_never_trained_may_be_resumed_with_a_mended_flag(tmp_path, capsys):
+    flags = ["--resume", "--out", str(tmp_path / "run")]
+    last_line(capsys, *flags, *SMALL, "--data", "sample/news:dev", "--vectors", "gone")
+    main([*flags, "--vectors", "none"])
+    assert read_record(tmp_path / "run")["model"]["hidden"] == 8
+
+
+def test_a_size_given_when_a_tuning_run_resumes_is_pointed_out(tmp_path, caplog):
+    flags = ["--out", str(tmp_path), "--epochs", "1"]
+    main([*flags, "--init", str(ROOT / "tests/format2"), "--data", "sample/news:dev"])
+    assert "is ignored" not in caplog.text
+    main([*flags, "--resume", "--hidden", "64"])
+    assert "--hidden is ignored" in caplog.text

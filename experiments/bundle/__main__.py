@@ -13,6 +13,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import numpy as np
+
 from bdry import BdryBot
 from data import Sentence, read_corpus
 from detect import Detector
@@ -24,9 +26,8 @@ from experiments.bundle.text import fetch, shards
 from experiments.records import scored, write_result
 from experiments.reproduce.plan import CROSSNER
 from support.datasets.splits import load_test
-from support.models.folder import BUNDLED, read_weights
-from support.models.forward import NumpyBdryBot
-from support.models.saved import load_model, save_model
+from support.models.folder import BUNDLED, SCALES, VECTORS, Arrays, read_arrays
+from support.models.saved import as_tensors, load_model, save_model
 from support.system.command import command
 from support.system.download import data_folder
 from support.system.machine import choose_device
@@ -54,10 +55,23 @@ def finished(run: Path) -> bool:
     return "scores" in (read_record(run) or {})
 
 
+def quantised(arrays: Arrays) -> Arrays:
+    small = {name: array.astype(np.float16) for name, array in arrays.items()}
+    vectors = small[VECTORS].astype(np.float32)
+    small[SCALES] = np.abs(vectors).max(1, keepdims=True).clip(min=1e-6) / 127
+    small[VECTORS] = (vectors / small[SCALES]).round().astype(np.int8)
+    return small
+
+
 def as_shipped(run: Path) -> Detector:
-    """A student with 8-bit vectors, on numpy. Its files stay in the run's folder."""
-    save_model(load_model(run, BdryBot), run / "small", small=True)
-    return Detector(NumpyBdryBot(*read_weights(run / "small")))
+    """A student with 8-bit vectors and 16-bit weights. Its files stay in `run`."""
+    model, small = load_model(run), run / "small"
+    arrays: Any = quantised(read_arrays(run))
+    model.load_state_dict(as_tensors(arrays))  # so that the answer is of these
+    save_model(model, small)
+    np.savez(small / "model.npz", **arrays)
+    (small / "model.pt").unlink()
+    return Detector.load(small)
 
 
 def scores(detector: Detector, tests: Sequence[str]) -> dict[str, Any]:

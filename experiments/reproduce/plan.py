@@ -101,6 +101,9 @@ def search() -> dict[str, Experiment]:
     plan["wnut17-tuned-sentinel"] = replace(
         plan["wnut17-tuned-paper"], start="wnut17-tuned-paper", method="sentinel"
     )
+    plan["wnut17-tuned-more-dev"] = replace(
+        plan["wnut17-tuned-paper"], tests=("wnut17",), method="more_dev"
+    )
     return plan
 
 
@@ -159,7 +162,8 @@ def adaptation() -> dict[str, Experiment]:
         ("balanced", "compact", "wnut16", {"alignment": "balanced"}),
         ("outside", "compact", "wnut16", {"alignment": "outside"}),
     ]
-    headline = ("adversarial-compact-wnut16", "literal-paper-wnut16")
+    headline = ["adversarial-compact-wnut16", "adversarial-compact-wikigold"]
+    headline += ["literal-paper-wnut16"]
     for kind, recipe, target, changes in adversaries:
         name = f"{kind}-{recipe}-{target}"
         plan[name] = plan[f"source-{recipe}"].but(
@@ -167,6 +171,8 @@ def adaptation() -> dict[str, Experiment]:
             tests=tweets if target in TWEETS else (target,),
             seeds=THREE if name in headline else ONE,
         )
+    for name in ("source-paper", "literal-paper-wnut16"):
+        plan[f"watched-{name}"] = replace(plan[name], tests=("wnut16",), method="watch")
     targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
     for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():
         name, adapt = test.replace("/", "-"), {"adapt": True, "target": target}

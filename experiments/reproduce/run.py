@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from data import Sentence
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
 from experiments.records import read_result, scored, write_result
+from experiments.reproduce.dev_sets import watching, with_more_dev
 from experiments.reproduce.lower_case import in_lower_case
 from experiments.reproduce.plan import OPTIONAL, plan
 from experiments.reproduce.sentinel import best_penalty, with_penalty
@@ -50,6 +52,7 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
         return record, lambda text: with_penalty(pointer, text, penalty)
     if "scores" not in (record := read_record(out) or {}):
         sampler = None
+        watch: AbstractContextManager[None] = nullcontext()
         if experiment.start:
             first = min(seed, max(plan()[experiment.start].seeds))
             trained(experiment.start, first, runs)
@@ -57,13 +60,16 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
             settings = Settings.of(**experiment.settings, seed=seed, init=start)
         if experiment.method == "lower":
             settings = in_lower_case(settings, runs)
+        elif experiment.method == "more_dev":
+            settings = with_more_dev(settings, out)
+        elif experiment.method == "watch":
+            watch = watching(experiment.tests[0])
         elif experiment.method:
             settings, sampler = prepare(
                 experiment.method, experiment.tests[0], settings, out
             )
-        record = train(
-            settings, out, resume=True, make=experiment.make, lessons=sampler
-        )
+        with watch:
+            record = train(settings, out, True, make=experiment.make, lessons=sampler)
     model = load_model(out, experiment.make)
     model.to(choose_device(None))
     return record, lambda text: predict(model, text)

@@ -4,6 +4,7 @@ import json
 import re
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from data import Batch, group_by_length, pad
 from support.models.folder import Unsupported
+from support.system.files import atomic
 from support.system.machine import cpu_has_bfloat16
 
 MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end
@@ -96,9 +98,12 @@ class Bert(nn.Module):
             raise
 
     def save_description(self, folder: Path) -> None:
-        if not (folder.parent / "model.pt").exists():  # never rewritten under a model
-            self.transformer.config.save_pretrained(folder)
-            self.tokenizer.save_pretrained(folder)
+        with TemporaryDirectory() as fresh:
+            self.transformer.config.save_pretrained(fresh)
+            self.tokenizer.save_pretrained(fresh)
+            for path in Path(fresh).iterdir():
+                with atomic(folder / path.name) as file:
+                    file.write(path.read_bytes())
 
     def read(self, rows: list[list[int]], device: torch.device) -> Tensor:
         """The last layer's states, (rows, pieces, width).

@@ -1,6 +1,9 @@
 """A model's folder, without torch: model.json, and model.pt or model.npz."""
 
 import json
+import pickle
+import zipfile
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +14,13 @@ from numpy.typing import NDArray
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
-# Word vectors take 8 bits a value, with a scale for each row. Other weights take 16.
+# In model.npz word vectors take 8 bits a value, with a scale for each row.
 VECTORS, SCALES = "inputs.vectors", "inputs.vectors.scales"
 Arrays = dict[str, NDArray[Any]]  # named as in BdryBot's state_dict
 
 
 class Unsupported(ValueError):
-    """A saved model that is whole, but from software newer than this."""
+    """A saved model that is whole, but from other software than this."""
 
 
 @contextmanager
@@ -49,24 +52,40 @@ def opened(folder: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def weights_file(folder: Path) -> Path:
-    small = folder / "model.npz"
-    return small if small.exists() else folder / "model.pt"
+    small, full = folder / "model.npz", folder / "model.pt"
+    return small if small.exists() and not full.exists() else full
 
 
-def read_weights(folder: Path = BUNDLED) -> tuple[dict[str, Any], Arrays]:
-    """The model's sizes and vocabulary, and its arrays as they are stored."""
-    with np.load(folder / "model.npz", allow_pickle=False) as arrays:
-        return json.loads((folder / "model.json").read_bytes()), dict(arrays)
+class TorchFile(pickle.Unpickler):
+    """What torch.save wrote, as arrays. Anything but float tensors is a KeyError."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive, self.root = archive, archive.namelist()[0].partition("/")[0]
+        super().__init__(archive.open(f"{self.root}/data.pkl"))
+
+    def find_class(self, module: str, name: str) -> Any:
+        types = {"FloatStorage": "<f4", "HalfStorage": "<f2"}
+        return {"OrderedDict": OrderedDict, "_rebuild_tensor_v2": view, **types}[name]
+
+    def persistent_load(self, storage: Any) -> NDArray[Any]:
+        _, kind, key, *_ = storage
+        return np.frombuffer(self.archive.read(f"{self.root}/data/{key}"), kind)
 
 
-def quantised(arrays: Arrays) -> Arrays:
-    small = {name: array.astype(np.float16) for name, array in arrays.items()}
-    vectors = small[VECTORS].astype(np.float32)
-    small[SCALES] = np.abs(vectors).max(1, keepdims=True).clip(min=1e-6) / 127
-    small[VECTORS] = (vectors / small[SCALES]).round().astype(np.int8)
-    return small
+def view(values: NDArray[Any], at: int, shape: Any, steps: Any, *_: Any) -> Any:
+    size = values.itemsize
+    return np.ndarray(shape, values.dtype, values, at * size, [n * size for n in steps])
+
+
+def read_arrays(folder: Path) -> Arrays:
+    """The weights as they are stored. There is no second copy that could go stale."""
+    if (file := weights_file(folder)).suffix == ".npz":
+        with np.load(file, allow_pickle=False) as arrays:
+            return dict(arrays)
+    with zipfile.ZipFile(file) as archive:
+        return dict(TorchFile(archive).load())
 
 
 def word_vectors(arrays: Arrays, rows: list[int] | slice) -> NDArray[np.float32]:
-    vectors: NDArray[np.float32] = arrays[VECTORS][rows] * arrays[SCALES][rows]
-    return vectors
+    vectors: NDArray[np.float32] = arrays[VECTORS][rows].astype(np.float32)
+    return vectors * arrays[SCALES][rows] if SCALES in arrays else vectors

@@ -1,4 +1,4 @@
-"""The bundled model's forward pass in numpy: a BdryBot with the toll and no decoder.
+"""The forward pass in numpy of a BdryBot with word pieces, the toll and no decoder.
 
 It gives what bdry.py gives, and a test holds the two equal. Read that file to learn the
 model; this one is arranged for speed. T counts all the words of a batch, unpadded.
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data import HIGHEST_TOLL, PAD, Floats, Found, Sentence, Vocabulary, greedy
-from support.models.folder import Arrays, word_vectors
+from support.models.folder import SCALES, VECTORS, Arrays, word_vectors
 
 Text = Sequence[Sentence]  # a batch; none of its sentences is empty
 Indices = NDArray[np.intp]
@@ -34,7 +34,7 @@ class BiGRU:
 
     def __init__(self, weights: Arrays, prefix: str) -> None:
         U_zr, U_h, R_zr, R_h, b_zr, b_h = (
-            weights[f"{prefix}.{matrix}_{gates}"]
+            weights.pop(f"{prefix}.{matrix}_{gates}")
             for matrix in "URb"
             for gates in ("zr", "h")
         )
@@ -75,27 +75,37 @@ class BiGRU:
 
 
 class NumpyBdryBot:
-    """Made from what read_weights gives. Threads may share one with no lock."""
+    """Made from a description and its arrays. Threads may share one with no lock."""
 
     def __init__(self, description: dict[str, Any], arrays: Arrays) -> None:
         self.description, self.arrays = description, arrays
         self.vocabulary = Vocabulary(**description["vocabulary"])
         sizes = description["config"]
-        w = {k: a.astype(np.float32) for k, a in arrays.items() if a.dtype == "f2"}
+        names = arrays.keys() - {VECTORS, SCALES, "inputs.shifts"}
+        w = {name: arrays[name].astype(np.float32) for name in names}
         layers = range(sizes["encoder_layers"])
         self.encoder = [BiGRU(w, f"encoder.{i}.gru") for i in layers]
-        self.G1, self.G2 = (w[f"pointer.G{i}.weight"].T.copy() for i in (1, 2))
-        self.v, self.toll = w["pointer.v"], (w["toll.w.weight"][0], w["toll.w.bias"])
+        self.G1, self.G2 = (w.pop(f"pointer.G{i}.weight").T.copy() for i in (1, 2))
+        self.v, self.toll = (
+            w.pop("pointer.v"),
+            (w.pop("toll.w.weight")[0], w.pop("toll.w.bias")),
+        )
         # What each character adds to each filter's match, at each place in a window.
-        embed, widest = w["inputs.spelling.embed.weight"], max(sizes["char_windows"])
+        embed, widest = (
+            w.pop("inputs.spelling.embed.weight"),
+            max(sizes["char_windows"]),
+        )
         tables, biases = [], []
         for i, window in enumerate(sizes["char_windows"]):
-            filters = w[f"inputs.spelling.convolutions.{i}.weight"]
-            table = embed @ filters.T.reshape(window, -1, len(filters))
+            filters = w.pop(f"inputs.spelling.convolutions.{i}.weight")
+            places = filters.reshape(len(filters), window, -1)
+            table = np.einsum("ce,fwe->wcf", embed, places)
             tables.append(np.pad(table, [(0, widest - window), (0, 0), (0, 0)]))
-            biases.append(w[f"inputs.spelling.convolutions.{i}.bias"])
+            biases.append(w.pop(f"inputs.spelling.convolutions.{i}.bias"))
         self.matches, self.bias = np.concatenate(tables, -1), np.concatenate(biases)
         self.cache: dict[str, Floats] = {}
+        if w:
+            raise KeyError(f"this pass has no use for {min(w)}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.description, self.arrays)
@@ -154,6 +164,10 @@ class NumpyBdryBot:
 
     def point_freely(self, batch: Text) -> Floats:
         """log p of the ends from every word, (B, N, N+1)."""
+        with np.errstate(all="ignore"):  # on Apple's M4, matmul gives false warnings
+            return self.point(batch)
+
+    def point(self, batch: Text) -> Floats:
         lengths = np.array([len(sentence.tokens) for sentence in batch])
         N = lengths.max()
         b, n = np.nonzero(np.arange(N) < lengths[:, None])  # (T,)

@@ -1,16 +1,16 @@
 """A model as a folder: model.json (sizes, vocabulary) and model.pt (tensors only)."""
 
-from collections.abc import Callable
+import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from bdry import Config, InputLayer
+from bdry import BdryBot, Config, InputLayer
 from data import Vocabulary
 from support.models.bert import Bert, check_version
 from support.models.folder import (
@@ -19,25 +19,35 @@ from support.models.folder import (
     SCALES,
     VECTORS,
     Arrays,
+    Unsupported,
     opened,
-    quantised,
-    read_weights,
+    read_arrays,
     weights_file,
     word_vectors,
 )
-from support.models.tagger import Model, Tagger
-from support.system.files import atomic, write_json
+from support.models.tagger import Make, agrees, answer_of
+from support.system.files import atomic
 from support.system.machine import load_checked, one_thread_after_fork
 
+log = logging.getLogger("bdrybot")
 
-def save_model(model: Tagger, folder: Path, small: bool = False) -> None:
-    """With `small` it is stored as the bundled model is, in model.npz."""
-    tensors = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+
+def name_of(kind: type) -> str:
+    """The same in a clone and once installed."""
+    return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+
+
+def save_model(model: Any, folder: str | Path) -> None:
+    """Write model.json and model.pt, in place of any that are there."""
+    folder = Path(folder).expanduser()
     vocabulary, context = model.inputs.vocabulary, model.inputs.context
     if isinstance(context, Bert):
         context.save_description(folder / "bert")
+    modes = {part: part.training for part in model.modules()}
     description = {
         "format": FORMAT,
+        "class": name_of(type(model)),
+        "answer": answer_of(model),
         "config": asdict(model.config),
         "bert": context is not None,
         "vocabulary": {
@@ -45,22 +55,17 @@ def save_model(model: Tagger, folder: Path, small: bool = False) -> None:
             for key in ("tuned", "pieces", "chars", "words")
         },
     }
-    write_json(folder / "model.json", description, indent=None)
-    with atomic(folder / ("model.npz" if small else "model.pt")) as file:
-        if small:
-            arrays: Any = quantised(
-                {k: tensor.numpy() for k, tensor in tensors.items()}
-            )
-            np.savez(file, **arrays)
-        else:
-            torch.save(tensors, file)
-    (folder / ("model.pt" if small else "model.npz")).unlink(missing_ok=True)
+    for part, training in modes.items():
+        part.training = training
+    with atomic(folder / "model.json") as text, atomic(folder / "model.pt") as file:
+        text.write(json.dumps(description).encode() + b"\n")
+        text.flush()  # if the disk is full, neither is replaced
+        torch.save({name: t.cpu() for name, t in model.state_dict().items()}, file)
 
 
 def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
-    if SCALES in arrays:
-        arrays = arrays | {VECTORS: word_vectors(arrays, slice(None)).astype("f2")}
-    return {k: torch.from_numpy(array) for k, array in arrays.items() if k != SCALES}
+    arrays = arrays | {VECTORS: word_vectors(arrays, slice(None)).astype("f2")}
+    return {k: torch.from_numpy(a.copy()) for k, a in arrays.items() if k != SCALES}
 
 
 class OwnRandomNumbers(TorchFunctionMode):
@@ -78,37 +83,56 @@ class OwnRandomNumbers(TorchFunctionMode):
 def rebuild(
     description: dict[str, Any],
     tensors: dict[str, Tensor],
-    make: Callable[[Config, InputLayer], Model],
+    make: Make | None = None,
     folder: Path = BUNDLED,
-) -> Model:
+) -> Any:
     one_thread_after_fork()
     sizes = description["config"]
     config = Config(**sizes | {"char_windows": tuple(sizes["char_windows"])})
     vocabulary = Vocabulary(**description["vocabulary"])
     if len(tensors[VECTORS]) != 1 + len(vocabulary.words):
         raise ValueError("its vocabulary and its vectors differ in size")
-    with OwnRandomNumbers():
+    with OwnRandomNumbers(), torch.device("cpu"):
         bert = Bert.untrained(folder / "bert") if description["bert"] else None
-        model = make(config, InputLayer(config, vocabulary, tensors[VECTORS], bert))
+        inputs = InputLayer(config, vocabulary, tensors[VECTORS], bert)
+        model = (make or BdryBot)(config, inputs)
     for weight in model.parameters():  # whatever the program's default type is
         weight.data = weight.data.float()
+    saver, ours = description.get("class"), name_of(type(model))
+    refusal = Unsupported(
+        f"the model was saved by {saver}, and does not fit the code of {ours}; "
+        "load it from Python, with make= and the class that it was trained as"
+    )
     try:
         model.load_state_dict(tensors)
     except RuntimeError as error:
         if bert:
             check_version(folder / "bert", error)
+        if saver:
+            raise refusal from error
         raise
+    if (answer := description.get("answer")) and not agrees(model, answer):
+        if saver != ours and not make:
+            raise refusal
+        log.warning(
+            "%s no longer gives the answers that it gave as a %s: the code has "
+            "changed since it was saved, or its weights have. See make=",
+            folder,
+            saver,
+        )
     model.train(False)
     return model
 
 
-def load_model(
-    folder: str | Path, make: Callable[[Config, InputLayer], Model]
-) -> Model:
-    """Rebuild a saved model, or "bundled", on the CPU. `make` is its class."""
+def load_model(folder: str | Path, make: Make | None = None) -> Any:
+    """Rebuild a saved model, or "bundled", on the CPU.
+
+    `make` is its class. Without it that is BdryBot, and a model that another class
+    saved must give the answer that it gave then.
+    """
     with opened(folder) as (path, description):
         if (file := weights_file(path)).suffix == ".npz":
-            tensors = as_tensors(read_weights(path)[1])
+            tensors = as_tensors(read_arrays(path))
         elif SCALES in (tensors := load_checked(file)):  # an earlier bundled model
             tensors = as_tensors({name: t.numpy() for name, t in tensors.items()})
         return rebuild(description, tensors, make, path)

@@ -2,13 +2,16 @@
 
 import sys
 
+from support.system.command import command
+
 USAGE = "usage: bdrybot {train,detect,score} ... (each takes --help)"
 
 
 def main() -> None:
     name, arguments = "".join(sys.argv[1:2]), sys.argv[2:]
     if name == "train":
-        from train import main as run
+        with command():  # which says in one line if torch is missing
+            from train import main as run
     elif name == "detect":
         from detect import main as run
     elif name == "score":

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from support import VERSION
 
+NO_TORCH = "training, and models that numpy cannot run, need torch: pip install torch"
 NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|size.*overflow")
 
 
@@ -58,7 +59,8 @@ def command(interrupted: str = "interrupted") -> Iterator[None]:
         print(f"\n{interrupted}", file=sys.stderr)
         sys.exit(130)
     except (ValueError, OSError, ImportError, FloatingPointError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        print(f"error: {NO_TORCH if missing else error}", file=sys.stderr)
         sys.exit(1)
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not NO_MEMORY.search(str(error)):

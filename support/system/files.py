@@ -32,9 +32,9 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: object, indent: int | None = 1) -> None:
+def write_json(path: Path, value: object) -> None:
     with atomic(path) as file:
-        file.write(json.dumps(value, indent=indent).encode() + b"\n")
+        file.write(json.dumps(value, indent=1).encode() + b"\n")
 
 
 def try_lock(descriptor: int) -> bool:

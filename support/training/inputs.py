@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from bdry import InputLayer
+from bdry import Config, InputLayer
 from data import Sentence, Vocabulary, common_characters, spellings
 from support.datasets.vectors import locate_vectors, read_vectors
 from support.models.bert import Bert
-from support.models.folder import read_weights, word_vectors
+from support.models.folder import opened, read_arrays, word_vectors
 from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
@@ -21,8 +21,8 @@ WIDTH_WITHOUT_VECTORS = 100
 
 def bundled_vectors(text: Sequence[Sentence]) -> tuple[Vocabulary, Tensor]:
     """The bundled model's word pieces, which are never fine-tuned."""
-    description, arrays = read_weights()
-    pieces = description["vocabulary"]["words"]
+    with opened("bundled") as (path, description):
+        pieces, arrays = description["vocabulary"]["words"], read_arrays(path)
     log.info("vectors: the bundled model's %s word pieces", f"{len(pieces):,}")
     vectors = torch.from_numpy(word_vectors(arrays, slice(None)))
     return Vocabulary(pieces, common_characters(text), tuned=0, pieces=True), vectors
@@ -66,7 +66,9 @@ def file_vectors(
     return Vocabulary(words, common_characters(text), len(tuned)), vectors
 
 
-def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:
+def build_inputs(
+    settings: Settings, text: Sequence[Sentence], config: Config | None = None
+) -> InputLayer:
     """`text` is what training will read. Dev and test text never come here."""
     if not any(sentence.tokens for sentence in text):
         raise ValueError("a new model needs some training sentences")
@@ -75,4 +77,4 @@ def build_inputs(settings: Settings, text: Sequence[Sentence]) -> InputLayer:
         bundled_vectors(text) if bundled else file_vectors(settings, text)
     )
     bert = Bert.pretrained(settings.bert) if settings.bert else None
-    return InputLayer(settings.config, vocabulary, vectors, bert)
+    return InputLayer(config or settings.config, vocabulary, vectors, bert)

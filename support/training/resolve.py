@@ -1,5 +1,6 @@
 """Where each setting's value comes from. After `resolve`, nothing changes one."""
 
+import logging
 import re
 from collections import ChainMap
 from collections.abc import Callable, Sequence
@@ -10,6 +11,8 @@ from data import Sentence
 from support.datasets.corpora import is_named
 from support.models.folder import opened
 from support.training.settings import FIXED_BY_INIT, Settings, flag
+
+log = logging.getLogger("bdrybot")
 
 Values = dict[str, Any]
 MAY_CHANGE = {"epochs", "patience"}  # on resuming
@@ -66,18 +69,26 @@ def for_tuning(
     return values
 
 
-def check_same(folder: Path, given: Values, resumed: Values) -> None:
+def still_valid(folder: Path, given: Values, resumed: Values, record: Values) -> Values:
+    """The resumed run's settings, which those given now must agree with."""
+
     def essence(name: str, value: Any) -> Any:
         if name not in PATHS or not value:
             return value
         return [Path(v).name for v in ([value] if isinstance(value, str) else value)]
 
     for name in sorted(given.keys() & resumed.keys() - MAY_CHANGE):
-        if essence(name, given[name]) != essence(name, resumed[name]):
+        if essence(name, given[name]) == essence(name, resumed[name]):
+            continue
+        if record["history"] or (folder / "model.pt").exists():
             raise ValueError(
                 f"{folder} was trained with {flag(name)} {resumed[name]}; "
                 "resume with the same settings, or choose another --out"
             )
+        # Nothing is learned yet. What followed from the old value must follow anew.
+        origin = record.get("origins", {}).get
+        return {k: v for k, v in resumed.items() if origin(k) in ("given", "resumed")}
+    return resumed
 
 
 def resolve(
@@ -88,21 +99,22 @@ def resolve(
     `record` is the resumed run's. `size` reads the data that the settings name.
     """
     given, resumed = asked.given, of_record(record) if record else {}
+    fixed: Values = {}
+    if init := (asked.as_record() | resumed | given)["init"]:
+        # Once begun, a run has its own copy. The weights cannot take other sizes.
+        fixed = of_model(folder if (folder / "checkpoint.pt").exists() else init, init)
+        for name in sorted(fixed):
+            resumed.pop(name, None)
+            if given.pop(name, fixed[name]) != fixed[name] and name in FIXED_BY_INIT:
+                log.warning("%s is ignored: the model of --init fixes it", flag(name))
     sources: dict[str, Values] = {
         "given": given,
-        "resumed": resumed,
-        "starting model": {},
+        "resumed": still_valid(folder, given, resumed, record),
+        "starting model": fixed,
         "data": {},
         "recipe": asked.as_record(),
     }
     values = ChainMap(*sources.values())
-    if init := values["init"]:  # the weights cannot take other sizes
-        for name in {"vectors", *FIXED_BY_INIT}:
-            given.pop(name, None), resumed.pop(name, None)
-    check_same(folder, given, resumed)
-    if init:  # once begun, a run has its own copy
-        start = folder if (folder / "checkpoint.pt").exists() else init
-        sources["starting model"].update(of_model(start, init))
     sources["data"].update(size(Settings(**values, defaulted=asked.defaulted)))
     origins = {k: next(s for s in sources if k in sources[s]) for k in values}
     return Settings(**values), origins

@@ -32,7 +32,7 @@ log = logging.getLogger("bdrybot")
 
 # The fields of a record that resuming reads, and their types.
 FIELDS = {"settings": dict, "history": list, "directory": str, "peak_memory_mb": int}
-FIELDS |= {"scores_before": dict, "added": dict}
+FIELDS |= {"scores_before": dict, "added": dict, "origins": dict}
 LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
 
 
@@ -89,9 +89,9 @@ def holds_something(folder: Path) -> bool:
 
 
 def resumed_record(folder: Path, resume: bool) -> Values:
-    """The record to go on from, or an empty one if the folder is free."""
+    """The record to go on from, or an empty one if a new run begins."""
     if not (folder.exists() and holds_something(folder)):
-        return {}
+        return (read_record(folder) if resume else None) or {}
     if not (record := read_record(folder) if resume else None):
         raise ValueError(
             f"{folder} is not empty; choose another --out, "

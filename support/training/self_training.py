@@ -135,15 +135,20 @@ class SelfTraining:
         untidy = min(self.strict + self.inserting + self.lowering, 1)
         self.share = untidy if source else 1.0
         self.rate_scale = untidy**2 if source else RATE_ALONE
-        if source:
-            log.info(
-                "adapting: capitals added to %.0f%% of source sentences and taken from "
-                "%.0f%%, odd tokens in %.0f%%; learning at %.1f%% of the full rate",
-                100 * self.capitalising,
-                100 * self.lowering * (1 - self.capitalising),
-                100 * self.inserting,
-                100 * self.rate_scale,
-            )
+
+    def as_tidy_as_source(self) -> bool:
+        """News has its headlines too, so the source is measured in the same way."""
+        return self.share < min(SelfTraining(self.source, self.source).share + 0.2, 0.8)
+
+    def announce(self) -> None:
+        log.info(
+            "adapting: capitals added to %.0f%% of source sentences and taken from "
+            "%.0f%%, odd tokens in %.0f%%; learning at %.1f%% of the full rate",
+            100 * self.capitalising,
+            100 * self.lowering * (1 - self.capitalising),
+            100 * self.inserting,
+            100 * self.rate_scale,
+        )
 
     def noisy(self, sentence: Sentence, rng: random.Random) -> Sentence:
         if rng.random() < self.capitalising:

@@ -130,7 +130,10 @@ class Settings:
         elif given.get("adapt"):
             values["rounds"] = 5  # a model from news has further to go
         values |= RECIPES[recipe] | given
+        values |= {k: str(v) for k, v in values.items() if isinstance(v, os.PathLike)}
         values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
+        data = values.get("data", cls.data)
+        values["data"] = (data,) if isinstance(data, str) else (*map(os.fspath, data),)
         return cls(**values).giving(given)
 
     def giving(self, names: Container[str]) -> "Settings":

@@ -46,9 +46,18 @@ class Corpora:
             self.source = load_splits(settings.data, **reading_options(settings))
         if settings.target:
             self.target = load_target(settings.target, **reading_options(settings))
+            adapting = SelfTraining(self.source.train, self.target.train)
+        if settings.adversarial and adapting.as_tidy_as_source():
+            log.warning(
+                "the target is about as tidy as the source, where --adversarial gains "
+                "little and can do harm; it is better to label fifty of its sentences "
+                "and tune on them with --init"
+            )
         if settings.adapt:
-            self.sampler = SelfTraining(self.source.train, self.target.train)
-            return {"rate_scale": self.sampler.rate_scale}
+            if self.source.train:
+                adapting.announce()
+            self.sampler = adapting
+            return {"rate_scale": adapting.rate_scale}
         if settings.init and not settings.target:
             return for_tuning(settings, self.source.train, self.source.dev)
         return {}
@@ -83,7 +92,7 @@ class Corpora:
     def scores(self, model: Tagger) -> dict[str, Any]:
         return {k: final_score(model, gold) for k, gold in self.scored.items()}
 
-    def finish(self, run: Run, make: Make) -> None:
+    def finish(self, run: Run, make: Make | None) -> None:
         """Score the kept model."""
         if run.best_epoch == run.settings.epochs and not run.settings.keeps_last:
             log.info("the last epoch was the best: more --epochs may help")
