@@ -17,7 +17,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 MOVES = """
 system . command download files machine progress
 text . tokeniser
-text readers markup tokeniser view wrapping
+text readers tokeniser view wrapping
 readers . formats lines offsets records tags
 readers . read_columns read_inline read_json read_ontonotes
 datasets . corpora predictions splits vectors
@@ -38,6 +38,7 @@ MERGES = {
     "train": "optimiser training.optimiser",
     "detect": "detection.passes",
     "support.compat": "system.overrides",
+    "support.text.html": "readers.markup",
     "support.readers.columns": "layout readers.layout",
     "support.readers.formats": "readers.unlabelled",
     "support.models.folder": "bundled.weights",

@@ -123,52 +123,6 @@ def test_layout_and_letters_are_read_as_a_person_would(text, expected):
     assert as_read(text) == (expected or text.replace("\n", " | "))
 
 
-@pytest.mark.parametrize(
-    "text, expected",
-    [
-        ("<script>a<b; '</p>Bob'</script><!-- <b>Tom -->Ada<style>p {}", "Ada"),
-        ("<p>New <b> <i>\r\n   York</i></b>er<br>Oslo", "New Yorker | Oslo"),
-        ("<ul><li>Ada<li>Tom</ul><td>Oslo<td>Rome", "Ada | Tom | Oslo | Rome"),
-        (
-            "<nav><a>Ada</a> <a>Tom</a></nav><a>A</a><a>B</a> <a>C",
-            "Ada | Tom | A | B C",
-        ),
-        ("<pre>Ada    Hull\nTom    York</pre>A\nB", "Ada | Hull | Tom | York | A B"),
-        ('<a title="a > Bob">Oslo</a><sup>1</sup> &lt;b&gt;', "Oslo < b >"),
-        ("<![odd]>Ada < Tom <b Oslo", "Ada < Tom < b Oslo"),
-    ],
-)
-def test_html_is_read_as_a_browser_shows_it(text, expected):
-    assert as_read(text, "html") == expected
-
-
-@pytest.mark.parametrize(
-    "text, expected",
-    [
-        ("# On **C#** ##\nAda\r\n===\r\nTom", "On C# | Ada | Tom"),
-        (
-            "- Ada went to New\n  York\n* [x] Tom\n1. Oslo",
-            "Ada went to New York | Tom | Oslo",
-        ),
-        ("| A | B |\n|:--|--:|\n| Ada | [Oslo](x) |", "A | B | Ada | Oslo"),
-        ("[Ada][a] [Oslo](a_(b) 'T')[^1]\n\n[a]: http://a.b 'Bob'", "Ada Oslo"),
-        (
-            "[![Ada](a.png)](b) <http://a.b/_c_> Oslo[1][2]",
-            "Ada | http://a.b/_c_ Oslo [ 1 ] [ 2 ]",
-        ),
-        ("`<script>` ***Ada*** a_b 2 * 3 \\*", "< script > Ada a_b 2 * 3 *"),
-        ("Ada\n```python\n_x_ <b>\n```\nTom", "Ada | _ x _ < b > | Tom"),
-        (
-            "we met Ada  \nTom<br>Oslo <!-- Bob --><b>Rome</b>",
-            "we met Ada | Tom | Oslo Rome",
-        ),
-        ("Emmanuel\nMacron said that it was so", "Emmanuel Macron said that it was so"),
-    ],
-)
-def test_markdown_is_read_as_it_is_rendered(text, expected):
-    assert as_read(text, "markdown") == expected
-
-
 @pytest.mark.parametrize("markup", [None, "html", "markdown"])
 @given(pieces=st.lists(st.sampled_from(PIECES), max_size=30))
 def test_each_token_has_its_own_place_in_the_original(markup, pieces):

@@ -44,6 +44,7 @@ OPENER = (
     r"|At|As|For|If|When|While|After|This|That|These|Those|There|Then|However|What|Why"
     r"|How|Who|Yet|Now|Please)(?![\w.-])"
 )
+ADDRESS = re.compile(r"<[^\s<>@]{1,64}@[^\s<>]{1,255}>")  # it hides the name before it
 OPENS = re.compile(OPENER)
 FINAL = re.compile(r"[.!?…。！？।؟]+")
 CLOSING = re.compile(
@@ -145,7 +146,7 @@ def split(view: View) -> Iterator[Offsets]:
                 stops = stop_ends_sentence(text, sentence, start)
             else:  # an abbreviation may end one too
                 stops = text[last_end - 1] == "." and bool(OPENS.match(text, start))
-            if stops or "\n" in text[last_end:start]:
+            if stops or "\n" in text[last_end:start] or ADDRESS.match(text, start):
                 yield sentence
                 sentence = []
         sentence.append((start, end))

@@ -14,11 +14,12 @@ from itertools import chain
 
 import numpy as np
 
-from support.text.markup import Edit, html_edits, markdown_edits
+from support.text.html import NUMBERED, Edit, html_edits
+from support.text.markdown import markdown_edits
 from support.text.wrapping import NEWLINE, comment_edits, layout_edits
 
 MARKUPS = {"html": html_edits, "markdown": markdown_edits}
-ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([A-Za-z]\w{1,31}));|&nbsp")
+ENTITY = re.compile(rf"&(?:{NUMBERED}|([A-Za-z]\w{{1,31}}));|&nbsp")
 ACCENT = "\u0300-\u036f\u1161-\u11c2\u3099\u309a"  # and the parts of Korean syllables
 ENCODED = re.compile(
     rf"""(?P<hidden>[\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]+
@@ -60,10 +61,11 @@ class View:
         self.ends: range | array[int] = range(1, len(text) + 1)
         if markup:
             self.rewrite(MARKUPS[markup](text))
-        self.rewrite(entity_edits(self.text))
+        if markup != "html":  # which has more forms of them
+            self.rewrite(entity_edits(self.text))
         self.rewrite(letter_edits(self.text))
         self.rewrite(comment_edits(self.text))
-        self.rewrite(layout_edits(self.text, reflow=markup == "markdown"))
+        self.rewrite(layout_edits(self.text))
 
     def rewrite(self, edits: Iterator[Edit]) -> None:
         """Apply edits that are in order and do not overlap."""

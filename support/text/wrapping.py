@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from support.text.markup import Edit
+from support.text.html import Edit
 
 NEWLINE = r"\n\r\v\x85\u2028"
 LINE = re.compile(  # the marks of quoted mail and comments, then the line's own text
@@ -44,6 +44,7 @@ class Line(NamedTuple):
 
 def comment_edits(text: str) -> Iterator[Edit]:
     """The comments of C, SQL, TeX and Lisp get the mark that LINE knows."""
+    text = re.sub(f"[{NEWLINE}]", "\n", text.replace("\r\n", " \n"))
     for block in COMMENT.finditer(text):
         for mark in COMMENT_MARK.finditer(text, *block.span()):
             yield *mark.span(), "#".rjust(len(mark[0]))
@@ -72,7 +73,7 @@ def lines_of(text: str) -> Iterator[Line]:
         yield Line(match.start(2), own, width, marks, running, len(cells) > 1)
 
 
-def wraps(line: Line, following: Line, near: list[Line], reflow: bool) -> bool:
+def wraps(line: Line, following: Line, near: list[Line]) -> bool:
     """Would the next word not have fitted on the line?"""
     if ITEM.match(following.text) or (line.gaps and not line.running):
         return False
@@ -87,8 +88,6 @@ def wraps(line: Line, following: Line, near: list[Line], reflow: bool) -> bool:
         labels = sum(bool(SPEAKER.match(x.text)) for x in near)
         if labels > 1 or len(widths) < 3:  # else a colon in a paragraph
             return False
-    if reflow and (flows or line.running or following.running):
-        return True
     width = max(widths, default=0)
     needed = line.width + 1 + len(following.text.split(None, 1)[0])
     full = needed > FULL * width and FULL * line.width <= width
@@ -101,18 +100,18 @@ def wraps(line: Line, following: Line, near: list[Line], reflow: bool) -> bool:
     return goes_on or last[-1] == "," or bool(SMALL_WORDS.fullmatch(last))
 
 
-def line_end(line: Line, following: Line, near: list[Line], reflow: bool) -> Edit:
+def line_end(line: Line, following: Line, near: list[Line]) -> Edit:
     end, start, rest = line.start + len(line.text), following.start, following.text
     if line.text[-1] == "\xad":
         return end - 1, start, ""
     if line.text[-1] in "-‐" and (word := HYPHENATED.search(line.text[-30:])):
         broken = word["simple"] and rest[0].islower() and not SECOND_PART.match(rest)
         return end - bool(broken), start, "" if rest[0].isalnum() else "\n"
-    return end, start, " " if wraps(line, following, near, reflow) else "\n"
+    return end, start, " " if wraps(line, following, near) else "\n"
 
 
-def layout_edits(text: str, reflow: bool) -> Iterator[Edit]:
-    """Wraps become spaces and gaps line breaks. With `reflow`, no width is fixed."""
+def layout_edits(text: str) -> Iterator[Edit]:
+    """Wraps become spaces and gaps line breaks."""
     if text.isprintable() and not (text[:1] in " >#/" or GAP.search(text)):
         return  # one plain line
     done = 0
@@ -129,7 +128,7 @@ def layout_edits(text: str, reflow: bool) -> Iterator[Edit]:
                 for gap in (NARROW_GAP if table else GAP).finditer(line.text):
                     yield line.start + gap.start(), line.start + gap.end(), "\n"
             if i + 1 < len(block):
-                yield line_end(line, block[i + 1], near, reflow)
+                yield line_end(line, block[i + 1], near)
         done = line.start + len(line.text)
     if done < len(text):
         yield done, len(text), "\n"
