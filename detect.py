@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from data import Found, Span
 from support.compat import through_override
-from support.detection.candidates import point, probable_spans
+from support.detection.candidates import decode, point, probable_spans
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, given, probability
 from support.detection.heat_map import HeatMap, pointer_map
@@ -105,7 +105,7 @@ class Detector:
         self, texts: Iterable[str], markup: str | None = None
     ) -> list[list[Mention]]:
         """As detect_many, for texts that fit in memory."""
-        return in_characters(texts, self.score_tokens, markup)
+        return in_characters(texts, self.score_tokens, markup, self.known_names, False)
 
     def detect_tokens(self, sentences: Tokens) -> list[list[Span]]:
         """For text already split: (first, last) token numbers, both included."""
@@ -114,11 +114,13 @@ class Detector:
     def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
         """As detect_tokens, with each span's probability as a third value."""
         model, known = self.active_model, self.known_names
-        read = (lambda b: known.decode(*point(model, b))) if known else model.decode
-        rows = in_windows(model, sentences, read)
+
+        def read(batch: Any) -> list[list[Found]]:
+            return known.decode(*point(model, batch)) if known else decode(model, batch)
+
         return [
             [found for found in without_overlaps(row) if found[2] >= self.threshold]
-            for row in rows
+            for row in in_windows(model, sentences, read)
         ]
 
     def candidates(
@@ -150,7 +152,7 @@ class Detector:
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""
-        return self.heat_map_tokens(sentence_of(text))
+        return self.heat_map_tokens(sentence_of(text).tokens)
 
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:
         return pointer_map(self.active_model, list(tokens))

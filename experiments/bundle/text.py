@@ -67,7 +67,7 @@ def read_genre(genre: str, paths: list[Path]) -> list[list[str]]:
     damaged = re.compile(r"\[NAME]|\[RELIGION]|[\ufffdﬀ-ﬄ]" + r"|\*" * (genre == "gap"))
     rows: dict[tuple[str, ...], None] = {}  # in order, each once
     for text in (text for path in paths for text in passages(genre, path)):
-        parts = [words.without_emoji().tokens for words in read(text)]
+        parts = [words.shown().tokens for words in read(text)]
         for row in [sum(parts, [])] if genre.startswith(POSTS) else parts:
             if 1 < len(row) <= LONGEST and not damaged.search("".join(row)):
                 rows[tuple(row)] = None

@@ -12,8 +12,9 @@ from os.path import commonprefix
 from pathlib import Path
 
 from data import Sentence, Span
-from support.datasets.splits import load_test, reading_options
+from support.datasets.splits import load_test, meant_for, reading_options, test_files
 from support.readers.formats import read_labelled
+from support.readers.lines import reporting_once
 from support.readers.tags import Record
 from support.system.command import Parser, add_reading_flags, column_pair
 
@@ -62,8 +63,13 @@ def locate(records: Sequence[Record]) -> tuple[str, list[int], list[dict[Span, P
     return "".join(tokens).replace(".", ""), starts, places
 
 
-def align(gold: Sequence[Sentence], found: Sequence[Record], path: Path) -> Spans:
-    """The predictions in the gold file's sentences. A wrong one's span is negative."""
+def align(
+    gold: Sequence[Sentence], found: Sequence[Record], path: Path, nested: set[Place]
+) -> Spans:
+    """The predictions in the gold file's sentences. A wrong one's span is negative.
+
+    One at the place of a `nested` span, which the gold has dropped, is dropped too.
+    """
     ours, starts, right = locate([(one.tokens, one.spans) for one in gold])
     theirs, _, predicted = locate(found)
     tokens = [(s, i) for s, one in enumerate(gold) for i in range(len(one.tokens))]
@@ -83,7 +89,8 @@ def align(gold: Sequence[Sentence], found: Sequence[Record], path: Path) -> Span
     aligned: Spans = [[] for _ in gold]
     for k, place in enumerate({p: 0 for row in predicted for p in row.values()}):
         s, span = known.get(place, (tokens[token_at(place[0])][0], (-1, k)))
-        aligned[s].append(span)
+        if place in known or place not in nested:
+            aligned[s].append(span)
     return aligned
 
 
@@ -110,10 +117,18 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
 def read_systems(flags: argparse.Namespace) -> tuple[list[Sentence], list[Spans]]:
     """The gold sentences, and the spans of the one or two systems."""
     reading = reading_options(flags)
-    gold, systems = load_test(flags.gold, **reading), []
+    with reporting_once() as notes:
+        gold, systems = load_test(flags.gold, **reading), []
+    nested: set[Place] = set()
+    if "nested spans dropped" in notes and all(
+        map(Path.is_file, test_files(flags.gold))
+    ):
+        paths, own = test_files(flags.gold), meant_for(flags.gold, reading, True)
+        whole = [r for p in paths for r in read_labelled(p, **own, use="nested")]
+        nested = {place for row in locate(whole)[2] for place in row.values()}
     reading["columns"] = flags.predicted_columns or flags.columns
     reading["read_as"] = flags.predicted_as or flags.read_as
     for path in filter(None, (flags.predicted, flags.against)):
-        found = read_labelled(path, **reading, predicted=True)
-        systems.append(align(gold, found, path))
+        found = read_labelled(path, **reading, use="predictions")
+        systems.append(align(gold, found, path, nested))
     return gold, systems

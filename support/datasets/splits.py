@@ -91,13 +91,16 @@ def load_splits(sources: Sequence[str], **reading: Any) -> Splits:
     return splits
 
 
-def load_test(source: str, **reading: Any) -> list[Sentence]:
+def test_files(source: str) -> list[Path]:
     """A corpus's test set, or all of a lone file."""
     parts = locate(source)
     if "test" not in parts and Path(source).expanduser().is_dir():
         raise ValueError(f"{source} has no test set; name one of its files instead")
-    own = meant_for(source, reading, labelled=True)
-    gold = read_files(parts.get("test") or parts["train"], **own)
+    return parts.get("test") or parts["train"]
+
+
+def load_test(source: str, **reading: Any) -> list[Sentence]:
+    gold = read_files(test_files(source), **meant_for(source, reading, labelled=True))
     if not any(sentence.spans for sentence in gold):
         log.warning("%s has no mentions, so every score will be 0", source)
     return gold

@@ -6,11 +6,41 @@ from typing import Any
 import numpy as np
 
 from data import Floats, Found, Sentence, as_array, greedy
+from support.text.tokeniser import AfterHidden
+
+
+def leaps(sentence: Sentence, found: list[Found]) -> bool:
+    inner = (
+        t for first, last, _ in found for t in sentence.tokens[first + 1 : last + 1]
+    )
+    return any(isinstance(token, AfterHidden) for token in inner)
 
 
 def point(model: Any, batch: Any) -> tuple[Floats, Sequence[Sentence]]:
-    """Those log-probabilities for a batch of either pass, and its sentences."""
-    return as_array(model.point_freely(batch)), getattr(batch, "sentences", batch)
+    """Those log-probabilities for a batch of either pass, and its sentences.
+
+    Where a mention would leap an emoji, the ends beyond count for the word before it.
+    """
+    log_p, text = (
+        as_array(model.point_freely(batch)),
+        getattr(batch, "sentences", batch),
+    )
+    for ends, sentence, found in zip(log_p, text, greedy(log_p), strict=True):
+        for n, token in enumerate(sentence.tokens if leaps(sentence, found) else []):
+            if n and isinstance(token, AfterHidden):
+                ends[:n, n - 1] = np.logaddexp.reduce(ends[:n, n - 1 : -1], 1)
+                ends[:n, n:-1] = -np.inf
+    return log_p, text
+
+
+def decode(model: Any, batch: Any) -> list[list[Found]]:
+    """The model's own `decode`, but `point`'s mentions where it leaps an emoji."""
+    found: list[list[Found]] = model.decode(batch)
+    again = list(map(leaps, getattr(batch, "sentences", batch), found))
+    if any(again) and hasattr(model, "point_freely"):
+        rows = zip(again, greedy(point(model, batch)[0]), found, strict=True)
+        return [new if leapt else old for leapt, new, old in rows]
+    return found
 
 
 def span_probabilities(log_p: Floats) -> Floats:

@@ -21,9 +21,9 @@ from support.detection.documents import (
     as_conll,
     as_json,
     read_documents,
+    read_known,
 )
 from support.detection.mentions import sentence_of
-from support.readers.lines import naming, read_lines
 from support.system.command import Parser, add_reading_flags, command
 
 log = logging.getLogger("bdrybot")
@@ -66,12 +66,6 @@ def markup_of(name: str, chosen: str | None) -> str | None:
     return MARKUPS.get(chosen or (suffix[1] if suffix else ""))
 
 
-def read_known(path: Path, encoding: str | None) -> list[str]:
-    with naming(path):
-        lines = read_lines(path.expanduser(), encoding)
-        return [line.strip() for _, line in lines if line.strip()]
-
-
 def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
     pending: list[Document] = []
     size, markup = 0, markup_of("", flags.markup)
@@ -80,12 +74,8 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
         nonlocal pending, size
         documents, pending, size = pending, [], 0
         for document in annotate(detector, documents, flags.candidates, markup):
-            if flags.format == "conll":
-                print(as_conll(document, markup))
-            else:
-                print(
-                    (as_brackets if flags.format == "brackets" else as_json)(document)
-                )
+            writers = {"brackets": as_brackets, "conll": lambda d: as_conll(d, markup)}
+            print(writers.get(flags.format, as_json)(document))
         sys.stdout.flush()
 
     if flags.text is not None:
@@ -95,27 +85,32 @@ def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
     if not flags.files and sys.stdin.isatty():
         keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         log.info("reading standard input; end with %s, or see --help", keys)
-    reading = {"read_as": flags.read_as, "text_column": flags.text_column}
-    try:
-        for name in flags.files or ["-"]:
-            if markup != markup_of(name, flags.markup):
-                flush()
-                markup = markup_of(name, flags.markup)
-            found = read_documents(name, flags.lines, flags.encoding, flush, **reading)
-            for document in found:
-                pending.append(document)
-                size += 20 + sum(len(str(value)) for value in document.values())
+    how = {"read_as": flags.read_as, "text_column": flags.text_column}
+    failed, several = 0, len(flags.files) > 1
+    for name in flags.files or ["-"]:
+        if markup != markup_of(name, flags.markup):
+            flush()
+            markup = markup_of(name, flags.markup)
+        try:
+            for found in read_documents(
+                name, flags.lines, flags.encoding, flush, **how
+            ):
+                pending.append({"file": name} | found if several else found)
+                size += 20 + sum(len(str(value)) for value in found.values())
                 if size >= CHUNK:
                     flush()
-    except ValueError:
-        flush()  # what came before a bad line is not lost
-        raise
+        except ValueError as error:
+            flush()  # what came before a bad line is not lost
+            failed += 1
+            log.error("error: %s", error)
     flush()
+    if failed:
+        sys.exit(1)
 
 
 def draw(detector: Detecting, flags: argparse.Namespace) -> None:
     if markup := markup_of("", flags.markup):
-        heat_map = detector.heat_map_tokens(sentence_of(flags.text, markup))
+        heat_map = detector.heat_map_tokens(sentence_of(flags.text, markup).tokens)
     else:
         heat_map = detector.heat_map(flags.text)
     flags.svg.expanduser().write_text(heat_map.svg(), "utf-8")

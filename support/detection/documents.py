@@ -5,12 +5,14 @@ import json
 import re
 import select
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from support.detection.known import LONGEST_NAME, TOO_LONG
 from support.readers.formats import find_form, read_texts
-from support.readers.json_values import records
+from support.readers.json_values import JSON, records
 from support.readers.lines import BadLine, Stream, naming, read_lines
 from support.readers.records import Reading
 from support.readers.tags import spans_to_tags
@@ -20,6 +22,7 @@ Document = dict[str, Any]  # "text", and whatever else its JSON line held
 Idle = Callable[[], None]
 LARGEST_DOCUMENT = 10_000_000  # characters; a long novel has three million
 TOO_LARGE = f"a document may have at most {LARGEST_DOCUMENT:,} characters; see --lines"
+CELLS = re.compile(r"\t|[;|](?! )|,(?! |\d{3}\b)|\D,\d")  # between a table's cells
 LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # to some readers, though not to JSON
 
 
@@ -67,10 +70,28 @@ def read_documents(
             found = [(1, {"text": "".join(line for _, line in limited(lines))})]
         for number, record in found:
             if not isinstance(record.get("text"), str):
-                raise BadLine(number, 'expected a string "text"; see --text-column')
+                cause = f'expected a string "text" among {list(record)[:20]}'
+                raise BadLine(number, f"{cause}; see --text-column")
             if len(record["text"]) > LARGEST_DOCUMENT:
                 raise BadLine(number, TOO_LARGE)
             yield record
+
+
+def read_known(path: Path, encoding: str | None) -> list[str]:
+    """A name a line. A name may hold a comma, but then a space follows it."""
+    with naming(path):
+        lines = read_lines(path.expanduser(), encoding)
+        names = {number: line.strip() for number, line in lines if line.strip()}
+        for number, name in names.items():
+            if len(name) > LONGEST_NAME:
+                raise BadLine(number, TOO_LONG)
+        rows = [number for number, name in names.items() if CELLS.search(name)]
+        if 2 * len(rows) > len(names) or JSON.match("".join([*names.values()][:9])):
+            kind = "this is a table or JSON, and --known takes only names, one a line"
+            raise BadLine([*rows, 1][0], f"{kind}; save that column by itself")
+    # A spreadsheet puts a name with a comma in quotes.
+    quoted = [name[1:-1] for name in names.values() if name[0] == name[-1] == '"']
+    return [*names.values(), *(name.replace('""', '"') for name in quoted)]
 
 
 def as_json(document: Document) -> str:
@@ -103,9 +124,8 @@ def as_conll(document: Document, markup: str | None = None) -> str:
     blocks = []
     ends = {mention["start"]: mention["end"] for mention in document["mentions"]}
     for tokens, offsets in read(document["text"], markup):
-        lasts = {end: i for i, (_, end) in enumerate(offsets)}
-        spans = [
-            (i, lasts[ends.pop(a)]) for i, (a, _) in enumerate(offsets) if a in ends
-        ]
+        stops = [end for _, end in offsets]  # a known name may end inside a token
+        firsts = [(i, a) for i, (a, _) in enumerate(offsets) if a in ends]
+        spans = [(i, bisect_left(stops, ends[a])) for i, a in firsts]
         blocks.append(conll_sentence(tokens, spans))
     return "\n".join(blocks)

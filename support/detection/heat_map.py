@@ -73,4 +73,4 @@ def pointer_map(model: Any, tokens: list[str]) -> HeatMap:
         return [[(n, row) for n, row in rows if n not in inside]]
 
     rows = dict(in_batches(model, [Sentence(shown)], read)[0])
-    return HeatMap(shown, list(rows), list(rows.values()), len(tokens) > len(shown))
+    return HeatMap([*map(str, shown)], [*rows], [*rows.values()], tokens != shown)

@@ -9,14 +9,19 @@ from support.detection.candidates import probable_spans, span_probabilities
 from support.text.tokeniser import read
 
 ODDS = 20  # how many times likelier a span is for being a known name
-# Names are matched on these parts of tokens, so "Chile-based" holds "Chile".
-PART = re.compile(r"[^-‐‑/&_@#]+|.")
+# Names are matched on these parts of tokens, so "Chile-based" holds "Chile", and
+# "Inc." holds "Inc".
+PART = re.compile(r"[^-‐‑/&_@#]+(?=\.$)|[^-‐‑/&_@#]+|.")
+ENDINGS = (".", "'s", "’s", "'S", "’S")  # a known name decides whether they belong
+LONGEST_NAME = 1000  # characters; memory grows with the square of a name's length
+TOO_LONG = f"a known name may have {LONGEST_NAME:,} characters; give one a line"
 Place = tuple[int, int]  # a token, and a character in it
 
 
 def parts(tokens: Iterable[str]) -> list[tuple[str, Place, Place]]:
+    """Each with the space before it. A stop has none, however it was split."""
     return [
-        (match[0], (i, match.start()), (i, match.end()))
+        (" " * (match[0] != ".") + match[0], (i, match.start()), (i, match.end()))
         for i, token in enumerate(tokens)
         for match in PART.finditer(token.translate(TYPOGRAPHY))
     ]
@@ -32,11 +37,16 @@ class KnownNames:
         for name in names:
             if not isinstance(name, str):
                 raise TypeError(f"a known name is a str, not {name!r}")
+            if len(name) > LONGEST_NAME:
+                raise ValueError(f"{TOO_LONG}, unlike {name[:40]!r}")
             key = ""
             for part, *_ in parts(t for words in read(name) for t in words.tokens):
-                self.whole.setdefault(key := f"{key} {part}", False)
+                self.whole.setdefault(key := key + part, False)
             if key:
                 self.whole[key] = True
+
+    def __contains__(self, tokens: Sequence[str]) -> bool:
+        return self.whole.get("".join(part for part, *_ in parts(tokens)), False)
 
     def matches(self, tokens: Sequence[str]) -> Iterator[tuple[Place, Place]]:
         """Where each known name begins and ends, also inside tokens."""
@@ -44,7 +54,7 @@ class KnownNames:
         for i, (_, start, _) in enumerate(row):
             key = ""
             for k in range(i, len(row)):
-                if (whole := self.whole.get(key := f"{key} {row[k][0]}")) is None:
+                if (whole := self.whole.get(key := key + row[k][0])) is None:
                     break
                 if whole:
                     yield start, row[k][2]
@@ -59,8 +69,9 @@ class KnownNames:
         """greedy's mentions, with the known names that the model finds plausible."""
         results, chance = greedy(log_p), span_probabilities(log_p)
         for b, sentence in enumerate(text):
-            for i, j in self.spans(sentence.tokens):
+            for i, j in (spans := self.spans(sentence.tokens)):
                 results[b] = with_known(results[b], i, j, float(chance[b, i, j]))
+            results[b] = with_endings(results[b], spans, sentence.tokens)
         return results
 
     def candidates(
@@ -89,3 +100,15 @@ def with_known(found: list[Found], first: int, last: int, p: float) -> list[Foun
     elif score <= 0.5:
         return found
     return sorted([*(m for m in found if m not in inside), (first, last, score)])
+
+
+def with_endings(
+    found: list[Found], known: list[Span], words: list[str]
+) -> list[Found]:
+    """A known name takes the place of a mention that differs by a final stop or 's."""
+    firsts, result = {mention[0] for mention in found}, []
+    for i, j, p in found:
+        ends = [k for k in (j + 1, j - 1) if (i, k) in known and k not in firsts - {i}]
+        ends = [k for k in ends if words[max(j, k)] in ENDINGS and (i, j) not in known]
+        result.append((i, ends[0] if ends else j, p))
+    return result

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from data import Found
 from support.detection.known import KnownNames
-from support.text.tokeniser import EMOJI, Offsets, Words, read, split
+from support.text.tokeniser import HIDDEN, Offsets, Words, read, split
 from support.text.view import View, check_markup
 
 Tokens = Iterable[Sequence[str]]  # sentences that are already split
@@ -48,14 +48,14 @@ def checked(texts: Iterable[str]) -> Iterator[str]:
         yield text
 
 
-def sentence_of(text: str, markup: str | None = None, index: int = 0) -> list[str]:
-    """One sentence's tokens, as a model is shown them."""
+def sentence_of(text: str, markup: str | None = None, index: int = 0) -> Words:
+    """One sentence's words, as a model is shown them."""
     for i, words in enumerate(read(text, markup)):
         if i == index:
-            return words.without_emoji().tokens
+            return words.shown()
     if index:
         raise ValueError(f"the text has no sentence {index}; they are counted from 0")
-    return []
+    return Words([], [])
 
 
 def around_emoji(text: str, words: Offsets, found: list[Found]) -> list[Found]:
@@ -65,7 +65,7 @@ def around_emoji(text: str, words: Offsets, found: list[Found]) -> list[Found]:
         start = words[first][0]
         for i in range(first, last + 1):
             end = words[i][1]
-            if i == last or EMOJI.search(text, end, words[i + 1][0]):
+            if i == last or HIDDEN.search(text, end, words[i + 1][0]):
                 spans[start, end] = max(p, spans.get((start, end), 0))
                 start = words[min(i + 1, last)][0]
     return [(start, end, p) for (start, end), p in sorted(spans.items())]
@@ -80,8 +80,19 @@ def inside_tokens(
         (words[i][0] + a, words[j][0] + b, scores.get((i, j), 0.0))
         for (i, a), (j, b) in known.matches([text[a:b] for a, b in words])
         if a or words[j][0] + b < words[j][1]
-        if not EMOJI.search(text, words[i][0], words[j][1])
+        if not HIDDEN.search(text, words[i][0], words[j][1])
     ]
+
+
+def without_stops(words: Words, found: list[Found], known: KnownNames) -> Offsets:
+    """A mention that is a known name but for a stop stuck to it ends before that."""
+    places = list(words.offsets)
+    for first, last, _ in found:
+        *name, word = words.tokens[first : last + 1]
+        stuck = word.endswith(".") and word != "." and [*name, word] not in known
+        if stuck and [*name, word[:-1]] in known:
+            places[last] = places[last][0], places[last][1] - 1
+    return places
 
 
 def in_characters(
@@ -89,27 +100,30 @@ def in_characters(
     find: Callable[[Tokens], list[list[Found]]],
     markup: str | None = None,
     known: KnownNames | None = None,
+    overlaps: bool = True,
 ) -> list[list[Mention]]:
     """Split the texts, find spans among their tokens, and go back to characters.
 
-    The `known` names inside tokens are added to what `find` gives.
+    With `overlaps`, the `known` names inside tokens are added to what `find` gives.
     """
     check_markup(markup)
     texts = list(checked(texts))
     views = [View(text, markup) for text in texts]
     shown = (
-        (i, Words([view.text[a:b] for a, b in sentence], sentence).without_emoji())
+        (i, Words([view.text[a:b] for a, b in sentence], sentence).shown())
         for i, view in enumerate(views)
         for sentence in split(view)
     )
     parts = [(i, words) for i, words in shown if words.tokens]
     rows = find([words.tokens for _, words in parts])
     mentions: list[list[Mention]] = [[] for _ in texts]
-    for (i, (_, words)), found in zip(parts, rows, strict=True):
-        view = views[i]
-        spans = around_emoji(view.text, words, found)
-        if known:
-            spans = sorted(spans + inside_tokens(view.text, words, found, known))
+    for (i, words), found in zip(parts, rows, strict=True):
+        view, places = views[i], words.offsets
+        if known and not overlaps:
+            places = without_stops(words, found, known)
+        spans = around_emoji(view.text, places, found)
+        if known and overlaps:
+            spans = sorted(spans + inside_tokens(view.text, places, found, known))
         for a, b, p in spans:
             start, end = view.starts[a], view.ends[b - 1]
             name = " ".join(view.text[a:b].split())

@@ -25,7 +25,8 @@ def text_of(request: Json) -> str:
 
 
 def markup_of(request: Json) -> str | None:
-    return request["markup"] if request.get("markup") in ("html", "markdown") else None
+    markup = str(request.get("markup")).lower()
+    return markup if markup in ("html", "markdown") else None
 
 
 def is_probability(value: Any) -> bool:
@@ -78,9 +79,10 @@ def split(detector: Detecting, request: Json) -> Json:
 
 def heat_map(detector: Detecting, request: Json) -> Json:
     index = request["sentence"] if type(request.get("sentence")) is int else 0
-    tokens = sentence_of(text_of(request), markup_of(request), index)
+    tokens, offsets = sentence_of(text_of(request), markup_of(request), index)
     result = detector.heat_map_tokens(tokens)
-    return vars(result) | {"svg": result.svg()}
+    places = offsets[: len(result.tokens)]
+    return vars(result) | {"svg": result.svg(), "offsets": places}
 
 
 ROUTES: dict[str, Callable[[Detecting, Json], Json]] = {

@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import select
 import socket
 import sys
 import threading
@@ -118,15 +117,19 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(403, "this server answers only to localhost; see --host")
 
     def check_client(self) -> None:
-        readable = select.select([self.connection], [], [], 0)[0]
-        if readable and not self.connection.recv(1 << 16):
-            raise ConnectionAbortedError
+        self.connection.settimeout(0)
+        with suppress(BlockingIOError):  # which means that it is there, and waiting
+            if not self.connection.recv(1 << 16):
+                raise ConnectionAbortedError
+        self.connection.settimeout(self.timeout)
 
     def answer(self) -> None:
         try:
             target = urlsplit(self.path)  # it may be a whole URL
         except ValueError as error:
             raise Refusal(400, "the target is neither a path nor a URL") from error
+        if len(self.headers.get_all("Host", [])) > 1:
+            raise Refusal(400, "send one Host")
         self.check_host(target.netloc if target.scheme else self.field("Host"))
         route = target.path or "/"
         if route not in ("/", "/health", *ROUTES):

@@ -20,16 +20,17 @@ TOKEN_NAME = re.compile(r"(words?|tokens?|form|text|wort|mot|palabra)", re.I)
 TAG_NAME = re.compile(
     r"\w*(tag|label|entit|etik|[eé]tiq)\w*|ne|ner|bio|iob2?|class|type", re.I
 )
+ALL_QUOTED = re.compile(r'"([^"]|"")*"([\t |]"([^"]|"")*")*')
 NUMBER = re.compile(r"(?i:sent\w*:? ?|s)?\d+([-.]\d+)?(E\+\d+)?|")
 
 
 def split(line: str, separator: str) -> Row:
     """A line's fields, or none if it is blank. No-break spaces do not separate."""
-    if separator == " ":
-        row = [field for field in line.replace("\t", " ").split(" ") if field]
-    elif separator in ",;" and '"' in line:
+    if '"' in line and (separator in ",;" or ALL_QUOTED.fullmatch(line)):
         csv.field_size_limit(max(csv.field_size_limit(), len(line)))
         row = [f.strip(" ") for f in next(csv.reader([line], delimiter=separator))]
+    elif separator == " ":
+        row = [field for field in line.replace("\t", " ").split(" ") if field]
     else:
         row = [field.strip(" ") for field in line.split(separator)]
     while row and not row[-1].strip("\t"):

@@ -15,7 +15,7 @@ from support.readers.read_inline import has_names, joined_by, read_brackets, rea
 from support.readers.read_json import TOKEN_KEYS, holds, one_of, own_tokens, read_json
 from support.readers.read_ontonotes import is_ontonotes, read_ontonotes
 from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Notes, Reading
-from support.readers.tables import NO_COLUMN, Json, Table, find_table, read_table
+from support.readers.tables import Json, Table, find_table, no_column, read_table
 from support.readers.tags import Record
 from support.text.tokeniser import read
 
@@ -30,6 +30,7 @@ FOREIGN = re.compile(
     r"#FORMAT=Web|T\d+\t\S+ \d+ \d+[\t;]|\s*<(\?xml|!DOCTYPE|DOC\b)|.*<(ENAMEX|START:)"
 )
 LIST = re.compile(r"""\[\s?(['"]+[^'"]+['"]+,? ?['"]|\{\s?['"]+\w+['"]+:|[\[(]\d+,)""")
+ENCODED = re.compile(r"(?i)content-transfer-encoding:\s*(quoted-printable|base64)")
 NO_LABELS = (
     "found no labels: no column of tags such as O and B-PER, no JSON and no "
     "[bracketed names]. If it has some, pass --read-as, or --columns TOKEN,TAG"
@@ -91,7 +92,7 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
         by_line = any(is_record(line) for _, line in head[:1])
         return reading._replace(form="json", separator="\n" if by_line else "")
     # Beside a labelled file, --text-column may be meant for another, such as a target.
-    meant = name or reading.use not in ("labels", "predictions")
+    meant = name or reading.use not in ("labels", "nested", "predictions")
     asked = name in TABLES or bool(reading.text_column and meant)
     if not head or (reading.use == "lines" and not asked):
         return reading
@@ -102,16 +103,27 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
             raise BadLine(head[0][0], cause)
     sure, table = asked or (not name and bool(suffixes & {".csv", ".tsv"})), None
     if sure or (labelled and not name):
-        table = find_table(head[:TABLE_HEAD], reading.text_column, sure)
+        own = "\t" if ".tsv" in suffixes else "," * (".csv" in suffixes)
+        table = find_table(head[:TABLE_HEAD], reading.text_column, sure, own)
     tags = name in TAGGED or not (name or (table and table.holds_texts()))
     if labelled and tags and (tagged := tagged_form(head, reading)):
         return tagged
     if sure and not table:
-        raise BadLine(head[0][0], NO_COLUMN)
+        raise no_column(head[:TITLE_LINES], reading.text_column)
     if table and (chosen := table.names[table.text]).lower() != "text":
         note(path, f"the text is in the column {chosen!r}", 0)
     table = table and settle_quotes(table, path, reading)
     return reading._replace(form=text_form(head, table, reading), table=table)
+
+
+def unless_encoded(mail: Stream) -> Stream:
+    for number, line in mail:
+        if ENCODED.match(line):
+            advice = (
+                'decode it with Python\'s email module: "Mail" in docs/pipelines.md'
+            )
+            raise BadLine(number, f"a part of this mail is encoded; {advice}")
+        yield number, line
 
 
 def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Reading]:
@@ -121,7 +133,8 @@ def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Read
         raise ValueError(f"--read-as takes one of these here: {', '.join(forms)}")
     if reading.columns and (min(reading.columns) < 1 or len(set(reading.columns)) < 2):
         raise ValueError("--columns takes two different columns, counted from 1")
-    lines, ahead = tee(lines)
+    mail = not reading.read_as and re.search(r"(?i)\.(eml|mbox|mht)", path.name)
+    lines, ahead = tee(unless_encoded(lines) if mail else lines)
     return lines, decide((item for item in ahead if item[1].strip()), path, reading)
 
 
@@ -154,9 +167,9 @@ def read_labelled(
     tag_names: Sequence[str] | None,
     read_as: str | None = None,
     text_column: str | None = None,
-    predicted: bool = False,
+    use: str = "labels",
 ) -> list[Record]:
-    use, path = "predictions" if predicted else "labels", path.expanduser()
+    path = path.expanduser()
     reading = Reading(use, encoding, columns, tag_names, read_as, text_column)
     with naming(path):
         lines, reading = find_form(read_lines(path, encoding), path, reading)
@@ -166,7 +179,7 @@ def read_labelled(
         inside = sum(last - first + 1 for _, spans in found for first, last in spans)
         # A few sentences may be dense by chance, and a list of names is all mentions.
         dense = inside == tokens or inside > 0.9 * tokens > 200
-        if dense and tokens > 4 * len(found) + 5 and not (predicted or read_as):
+        if dense and tokens > 4 * len(found) + 5 and reading.flat and not read_as:
             cause = f"{inside:,} of {tokens:,} tokens lie inside mentions: word classes"
             raise BadLine(1, f"{cause} or phrases? If they are names, pass --read-as")
     return found

@@ -19,7 +19,6 @@ def split_lines(lines: Lines, separator: str, notes: Notes) -> Rows:
     quoted = [field for _, row in rows for field in row if '"' in field]
     # Spreadsheets quote between tabs too, but there a lone " is more often a token.
     telling = any('""' in field[1:-1] or is_tag(field[1:-1]) for field in quoted)
-    telling |= len(quoted) == sum(len(row) for _, row in rows) > 0
     if separator not in ",;" and telling and all(map(QUOTED.fullmatch, quoted)):
         notes["quoted fields unquoted"] += len(quoted)
         for _, row in rows:

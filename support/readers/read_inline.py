@@ -22,6 +22,7 @@ TYPED = re.compile(
     rf"^\[[@#]?(?:{TYPE} ?[:|=][ :|=]*|{SPACED} +)\w"
     rf"|(?:[:|/#] ?{TYPE}| {SPACED})\*?\](?!.*\[)|^[^\]]*\][_/:<{{(]?{TYPE}\b"
 )
+SLOT = re.compile(r"^ ?[a-z][\w.-]* ?[:|=](?!//)|[:|=] ?[a-z][a-z_.-]* ?$")
 FOLLOWED = re.compile(r"(?i)\|(O|[BIESLUM](-[^\s|]+)?|[^\s|]+(?= \S+\|O$))[ \t]+\S")
 LINK = re.compile(r'\([\w:/.-]+\)|\{"')
 PIECE = re.compile(r"\\([\[\]\\])|([\[\]])|([^\[\]\\]+|\\)")
@@ -63,12 +64,14 @@ def has_names(line: str) -> bool:
 
 
 def refuse_types(marked: Sequence[Marked]) -> None:
-    """[PER Nora], [Nora|PER] and [Nora]PER would put the type among the tokens."""
+    """[PER Nora], [Nora|PER] and [song : x] would put the type among the tokens."""
     count, typed = sum(len(record.marks) for record in marked), []
     for number, text, marks, _ in marked:
         for a, b, _quoted in marks:
             if match := TYPED.search(f"[{text[a:b].strip()}]{text[b : b + 20]}"):
                 typed.append((number, match[0], "".join(match.groups(""))))
+            elif SLOT.search(text[a:b]):
+                typed.append((number, f"[{text[a:b][:40]}]", "entity"))
     kinds = {kind for _, _, kind in typed}  # types recur, as first words seldom do
     known = any(re.fullmatch(TYPES, kind) for kind in kinds)
     if len(typed) > 0.7 * count and (known or len(typed) >= max(4, 2 * len(kinds))):
@@ -98,7 +101,7 @@ def unbracket(number: int, line: str) -> Marked:
 
 def from_marks(marked: list[Marked], reading: Reading, notes: Notes) -> list[Record]:
     """A system's text is cut only at its spans' ends, which may lie anywhere."""
-    if reading.use != "predictions":
+    if reading.flat:
         return from_offsets(marked, notes)
     records = []
     for number, text, marks, _ in (in_code_points(record, notes) for record in marked):

@@ -1,6 +1,7 @@
 """Labelled JSON: Hugging Face, doccano, Label Studio, Prodigy, spaCy, GLiNER, AFET."""
 
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any
 
 from data import Span
@@ -113,13 +114,16 @@ def interpret(
 ) -> Tagged | Marked | list[Record]:
     """One record as tagged tokens, marked text or sentences."""
     tokens, text = one_of(number, record, TOKEN_KEYS), record.get("text")
-    tag_keys = [key for key in TAG_KEYS if holds(record.get(key), str, int)]
+    tag_keys = [key for key in TAG_KEYS if holds(record.get(key), str, int, NoneType)]
     # Beside spans, "tags" are word classes.
     spans = None if "ner_tags" in tag_keys else given_spans(number, record)
     if tokens is not None and holds(tokens, str):
         if not spans and (tags := one_of(number, record, tag_keys)):
             if len(tags) != len(tokens):
                 raise BadLine(number, f"{len(tokens)} tokens but {len(tags)} tags")
+            if None in tags:
+                word = tokens[tags.index(None)]
+                raise BadLine(number, f"the tag of {word!r} is null; for none, write O")
             if spans is None or {"O", "o", 0} & set(tags):
                 pairs = zip(tokens, tags, strict=True)
                 return [(number, token, str(tag).strip()) for token, tag in pairs]
@@ -142,11 +146,11 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     kinds: dict[str, list[Any]] = {"tagged": [], "marked": [], "plain": []}
     tasks: dict[object, set[Span]] = {}  # what each one's first annotator said
     found = list(records(lines, reading.text_column))
-    predicted = reading.use == "predictions"
+    predicted = not reading.flat
     studio = any("annotation_id" in record for _, record in found)
     for place, (number, record) in enumerate(found):
-        if predicted and {"text", "mentions"} <= set(record):  # beside the gold ones
-            record = {key: record[key] for key in ("text", "mentions")}
+        if reading.use == "predictions" and {"text", "mentions"} <= set(record):
+            record = {key: record[key] for key in ("text", "mentions")}  # not the gold
         name = record.get("id") if studio else record.get("_input_hash")
         task = place if name is None else repr((name, record.get("text")))
         try:

@@ -47,7 +47,7 @@ def read_ontonotes(lines: Lines, reading: Reading, notes: Notes) -> list[Record]
             tokens.append(row[word])
         if opened:
             raise BadLine(opened[0][2], "a mention opens here and never closes")
-        if reading.use != "predictions":
+        if reading.flat:
             spans = flatten(rows[0][0], spans, notes)
         records += finish(rows[0][0], tokens, spans, notes)
     return records

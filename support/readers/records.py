@@ -23,7 +23,7 @@ TOO_LONG = (
 class Reading(NamedTuple):
     """Why a file is read, what the user says of it, and what find_form decided."""
 
-    use: str  # labels, predictions, target, documents or lines
+    use: str  # labels, nested (labels), predictions, target, documents or lines
     encoding: str | None = None
     columns: tuple[int, int] | None = None
     tag_names: Sequence[str] | None = None
@@ -32,6 +32,10 @@ class Reading(NamedTuple):
     form: str = "text"  # of the file or, in a table, of its texts
     separator: str = ""  # of fields; in JSON, a line end if each line is a record
     table: Table | None = None
+
+    @property
+    def flat(self) -> bool:
+        return self.use not in ("nested", "predictions")
 
 
 def flatten(number: int, spans: Iterable[Span], notes: Notes) -> list[Span]:

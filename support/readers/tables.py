@@ -13,10 +13,6 @@ Json = dict[str, Any]
 NAMES = "text full_text body content message tweet post comment review sentence"
 NUMERIC = re.compile(r"\W*\d[\W\dTZE]*")  # amounts, dates and times too
 ID = re.compile(r"[!-/:-~]*\d[!-~]*")  # ASCII with a digit and no space
-NO_COLUMN = (
-    "found no header that names a column of text; pass --text-column with its name "
-    "or, if there is no header, its number. For prose pass --read-as text"
-)
 
 
 class Table(NamedTuple):
@@ -39,7 +35,9 @@ class Table(NamedTuple):
 
 
 def free_name(name: str, taken: Json) -> str:
-    return free_name(name + "_", taken) if name in taken else name
+    while name in taken:
+        name += "_"
+    return name
 
 
 def with_fields(record: Json, ours: Json) -> Json:
@@ -52,11 +50,12 @@ def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
     reader = csv.reader((line for _, line in head), delimiter=mark)
     found = [(head[reader.line_num - 1][0], [c.strip() for c in r]) for r in reader]
     rows, above, last = [row for _, row in found if any(row)], 0, 0
-    if wanted and wanted.isdecimal():
-        if wanted in (names := [str(i + 1) for i in range(usual_width(rows))]):
-            yield Table(mark, names, int(wanted) - 1, 0, rows)
+    if wanted in (names := [str(i + 1) for i in range(usual_width(rows))]):
+        yield Table(mark, names, names.index(wanted), 0, rows)
         return
-    known = [re.escape(wanted)] if wanted else [*NAMES.split(), r"\w+[ _]text"]
+    known = [*NAMES.split(), r"\w+[ _]text"]
+    if wanted:  # the exact name first
+        known = [f"(?-i:{re.escape(wanted)})", re.escape(wanted)]
     for top, (number, row) in enumerate([x for x in found if any(x[1])][:TITLE_LINES]):
         width, below = max(i for i, c in enumerate(row, 1) if c), rows[top + 1 :]
         # Only a title stands above a header: it is narrower, or set apart.
@@ -72,12 +71,28 @@ def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
         above, last = max(above, width), number
 
 
-def find_table(head: Lines, wanted: str | None, sure: bool) -> Table | None:
-    """If we are `sure` that it is a table, it may also be one bare column."""
+def no_column(head: Lines, wanted: str | None) -> BadLine:
+    rows = (next(csv.reader([x], delimiter=m)) for _, x in head for m in "\t,;|")
+    names = [name[:40] for name in max(rows, key=len) if name.strip()][:30]
+    return BadLine(
+        head[0][0],
+        f"found no column {repr(wanted) if wanted else 'of text'} among {names}; pass "
+        "--text-column with its name or, if there is no header, its number. For prose "
+        "pass --read-as text",
+    )
+
+
+def find_table(head: Lines, wanted: str | None, sure: bool, own: str) -> Table | None:
+    """If we are `sure` that it is a table, it may also be one bare column.
+
+    `own` is the separator that the file's suffix stands for.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     tables = [table for mark in "\t,;|" for table in readings(head, mark, wanted)]
     if wide := [t for t in tables if len(t.names) > 1 and (sure or t.fit() > 0.5)]:
-        return max(wide, key=lambda t: (t.fit(), sum(map(bool, t.names))))
+        return max(
+            wide, key=lambda t: (t.fit(), t.separator == own, sum(map(bool, t.names)))
+        )
     if wanted or not sure:
         return tables[0] if sure and tables else None
     for mark in "\t,;":
@@ -88,11 +103,11 @@ def find_table(head: Lines, wanted: str | None, sure: bool) -> Table | None:
     return tables[0] if tables else Table("\t", ["text"], 0, 0, [])
 
 
-def joins_rows(row: Row, separator: str) -> bool:
+def joins_rows(row: Row, separator: str, width: int) -> bool:
     """Would each of this row's lines be a row, if its quotes were stray ones?"""
     lines = re.split(r"[\r\n]+", separator.join(row))
     parts = [line.split(separator) for line in lines]
-    if min(len(parts), len(row)) < 2 or any(len(p) != len(row) for p in parts):
+    if min(len(parts), len(row)) < 2 or any(len(p) != width for p in parts):
         return False
     ids = (all(map(ID.fullmatch, cells)) for cells in zip(*parts, strict=True))
     return separator == "\t" or any(ids)  # prose has commas too
@@ -100,21 +115,29 @@ def joins_rows(row: Row, separator: str) -> bool:
 
 def read_table(lines: Stream, table: Table, strict: bool) -> Iterator[tuple[int, Json]]:
     """Stream each row with its first line. Its text is under "text"."""
-    keys: Json = {}
-    for i, name in enumerate(table.names):
-        keys["text" if i == table.text else free_name(name, {"text": 0} | keys)] = None
+    keys: Json = {"text": 0}
+    width, mark = len(table.names), table.separator
+    named = max(i + 1 for i, name in enumerate(table.names) if name)
+    for i, name in enumerate(table.names):  # those after the last name get a number
+        name = name if i < named else str(i + 1)
+        keys["text" if i == table.text else free_name(name, keys)] = i
+    order = sorted(keys, key=keys.__getitem__)
     body = (line for _, line in dropwhile(lambda x: x[0] <= table.header, lines))
     quote = '"' if table.quoted else None
-    reader = csv.reader(body, delimiter=table.separator, quotechar=quote, strict=True)
+    reader = csv.reader(body, delimiter=mark, quotechar=quote, strict=True)
     number = table.header + 1
     try:
         for row in reader:
-            if strict and joins_rows(row, table.separator):
+            if strict and joins_rows(row, mark, width):
                 raise csv.Error("quotes join rows here (if rightly, --read-as table)")
-            if "".join(row).strip():
-                if len(row) != len(keys):
-                    raise csv.Error(f"{len(row)} cells in a table of {len(keys)}")
-                yield number, dict(zip(keys, row, strict=True))
+            if "".join(row[width:]).strip():
+                advice = f"put a cell that holds {mark!r} in quotes"
+                raise BadLine(
+                    number, f"{len(row)} cells in a table of {width}; {advice}"
+                )
+            if "".join(row).strip():  # a row may leave off its empty last cells
+                cells = zip(order, row + [""] * (named - len(row)), strict=False)
+                yield number, {k: c for k, c in cells if c or keys[k] < named}
             number = table.header + reader.line_num + 1
     except csv.Error as error:
         advice = "if quotes are ordinary characters, pass --read-as unquoted-table"

@@ -55,11 +55,13 @@ def fetch_rest(url: str, partial: Path) -> None:
             part = re.match(r"(?i)bytes (\d+)-(\d+)/(\d*)", sent)
             if not part or int(part[1]) > have:
                 raise OSError(f"asked for byte {have} on, but got the range {sent!r}")
-            start, size = int(part[1]), int(part[3] or int(part[2]) + 1)
+            start, size = int(part[1]), int(part[3] or 0)
         file.truncate(file.seek(start))
         with Progress(partial.name, max(size - start, 0) / 1e3, "kB") as progress:
             while chunk := response.read1(1 << 16):
                 progress.advance(file.write(chunk) / 1e3)
+        if response.status == 206 and not size:  # only a 416 will show the end
+            raise OSError(f"it does not say how much follows byte {file.tell():,}")
         if file.tell() < size:
             raise OSError(f"cut off after {file.tell():,} of {size:,} bytes")
 

@@ -19,7 +19,8 @@ Offsets = list[tuple[int, int]]  # each token's start and end, the end excluded
 JOINERS = "\u200c\u200d"
 PICTURES = "\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 KEYCAP = "\ufe0f?\u20e3"
-EMOJI = re.compile(f"[{PICTURES}]|.[\ufe0f\u20e3]")
+RAISED = "¹²³⁰⁴-⁹"  # footnote marks, which \w takes for digits
+HIDDEN = re.compile(f"[{PICTURES}{RAISED}]|.[\ufe0f\u20e3]")  # from a model
 LINK = re.compile(
     rf"""(?=[hHfFwW])(?i:https?://|ftp://|(?<![\w@])www\.)
     (?: (?!(?:[,;]|--)[A-Z][a-z]|\.\.\.\w|'s\b)[^\s<>"()\[\]\u2010-\u303f，{PICTURES}]
@@ -27,7 +28,6 @@ LINK = re.compile(
     )+ (?<=[\w/=)])""",
     re.VERBOSE,
 )
-RAISED = "¹²³⁰⁴-⁹"  # footnote marks, which \w takes for digits
 CLITIC = r"(?i:['’](?:s|re|ve|ll|d|m)|n['’]t)(?![^\W_])"
 # In any letter case. Those without a vowel are also known by that, unless in capitals.
 ABBREVIATIONS = (
@@ -156,18 +156,27 @@ def split(view: View) -> Iterator[Offsets]:
         yield sentence
 
 
+class AfterHidden(str):
+    """A token after an emoji or a footnote mark. No mention goes past one of those."""
+
+
 class Words(NamedTuple):
     """A sentence's tokens as a person reads them, and their places."""
 
     tokens: list[str]
     offsets: Offsets
 
-    def without_emoji(self) -> "Words":
-        """What a model is shown."""
+    def shown(self) -> "Words":
+        """Those that a model is shown."""
         if "".join(self.tokens).isascii():
             return self
-        kept = [i for i, token in enumerate(self.tokens) if not EMOJI.match(token)]
-        return Words([self.tokens[i] for i in kept], [self.offsets[i] for i in kept])
+        shown, hidden = Words([], []), False
+        for token, place in zip(*self, strict=True):
+            follows, hidden = hidden, bool(HIDDEN.match(token))
+            if not hidden:
+                shown.tokens.append(AfterHidden(token) if follows else token)
+                shown.offsets.append(place)
+        return shown
 
 
 def read(text: str, markup: str | None = None) -> Iterator[Words]:
