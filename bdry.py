@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -358,9 +359,8 @@ class BdryBot(nn.Module):
         for p in list(signature(self.pointer.forward).parameters.values())[3:4]:
             starred = p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
             if not starred and (p.name == "toll" or p.default is p.empty):
-                log_p: Tensor = self.pointer(G1h, d, allowed, **{p.name: toll})
-                return log_p
-        log_p = self.pointer(G1h, d, allowed)
+                return cast(Tensor, self.pointer(G1h, d, allowed, **{p.name: toll}))
+        log_p: Tensor = self.pointer(G1h, d, allowed)
         if toll is not None:  # renormalising gives the same. The sentinel pays none
             log_p = (log_p - F.pad(toll, (0, 1))).log_softmax(-1)
         return log_p
@@ -385,9 +385,9 @@ class Toll(nn.Module):
 
 def probable_spans(log_p: Tensor, floor: float) -> list[list[Found]]:
     """For a linker: greedy's mentions, and every other span at least that probable."""
-    from support.detection import candidates
+    from support.detection import spans
 
-    return candidates.probable_spans(log_p, floor)
+    return spans.probable_spans(log_p, floor)
 
 
 LONG_SENTENCE, POINTER_BLOCK, MOST_VALUES = 128, 8, 1 << 26  # words, steps, 270 MB

@@ -11,22 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from data import Found, Span
 from support.compat import through_override
-from support.detection.candidates import decode, point, probable_spans
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, given, probability
-from support.detection.heat_map import HeatMap, pointer_map
+from support.detection.heat_map import HeatMap, pointer_map, sentence_of
 from support.detection.known import KnownNames
-from support.detection.mentions import (
-    Mention,
-    Tokens,
-    checked,
-    in_characters,
-    sentence_of,
-)
-from support.detection.windows import (
+from support.detection.mentions import Mention, Tokens, checked, in_characters
+from support.detection.spans import (
     CORE,
     MARGIN,
+    decode,
     in_windows,
+    point,
+    probable_spans,
     windows,
     without_overlaps,
 )

@@ -272,7 +272,8 @@ def train(
             width, weight = 2 * model.config.hidden, settings.domain_weight
             adversary = Adversary(width, target.train, weight, settings.alignment)
             adversary.to(run.device)
-        fit(model, data.sentences, source.dev, run, adversary, target.train)
+        lessons = data.sampler or (lambda *_: source.train)
+        fit(model, lessons, source.dev, run, adversary, target.train)
         data.finish(run, make)
     return run.record
 

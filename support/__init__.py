@@ -2,8 +2,8 @@
 
 import sys
 
-from support.compat import OldPaths, moved_names
+from support.compat import OldPaths, moved_name
 
 VERSION = "0.4.0"
-__getattr__ = moved_names("")
+__getattr__ = moved_name
 sys.meta_path.append(OldPaths())

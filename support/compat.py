@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from itertools import chain
+from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
@@ -13,83 +15,64 @@ from weakref import WeakSet
 ROOT = __name__.removesuffix("support.compat")  # "bdrybot." once installed
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-# A folder of today, the folder that these modules of it were in, and their names.
-MOVES = """
-system . command download files machine progress
-text . tokeniser
-text readers tokeniser view wrapping
-readers . formats lines offsets records tags
-readers . read_columns read_inline read_json read_ontonotes
-datasets . corpora predictions splits vectors
-models . bert saved tagger
-models inference bert saved tagger
-models bundled forward
-training . inputs noise run self_training settings
-training adaptation noise partial self_training
-detection . detecting documents heat_map server
-detection spans known mentions windows
-"""
-# A module of today, and those that were merged into it or had another name.
-MERGES = {
-    "data": "wordpiece readers.wordpiece readers.vocabulary "
-    "system.groups system.threads",
-    "bdry": "fast system.fast",
-    "at_bdry": "adaptation.alignment",
-    "train": "optimiser training.optimiser",
-    "detect": "detection.passes",
-    "support.compat": "system.overrides",
-    "support.text.html": "readers.markup",
-    "support.readers.columns": "layout readers.layout",
-    "support.readers.formats": "readers.unlabelled",
-    "support.models.folder": "bundled.weights",
+# A module that kept its name is found in whichever folder it is now. These did not.
+RENAMED = {
+    "data": "wordpiece vocabulary groups threads",
+    "bdry": "fast",
+    "at_bdry": "alignment",
+    "train": "optimiser",
+    "support.compat": "overrides",
+    "support.system.command": "command",
+    "support.text.html": "markup",
+    "support.readers.formats": "unlabelled",
+    "support.readers.read_columns": "read_ontonotes",
+    "support.readers.columns": "layout",
+    "support.readers.read_json": "json_values",
+    "support.models.folder": "weights",
     "support.training.flags": "train_flags",
-    "support.training.run": "training.fingerprint",
-    "support.training.stages": "training.report",
-    "support.detection.candidates": "spans.decoding",
+    "support.training.run": "fingerprint",
+    "support.training.self_training": "noise",
+    "support.training.stages": "report",
     "support.detection.command": "detect_command",
-    "support.detection.scoring": "detection.errors",
-    "": "adaptation inference spans",  # folders that are gone
-}
-PATHS = {old: new for new, olds in MERGES.items() for old in olds.split()} | {
-    f"{old}.{name}".lstrip("."): f"support.{new}.{name}"
-    for new, old, *names in map(str.split, MOVES.strip().splitlines())
-    for name in names
+    "support.detection.scoring": "errors",
+    "support.detection.spans": "decoding passes windows",
+    "nowhere": "adaptation inference spans",  # folders that are gone
 }
 # Names that have left a module which is still there, and where they are now.
-NAMES = {"system.machine.keep_freed_memory": "support.system.command"} | {
-    f"training.{k}": "train" for k in "Lessons Make Optimiser Run Settings".split()
-}
+NAMES = dict.fromkeys("Lessons Make Optimiser Run Settings".split(), "train")
+NAMES["keep_freed_memory"] = "support.system.command"
+
+
+def home_of(name: str) -> str | None:
+    renamed = (new for new, olds in RENAMED.items() if name in olds.split())
+    files = Path(__file__).parent.glob(f"*/{name}.py")
+    return next(
+        chain(renamed, (f"support.{f.parent.name}.{name}" for f in files)), None
+    )
 
 
 class OldPaths:
     """Answers the import of an old path with the very module that has its code now."""
 
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        old = name.removeprefix(f"{ROOT}support.")
-        if old == name or old not in PATHS:
-            return None
-        loader: Any = self
-        return ModuleSpec(name, loader, loader_state=PATHS[old], is_package=True)
+    def find_spec(self: Any, path: str, *_: object) -> ModuleSpec | None:
+        ours = path.startswith(f"{ROOT}support.") and home_of(path.rpartition(".")[2])
+        return ModuleSpec(path, self, is_package=True) if ours else None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if new := module.__spec__ and module.__spec__.loader_state:
-            sys.modules[module.__name__] = import_module(ROOT + new)
+        if (home := home_of(module.__name__.rpartition(".")[2])) != "nowhere":
+            sys.modules[module.__name__] = import_module(f"{ROOT}{home}")
 
 
-def moved_names(prefix: str) -> Callable[[str], Any]:
-    """The __getattr__ of the module whose names begin so, under `support`."""
-
-    def find(name: str) -> Any:
-        if (old := prefix + name) in NAMES:
-            return getattr(import_module(ROOT + NAMES[old]), name)
-        if old in PATHS:
-            return import_module(f"{ROOT}support.{old}")
-        raise AttributeError(f"there is no support.{old}")
-
-    return find
+def moved_name(name: str) -> Any:
+    """The __getattr__ of the modules that have lost a name."""
+    if name in NAMES:
+        return getattr(import_module(ROOT + NAMES[name]), name)
+    if not name.startswith("_") and home_of(name):  # as in support.settings
+        return import_module(f"{ROOT}support.{name}")
+    raise AttributeError(f"the module has no attribute {name!r}")
 
 
 ASKING: ContextVar[object] = ContextVar("asking", default=None)

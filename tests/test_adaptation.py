@@ -12,21 +12,19 @@ from at_bdry import ALIGNMENTS, Adversary, Discriminator, ramp
 from data import Sentence
 from support.datasets.splits import load_splits, load_target
 from support.models.tagger import predict
-from support.training.noise import (
-    add_capitals,
-    insert,
-    lower_case,
-    lower_names,
-    rename,
-)
 from support.training.run import Run
 from support.training.self_training import (
     SURE_NAME,
     PseudoLabelled,
     SelfTraining,
+    add_capitals,
     answers,
+    insert,
     label,
+    lower_case,
+    lower_names,
     odd_tokens,
+    rename,
 )
 from support.training.settings import Settings
 from support.training.stages import Corpora, departures

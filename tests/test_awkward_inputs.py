@@ -40,6 +40,10 @@ def texts(path, by_line=False):
     return [d["text"] for d in documents.read_documents(str(path), by_line, None, int)]
 
 
+def among(names, case):
+    return [name for name in case.get("finds", []) if name in names]
+
+
 def outcome(path, case, detector, capsys):
     if case["type"] == "labelled":
         options = {
@@ -53,15 +57,25 @@ def outcome(path, case, detector, capsys):
     if case["type"] == "target":
         return {"sentences": [s.tokens for s in load_target(str(path)).train]}
     if case["type"] == "documents":
-        return {"texts": texts(path, "--lines" in case.get("flags", []))}
+        try:
+            detect.main([*case.get("flags", []), str(path)])
+        except SystemExit:
+            raise ValueError(capsys.readouterr().err) from None
+        rows = list(map(json.loads, capsys.readouterr().out.splitlines()))
+        names = [m["name"] for row in rows for m in row["mentions"]]
+        return {"texts": [row["text"] for row in rows], "finds": among(names, case)}
     if case["type"] == "score":
         metrics.main([str(path), str(path.with_name(case["predicted"])), "--json"])
         return json.loads(capsys.readouterr().out)
     text = path.read_text("utf-8")
+    if "known" in case:
+        detector = detect.Detector.load(known=case["known"])
+    mentions = detector.detect(text, case.get("markup"))
     return {
         "tokens": [text[a:b] for a, b in tokenise(text)],
         "sentences": [text[a:b] for a, b in detect.split_sentences(text)],
-        "mentions": [mention.text for mention in detector.detect(text)],
+        "mentions": [mention.text for mention in mentions],
+        "finds": among([mention.name for mention in mentions], case),
     }
 
 

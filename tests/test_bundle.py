@@ -23,8 +23,8 @@ from experiments.bundle import labelled, own_domain, student, teacher, text
 from experiments.bundle.distillation import SoftLabelled, Student
 from experiments.bundle.variation import Names, begun_at, vary
 from experiments.records import read_result
-from support.training.noise import names_in
 from support.training.run import read_record
+from support.training.self_training import names_in
 
 
 def test_the_students_loss_is_the_mean_over_the_teachers_ways_to_cut():

@@ -120,7 +120,9 @@ def test_a_terminal_is_told_how_to_end_its_input(
 ):
     monkeypatch.setattr(sys, "platform", platform)
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: True))
-    monkeypatch.setattr("support.detection.command.read_documents", lambda *a, **k: [])
+    monkeypatch.setattr(
+        "support.detection.documents.read_documents", lambda *a, **k: []
+    )
     run()
     assert keys in caplog.text
 
@@ -128,3 +130,27 @@ def test_a_terminal_is_told_how_to_end_its_input(
 def test_the_command_imports_no_torch():
     check = "import sys, support.detection.command; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0
+
+
+def test_of_several_files_each_line_says_whose_it_is(run, file):
+    paths = file("Ada", "a.txt"), file('{"text": "b", "file": "mine"}', "b.jsonl")
+    lines = map(json.loads, run(*paths).splitlines())
+    assert [line["file"] for line in lines] == [paths[0], "mine"]
+    assert "file" not in json.loads(run(paths[0]))
+
+
+def test_an_unreadable_file_is_reported_and_the_rest_are_read(run, file, capsys):
+    with pytest.raises(SystemExit, match="1"):
+        run(file(b"\xff", "bad.txt"), "gone.txt", file("Ada", "a.txt"))
+    out, errors = capsys.readouterr()
+    assert json.loads(out)["text"] == "Ada"
+    assert "bad.txt, line 1" in errors and "gone.txt" in errors
+
+
+def test_only_a_mail_with_an_encoded_part_is_refused(run, file, capsys):
+    mail = "Content-Transfer-Encoding: {}\n\nQWRh\n"
+    assert run(file(mail.format("8bit"), "a.eml"))
+    assert run(path := file(mail.format("BASE64"), "b.eml"), "--read-as", "text")
+    with pytest.raises(SystemExit):
+        run(path)
+    assert "email module" in capsys.readouterr().err

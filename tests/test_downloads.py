@@ -183,3 +183,12 @@ def test_a_certificate_error_does_not_say_to_try_again(server, tmp_path, monkeyp
     with pytest.raises(ValueError, match="certificate is not trusted") as error:
         download(server.url, tmp_path / "file", CHECKSUM)
     assert "again" not in str(error.value)
+
+
+def test_a_part_of_an_unknown_total_is_not_taken_for_the_whole(server, tmp_path):
+    parts = [(0, 299), (300, 799)]
+    server.script = [
+        (206, {"Content-Range": f"bytes {a}-{b}/*"}, BODY[a : b + 1]) for a, b in parts
+    ] + [(416, {}, b"")]
+    download(f"{server.url}/file", tmp_path / "file", CHECKSUM)
+    assert (tmp_path / "file").read_bytes() == BODY

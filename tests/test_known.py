@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import detect
 from detect import Detector
+from support.detection.documents import read_known
 from support.detection.known import KnownNames, with_known
 
 NAMES = ["Antigua and Barbuda", "Antigua", "Will", "Turkey", "Chile", "York", "In Oslo"]
@@ -86,3 +87,63 @@ def test_a_name_inside_a_token_has_that_tokens_score(detector):
     text = "A Chile-based firm grew."
     scores = {m.text: m.score for m in detector.candidates(text, 0)}
     assert 0 < scores["Chile"] == scores["Chile-based"] < 1
+
+
+@pytest.mark.parametrize(
+    "text, name",
+    [
+        ("She read about Malcolm X.", "Malcolm X"),
+        ("Shares in Apple Inc. rose.", "Apple Inc"),
+        ("Shares in Apple Inc. rose.", "Apple Inc."),
+        ("Profits at Macy’s rose.", "Macy's"),
+        ("He lives in Acme Twp. with us.", "Acme Twp."),
+    ],
+)
+def test_a_known_name_decides_its_final_stop_or_possessive(text, name):
+    detector = Detector.load(known=[name])
+    for found in (detector.detect(text), detector.candidates(text, 1)):
+        assert name in [m.text.replace("’", "'") for m in found]
+
+
+def test_a_mention_that_is_known_as_it_is_stays_so():
+    detector = Detector.load(known=["Apple Inc", "Apple Inc.", "Ada", "Ada's"])
+    found = detector.detect("Shares in Apple Inc. rose, said Ada's friend.")
+    assert [m.text for m in found] == ["Apple Inc.", "Ada"]
+
+
+def test_conll_keeps_whole_tokens(file, capsys):
+    known = file("Malcolm X\nMacy's\n", "names")
+    text = "At Macy's we read about Malcolm X."
+    detect.main(["--known", known, "--format", "conll", "--text", text])
+    tagged = [line for line in capsys.readouterr().out.split("\n") if "ENT" in line]
+    assert tagged == ["Macy B-ENT", "'s I-ENT", "Malcolm B-ENT", "X. I-ENT"]
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        ("name,code\nChile,CL\n", "line 1: this is a table"),
+        ("Chile,152\nPeru,604\n", "line 1: this is a table"),
+        ("Chile\tLOC\nPeru\tLOC\n", "line 1: this is a table"),
+        ("Chile;CL\n", "line 1: this is a table"),
+        ('{"label": "GPE", "pattern": "Chile"}\n', "or JSON"),
+        ('[\n  "Chile",\n  "Peru"\n]\n', "or JSON"),
+        ("Chile\n" + "Ada Byron " * 34_000, "line 2: .*1,000 characters"),
+    ],
+    ids=range(7),
+)
+def test_a_file_that_is_no_list_of_names_is_refused(file, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_known(ROOT / file(content, "names"), None)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.tsv"])
+def test_a_plain_list_is_read_under_any_suffix(file, name):
+    names = ["Paris, Texas", "10,000 Maniacs", "Earth, Wind & Fire"]
+    path = ROOT / file("\n".join([*names, '"Washington, D.C."']), name)
+    assert {*names, "Washington, D.C."} <= set(read_known(path, None))
+
+
+def test_a_name_beyond_the_limit_is_refused():
+    with pytest.raises(ValueError, match="1,000 characters"):
+        KnownNames(["Ada " * 300])

@@ -46,7 +46,7 @@ HTML += [
 ]
 HTML += [
     f"<{slash}{name}>"
-    for name in "p b a sup pre title textarea xmp script style noscript iframe x:y".split()
+    for name in "p b a sup pre title textarea xmp script noscript iframe x:y".split()
     for slash in ("", "/")
 ]
 MARKDOWN = [

@@ -134,3 +134,13 @@ def test_the_scorer_imports_no_torch():
     code = f"import metrics, sys; metrics.main([{gold!r}] * 2); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).split()
     assert b"100.00" in printed and b"torch" not in printed
+
+
+def test_a_prediction_of_a_nested_gold_span_counts_neither_way(file, capsys):
+    text = "She joined the Bank of Ireland in Cork."
+    gold = file(json.dumps({"text": text, "label": [[15, 30], [23, 30]]}), "gold")
+    spans = [[15, 30], [23, 30], [15, 19]]
+    ours = file(json.dumps({"text": text, "label": spans}), "ours")
+    metrics.main([gold, ours, "--json"])
+    score = json.loads(capsys.readouterr().out)
+    assert (score["correct"], score["found"], score["gold"]) == (1, 2, 1)

@@ -90,3 +90,10 @@ def test_the_cache_of_words_is_bounded_and_safe_under_threads(monkeypatch):
         found = list(pool.map(detector.detect, texts))
     assert found == Detector.load().detect_together(texts)
     assert len(detector.numpy_model.cache) <= 20
+
+
+def test_a_floating_point_flag_raises_nothing(monkeypatch):
+    detector, matmul = Detector.load(), np.matmul
+    monkeypatch.setattr(np, "matmul", lambda *a: (np.ones(1) / 0, matmul(*a))[1])
+    with np.errstate(all="raise"):
+        assert detector.detect(ADA)

@@ -1,5 +1,6 @@
 """The page in a browser. These need playwright, and Chromium on the PATH."""
 
+import re
 import shutil
 
 import pytest
@@ -139,3 +140,66 @@ def test_too_much_text_is_told_the_limit_in_words(page):
 def test_there_is_a_dark_theme(page):
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
+
+
+def test_the_arrow_keys_choose_a_row(page):
+    page.focus("#map")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#reading")).to_contain_text("From “was”")
+    page.keyboard.press("ArrowUp")
+    expect(page.locator("#reading")).to_contain_text("From “Michael”")
+
+
+@pytest.mark.parametrize("tapped", ["mark", "tbody th"])
+def test_a_tap_brings_the_row_its_answer_and_its_words_into_view(page, tapped):
+    page.fill(
+        "#text", f"Ada said that {'we met them and ' * 14} flew to New York today."
+    )
+    expect(page.locator("#map thead")).to_contain_text("today")
+    page.locator(tapped, has_text="New").click()
+    expect(page.locator("#reading")).to_contain_text("“New York” is a mention")
+    expect(page.locator("#reading")).to_be_in_viewport(ratio=0.99)
+    assert page.evaluate("""() => {
+        const cell = document.querySelector(".explained .likely");
+        const {x, y} = cell.getBoundingClientRect();
+        return document.elementFromPoint(x + 9, y + 9) === cell;
+    }""")
+
+
+def test_a_long_text_says_that_there_is_more_and_keeps_its_place(page):
+    expect(page.locator("#rest")).to_be_empty()
+    page.fill("#text", text := "We flew to Oslo on Monday.\n" * 18)
+    expect(page.locator("#rest")).to_contain_text("more")
+    page.evaluate("result.scrollTop = 200")
+    page.fill("#text", text + "It rained.")
+    expect(page.locator("#result")).to_contain_text("It rained.")
+    assert page.evaluate("result.scrollTop") == 200
+
+
+def test_the_old_map_fades_while_the_next_one_loads(page):
+    held = []
+    page.route("**/heatmap", lambda route: held.append(route))
+    with page.expect_request("**/heatmap"):
+        page.locator("#result span", has_text="Bulls").click()
+    expect(page.locator("#map")).to_have_css("opacity", "0.4")
+    held[0].continue_()
+    expect(page.locator("#map")).to_have_css("opacity", "1")
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_every_number_on_the_map_has_enough_contrast(page, theme):
+    def luminance(colour):
+        scale = 1 if "srgb" in colour else 255
+        parts = [float(n) / scale for n in re.findall(r"[\d.]+", colour)]
+        r, g, b = (((part + 0.055) / 1.055) ** 2.4 for part in parts)
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05
+
+    page.emulate_media(color_scheme=theme)
+    for pair in page.evaluate("""() => {
+        const probabilities = [...Array(51)].map((_, i) => [i / 100, 1 - i / 100]);
+        draw({tokens: ["a"], starts: probabilities.map(() => 0), probabilities});
+        const styles = [...map.querySelectorAll("td")].map(td => getComputedStyle(td));
+        return styles.map(style => [style.color, style.backgroundColor]);
+    }"""):
+        dark, light = sorted(map(luminance, pair))
+        assert light / dark >= 4.5

@@ -225,3 +225,44 @@ def test_a_clients_reset_prints_nothing(capsys):
             )
             server.handle_request()
     assert capsys.readouterr().err == ""
+
+
+def test_markup_may_be_in_any_letter_case(server):
+    text = "<script>Oslo</script>"
+    assert post(server, text=text, markup="HTML")["mentions"] == []
+    assert post(server, text=text)["mentions"]
+
+
+def test_a_repeated_host_is_refused(server):
+    head = "GET /health HTTP/1.1\r\nHost: localhost\r\nHost: localhost"
+    assert send(server, head).startswith("HTTP/1.1 400")
+
+
+def test_a_large_request_is_answered_on_a_high_descriptor(server, monkeypatch):
+    fcntl, resource = pytest.importorskip("fcntl"), pytest.importorskip("resource")
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 1200:
+        pytest.skip("too few descriptors are allowed")
+    accept = server.get_request
+
+    def high():
+        low, address = accept()
+        with low:
+            return socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, 1100)), address
+
+    monkeypatch.setattr(server, "get_request", high)
+    assert post(server, text="We flew to Oslo." + " " * 20_000)["mentions"]
+
+
+def test_the_map_and_the_mentions_agree_across_an_emoji(server):
+    text = "Tonight: Arsenal 🆚 Chelsea at Wembley."
+    drawn, found = post(server, "/heatmap", text=text), post(server, text=text)
+    places, rows = (
+        drawn["offsets"],
+        zip(drawn["starts"], drawn["probabilities"], strict=True),
+    )
+    assert [(m["start"], m["end"], m["score"]) for m in found["mentions"]] == [
+        (places[start][0], places[row.index(max(row))][1], round(max(row), 4))
+        for start, row in rows
+        if max(row) > row[-1]
+    ]
+    assert [m["text"] for m in found["mentions"]] == ["Arsenal", "Chelsea", "Wembley"]

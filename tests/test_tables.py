@@ -184,3 +184,53 @@ def test_a_table_is_not_held_in_memory(file, separator):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 2000 and peak < 2_000_000
+
+
+def test_on_an_equal_fit_the_suffix_decides(file):
+    assert texts(file("1,a;b;c\n2,d;e;f\n"), text_column="2") == ["a;b;c", "d;e;f"]
+    assert texts(file("1\ta,b,c\n", "a.tsv"), text_column="2") == ["a,b,c"]
+
+
+def test_a_column_is_a_position_then_an_exact_name_then_one_in_any_case(file):
+    path = file("Note,note,2024,1\na,b,c,d\n")
+    found = [texts(path, text_column=name) for name in ("note", "NOTE", "2024", "1")]
+    assert found == [["b"], ["a"], ["c"], ["Note", "a"]]
+    with pytest.raises(ValueError, match="'body' among .'Note', 'note', '2024', '1'"):
+        texts(path, text_column="body")
+
+
+@pytest.mark.parametrize(
+    "header, row", [("", ""), ("," * 1200, "," * 1200), ("", ",,")]
+)
+def test_empty_last_cells_and_columns_may_be_there_or_not(file, header, row):
+    assert rows(file(f"id,text,seen{header}\n1,a b{row}\n2,c,yes{row}\n")) == [
+        {"id": "1", "text": "a b", "seen": ""},
+        {"id": "2", "text": "c", "seen": "yes"},
+    ]
+
+
+def test_no_cell_is_lost_to_a_row_of_another_width(file):
+    assert rows(file("text,,\na,,b\n")) == [{"text": "a", "3": "b"}]
+    assert texts(file('id\ttext\tn\n1\t"a\tx\n2\tb\ty"\n')) == ['"a', "b"]
+    with pytest.raises(ValueError, match="line 3: 3 cells.*in quotes$"):
+        texts(file("id,text\n1,a\n2,b,c\n"))
+
+
+@pytest.mark.parametrize("separator", ",;\t |")
+def test_tokens_and_tags_may_all_be_in_quotes(file, separator):
+    table = [["token", "tag"], ["A|B", "B-PER"], ['"', "O"], ["", ""], ["In", "O"]]
+    path = file(saved(table, (separator, csv.QUOTE_ALL, "\n", "utf-8")))
+    assert labelled(path) == [(["A|B", '"'], [(0, 0)]), (["In"], [])]
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        ("call [contact: nora finch] now\n", "hold types"),
+        ("call [nora finch|contact] now\n", "hold types"),
+        ('{"tokens": ["Ada", "ran"], "ner_tags": ["B-PER", null]}', "'ran' is null"),
+    ],
+)
+def test_a_slots_type_and_a_null_tag_are_refused_with_their_cause(file, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        labelled(file(content, "a"))

@@ -75,7 +75,7 @@ def test_wrapped_paragraphs_of_any_width_read_as_unwrapped_ones(prefix, end):
     assert as_read(text).split(" | ") == [as_read(PROSE)] * len(widths)
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     "before, prefix, after",
     [("/**", " * ", " */"), ("", "-- ", "--"), ("", "% ", ""), (";;", "  ;; ", "")],
@@ -190,3 +190,7 @@ def test_two_speakers_stay_apart_among_full_lines():
     lines = textwrap.wrap(PROSE, 50)[:4]
     text = "Maya: {}\n{}\nTom: {}\n{}".format(*lines)
     assert [part.split()[0] for part in as_read(text).split(" | ")] == ["Maya", "Tom"]
+
+
+def test_an_address_opens_a_sentence_but_no_other_bracket_does():
+    assert as_read("Rose Vale <r@a.org> if a <b") == "Rose Vale | < r@a.org > if a < b"

@@ -12,8 +12,8 @@ from experiments.records import write_result
 from metrics import Score, count
 from support.datasets.splits import load_splits, load_test
 from support.system.command import command
-from support.training.noise import names_in
 from support.training.run import commit
+from support.training.self_training import names_in
 from support.training.settings import Settings
 from train import train
 

@@ -8,7 +8,7 @@ import torch
 
 from data import Span, group_by_length
 from support.models.bert import import_transformers
-from support.readers.read_ontonotes import NUMERIC
+from support.readers.read_columns import NUMERIC
 from support.readers.tags import tags_to_spans
 
 System = Callable[[Sequence[list[str]]], list[list[Span]]]

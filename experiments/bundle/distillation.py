@@ -14,8 +14,7 @@ from bdry import BdryBot
 from data import Batch, Floats, Found, Sentence, as_array, teacher_steps, to_tensor
 from detect import Detector
 from experiments.bundle.labelled import conform
-from support.detection.candidates import span_probabilities
-from support.detection.windows import without_overlaps
+from support.detection.spans import span_probabilities, without_overlaps
 from support.models.tagger import in_batches
 from support.system.files import atomic
 from support.system.machine import cpu_has_bfloat16

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from data import Sentence
-from support.training.noise import capitalise, names_in, splice
+from support.training.self_training import capitalise, names_in, splice
 
 SMALL_WORDS = frozenset(
     "a an and as at but by for from in of on or the to with 's ’s n't n’t".split()

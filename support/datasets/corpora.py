@@ -36,9 +36,7 @@ def published() -> dict[str, Any]:
 
 def fetch(name: str, corpus: dict[str, Any]) -> Parts:
     folder = data_folder() / name
-    missing = [
-        file for file in corpus["files"].values() if not (folder / file[0]).exists()
-    ]
+    missing = [f for f in corpus["files"].values() if not (folder / f[0]).exists()]
     if missing:
         log.warning("%s: %s", name, corpus["terms"])
     for file, checksum in missing:

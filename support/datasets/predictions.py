@@ -50,10 +50,8 @@ def locate(records: Sequence[Record]) -> tuple[str, list[int], list[dict[Span, P
 
     def place(first: int, stop: int) -> Place:
         part = "".join(tokens[first:stop])
-        before, after = (
-            len(part) - len(s) for s in (part.lstrip("."), part.rstrip("."))
-        )
-        return starts[first], starts[stop], before, after
+        before, after = len(part.lstrip(".")), len(part.rstrip("."))
+        return starts[first], starts[stop], len(part) - before, len(part) - after
 
     firsts = accumulate((len(tokens) for tokens, _ in records), initial=0)
     places = [
@@ -95,9 +93,7 @@ def align(
 
 
 def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = Parser(
-        description="Score any system's mentions by exact match, without types."
-    )
+    parser = Parser(description="Score any system's mentions by exact match, untyped.")
     add = parser.add_argument
     add("gold", help="a labelled file, or a corpus name or folder for its test set")
     add("predicted", type=Path, help="the same text with the system's labels")
@@ -120,10 +116,8 @@ def read_systems(flags: argparse.Namespace) -> tuple[list[Sentence], list[Spans]
     with reporting_once() as notes:
         gold, systems = load_test(flags.gold, **reading), []
     nested: set[Place] = set()
-    if "nested spans dropped" in notes and all(
-        map(Path.is_file, test_files(flags.gold))
-    ):
-        paths, own = test_files(flags.gold), meant_for(flags.gold, reading, True)
+    paths, own = test_files(flags.gold), meant_for(flags.gold, reading, True)
+    if "nested spans dropped" in notes and all(map(Path.is_file, paths)):
         whole = [r for p in paths for r in read_labelled(p, **own, use="nested")]
         nested = {place for row in locate(whole)[2] for place in row.values()}
     reading["columns"] = flags.predicted_columns or flags.columns

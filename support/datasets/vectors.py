@@ -7,14 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from support.readers.lines import (
-    UNDECODED,
-    BadLine,
-    naming,
-    note,
-    read_lines,
-    reporting_once,
-)
+from support.readers import lines
+from support.readers.lines import BadLine
 from support.system.download import data_folder, download, partial_of, size_of
 
 log = logging.getLogger("bdrybot")
@@ -75,7 +69,7 @@ def trailing_numbers(line: str) -> int:
 def entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each line's number, key and numbers. A key may hold spaces."""
     width, promised, seen, number = 0, None, 0, 0
-    for number, line in read_lines(path, None, "\n", GLOVE_MEMBER, strict=False):
+    for number, line in lines.read_lines(path, None, "\n", GLOVE_MEMBER, strict=False):
         line = line.replace("\t", " ").rstrip(" \r\n")
         if not line:
             continue
@@ -95,23 +89,21 @@ def entries(path: Path) -> Iterator[tuple[int, str, str]]:
         if extra and not numbered and (found := trailing_numbers(line)) != width:
             raise BadLine(number, f"{found} numbers, where other lines have {width}")
         seen += 1
-        if UNDECODED.search(key := " ".join(words)):  # word2vec cuts long keys anywhere
-            note(path, "keys that are not UTF-8 dropped", 1)
+        if lines.UNDECODED.search(
+            key := " ".join(words)
+        ):  # word2vec cuts long keys anywhere
+            lines.note(path, "keys that are not UTF-8 dropped", 1)
         else:
             yield number, key, numbers
     if not seen:
         raise BadLine(max(number, 1), "the file is empty; it holds no vectors")
     if promised and seen < promised:
-        raise BadLine(
-            number, f"cut off after {seen:,} of its header's {promised:,} words"
-        )
+        raise BadLine(number, f"cut off after {seen:,} of its header's {promised:,}")
 
 
 def parse(chunk: list[tuple[int, str]]) -> NDArray[np.float16]:
     try:
-        rows = np.loadtxt(
-            [numbers for _, numbers in chunk], "f4", comments=None, ndmin=2
-        )
+        rows = np.loadtxt([text for _, text in chunk], "f4", comments=None, ndmin=2)
         if (np.abs(rows) <= np.finfo(np.float16).max).all():
             return rows.astype(np.float16)
     except ValueError:
@@ -127,7 +119,7 @@ def read_vectors(
     """The first `frequent` words and any `wanted`: each one's row, and the rows."""
     rows: dict[str, int] = {}
     blocks, chunk = [], []
-    with naming(path), reporting_once():
+    with lines.naming(path), lines.reporting_once():
         for number, key, numbers in entries(path):
             if key not in rows and (len(rows) < max(frequent, 1) or key in wanted):
                 rows[key] = len(rows)

@@ -1,35 +1,15 @@
 """The command line of detect.py."""
 
 import argparse
-import logging
-import re
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from support.detection.detecting import (
-    CHUNK,
-    FLOOR,
-    Detecting,
-    annotate,
-    given,
-    probability,
-)
-from support.detection.documents import (
-    Document,
-    as_brackets,
-    as_conll,
-    as_json,
-    read_documents,
-    read_known,
-)
-from support.detection.mentions import sentence_of
+from support.detection.detecting import FLOOR, Detecting, given, probability
+from support.detection.documents import detect_stream, markup_of, read_known
+from support.detection.heat_map import sentence_of
 from support.system.command import Parser, add_reading_flags, command
 
-log = logging.getLogger("bdrybot")
-
 FORMATS = ("json", "brackets", "conll")
-MARKUPS = {"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown"}
 
 
 def make_parser() -> Parser:
@@ -61,53 +41,6 @@ def make_parser() -> Parser:
     return parser
 
 
-def markup_of(name: str, chosen: str | None) -> str | None:
-    suffix = re.search(r"\.(\w+?)(\.(gz|bz2|xz|zip))?$", name.lower())
-    return MARKUPS.get(chosen or (suffix[1] if suffix else ""))
-
-
-def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
-    pending: list[Document] = []
-    size, markup = 0, markup_of("", flags.markup)
-
-    def flush() -> None:
-        nonlocal pending, size
-        documents, pending, size = pending, [], 0
-        for document in annotate(detector, documents, flags.candidates, markup):
-            writers = {"brackets": as_brackets, "conll": lambda d: as_conll(d, markup)}
-            print(writers.get(flags.format, as_json)(document))
-        sys.stdout.flush()
-
-    if flags.text is not None:
-        texts = flags.text.split("\n") if flags.lines else [flags.text]
-        pending = [{"text": text} for text in texts]
-        return flush()
-    if not flags.files and sys.stdin.isatty():
-        keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
-        log.info("reading standard input; end with %s, or see --help", keys)
-    how = {"read_as": flags.read_as, "text_column": flags.text_column}
-    failed, several = 0, len(flags.files) > 1
-    for name in flags.files or ["-"]:
-        if markup != markup_of(name, flags.markup):
-            flush()
-            markup = markup_of(name, flags.markup)
-        try:
-            for found in read_documents(
-                name, flags.lines, flags.encoding, flush, **how
-            ):
-                pending.append({"file": name} | found if several else found)
-                size += 20 + sum(len(str(value)) for value in found.values())
-                if size >= CHUNK:
-                    flush()
-        except ValueError as error:
-            flush()  # what came before a bad line is not lost
-            failed += 1
-            log.error("error: %s", error)
-    flush()
-    if failed:
-        sys.exit(1)
-
-
 def draw(detector: Detecting, flags: argparse.Namespace) -> None:
     if markup := markup_of("", flags.markup):
         heat_map = detector.heat_map_tokens(sentence_of(flags.text, markup).tokens)
@@ -137,10 +70,8 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
     if flags.markup and (flags.score or flags.serve):
         parser.error("--markup cannot go with --score or --serve")
     with command():
-        known = flags.known and read_known(flags.known, flags.encoding)
-        detector = load(
-            flags.model, flags.threshold, flags.device, **given(known=known)
-        )
+        options = given(known=flags.known and read_known(flags.known, flags.encoding))
+        detector = load(flags.model, flags.threshold, flags.device, **options)
         if flags.serve:  # imported here, since they would slow every other start
             from support.detection.server import serve
 

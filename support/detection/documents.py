@@ -1,7 +1,9 @@
 """The documents that detect.py reads, and the three forms in which it writes them."""
 
+import argparse
 import io
 import json
+import logging
 import re
 import select
 import sys
@@ -10,14 +12,18 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from support.detection.detecting import CHUNK, Detecting, annotate
 from support.detection.known import LONGEST_NAME, TOO_LONG
 from support.readers.formats import find_form, read_texts
-from support.readers.json_values import JSON, records
 from support.readers.lines import BadLine, Stream, naming, read_lines
+from support.readers.read_json import JSON, records
 from support.readers.records import Reading
 from support.readers.tags import spans_to_tags
 from support.text.tokeniser import read
 
+log = logging.getLogger("bdrybot")
+
+MARKUPS = {"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown"}
 Document = dict[str, Any]  # "text", and whatever else its JSON line held
 Idle = Callable[[], None]
 LARGEST_DOCUMENT = 10_000_000  # characters; a long novel has three million
@@ -129,3 +135,48 @@ def as_conll(document: Document, markup: str | None = None) -> str:
         spans = [(i, bisect_left(stops, ends[a])) for i, a in firsts]
         blocks.append(conll_sentence(tokens, spans))
     return "\n".join(blocks)
+
+
+def markup_of(name: str, chosen: str | None) -> str | None:
+    suffix = re.search(r"\.(\w+?)(\.(gz|bz2|xz|zip))?$", name.lower())
+    return MARKUPS.get(chosen or (suffix[1] if suffix else ""))
+
+
+def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
+    pending: list[Document] = []
+    size, markup = 0, markup_of("", flags.markup)
+
+    def flush() -> None:
+        nonlocal pending, size
+        documents, pending, size = pending, [], 0
+        for doc in annotate(detector, documents, flags.candidates, markup):
+            write = as_brackets if flags.format == "brackets" else as_json
+            print(as_conll(doc, markup) if flags.format == "conll" else write(doc))
+        sys.stdout.flush()
+
+    if flags.text is not None:
+        texts = flags.text.split("\n") if flags.lines else [flags.text]
+        pending = [{"text": text} for text in texts]
+        return flush()
+    if not flags.files and sys.stdin.isatty():
+        keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        log.info("reading standard input; end with %s, or see --help", keys)
+    how = {key: vars(flags)[key] for key in ("encoding", "read_as", "text_column")}
+    failed, several = 0, len(flags.files) > 1
+    for name in flags.files or ["-"]:
+        if markup != markup_of(name, flags.markup):
+            flush()
+            markup = markup_of(name, flags.markup)
+        try:
+            for found in read_documents(name, flags.lines, idle=flush, **how):
+                pending.append({"file": name} | found if several else found)
+                size += 20 + sum(len(str(value)) for value in found.values())
+                if size >= CHUNK:
+                    flush()
+        except ValueError as error:
+            flush()  # what came before a bad line is not lost
+            failed += 1
+            log.error("error: %s", error)
+    flush()
+    if failed:
+        sys.exit(1)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from data import Sentence, greedy
-from support.detection.candidates import point
-from support.detection.windows import CORE, MARGIN
+from support.detection.spans import CORE, MARGIN, point
 from support.models.tagger import in_batches
+from support.text.tokeniser import Words, read
 
 CELL, LETTER = 26, 8  # pixels
 LONGEST_LABEL = 18
@@ -62,15 +62,25 @@ class HeatMap:
         return "\n".join([*parts, "</svg>\n"])
 
 
+def sentence_of(text: str, markup: str | None = None, index: int = 0) -> Words:
+    """One sentence's words, as a model is shown them."""
+    for i, words in enumerate(read(text, markup)):
+        if i == index:
+            return words.shown()
+    if index:
+        raise ValueError(f"the text has no sentence {index}; they are counted from 0")
+    return Words([], [])
+
+
 def pointer_map(model: Any, tokens: list[str]) -> HeatMap:
     """A row for each word that decoding stops at, in the sentence's first window."""
     shown = tokens[: CORE + 2 * MARGIN]
 
-    def read(batch: Any) -> list[list[tuple[int, list[float]]]]:
+    def visit(batch: Any) -> list[list[tuple[int, list[float]]]]:
         log_p = point(model, batch)[0]
         inside = {n for i, j, _ in greedy(log_p)[0] for n in range(i + 1, j + 1)}
         rows = enumerate(np.exp(log_p[0]).tolist())
         return [[(n, row) for n, row in rows if n not in inside]]
 
-    rows = dict(in_batches(model, [Sentence(shown)], read)[0])
+    rows = dict(in_batches(model, [Sentence(shown)], visit)[0])
     return HeatMap([*map(str, shown)], [*rows], [*rows.values()], tokens != shown)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 
 from data import TYPOGRAPHY, Floats, Found, Sentence, Span, greedy
-from support.detection.candidates import probable_spans, span_probabilities
+from support.detection.spans import probable_spans, span_probabilities
 from support.text.tokeniser import read
 
 ODDS = 20  # how many times likelier a span is for being a known name

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from data import Found
 from support.detection.known import KnownNames
-from support.text.tokeniser import HIDDEN, Offsets, Words, read, split
+from support.text.tokeniser import HIDDEN, Offsets, Words, split
 from support.text.view import View, check_markup
 
 Tokens = Iterable[Sequence[str]]  # sentences that are already split
@@ -46,16 +46,6 @@ def checked(texts: Iterable[str]) -> Iterator[str]:
                 "see detect_many for texts and detect_tokens for tokens"
             )
         yield text
-
-
-def sentence_of(text: str, markup: str | None = None, index: int = 0) -> Words:
-    """One sentence's words, as a model is shown them."""
-    for i, words in enumerate(read(text, markup)):
-        if i == index:
-            return words.shown()
-    if index:
-        raise ValueError(f"the text has no sentence {index}; they are counted from 0")
-    return Words([], [])
 
 
 def around_emoji(text: str, words: Offsets, found: list[Found]) -> list[Found]:
@@ -127,7 +117,6 @@ def in_characters(
         for a, b, p in spans:
             start, end = view.starts[a], view.ends[b - 1]
             name = " ".join(view.text[a:b].split())
-            mentions[i].append(
-                Mention(texts[i][start:end], start, end, round(p, 4), name)
-            )
+            mention = Mention(texts[i][start:end], start, end, round(p, 4), name)
+            mentions[i].append(mention)
     return mentions

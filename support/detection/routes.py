@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from support.detection.detecting import FLOOR, Detecting, annotate
-from support.detection.mentions import sentence_of
+from support.detection.heat_map import sentence_of
 from support.text.tokeniser import read, split_sentences
 
 Json = dict[str, Any]

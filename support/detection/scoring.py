@@ -44,9 +44,7 @@ def list_errors(
             right = [span for span in group if span in sentence.spans]
             ours = [span for span in group if span not in right]
             near = range(group[0][0], max(last for _, last in group) + 1)
-            wide = range(
-                max(near[0] - CONTEXT, 0), min(near.stop + CONTEXT, len(tokens))
-            )
+            wide = range(len(tokens))[max(near[0] - CONTEXT, 0) : near.stop + CONTEXT]
             line = bracketed(tokens, right or ours, wide)
             if right and ours:
                 line += f"\tfound {bracketed(tokens, ours, near)}"
@@ -68,9 +66,8 @@ def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
         lines += [f"{kind}\t{line}" for kind in KINDS for line in errors[kind]]
     lines.append(str(score))
     if flags.candidates is not None:
-        wide = Score.of(
-            count(gold, detector.candidate_tokens(tokens, flags.candidates))
-        )
+        candidates = detector.candidate_tokens(tokens, flags.candidates)
+        wide = Score.of(count(gold, candidates))
         recall, each = wide.recall, wide.found / max(wide.gold, 1)
         values |= {"candidate_recall": recall, "candidates_per_mention": each}
         lines += [f"candidates: recall {100 * recall:.2f}, {each:.2f} per gold mention"]

@@ -17,7 +17,7 @@ from support import VERSION
 from support.detection.detecting import Detecting
 from support.detection.routes import ROUTES
 from support.models.tagger import CHECK
-from support.readers.json_values import FINITE
+from support.readers.read_json import FINITE
 
 log = logging.getLogger("bdrybot")
 
@@ -128,9 +128,9 @@ class Handler(BaseHTTPRequestHandler):
             target = urlsplit(self.path)  # it may be a whole URL
         except ValueError as error:
             raise Refusal(400, "the target is neither a path nor a URL") from error
+        self.check_host(target.netloc if target.scheme else self.field("Host"))
         if len(self.headers.get_all("Host", [])) > 1:
             raise Refusal(400, "send one Host")
-        self.check_host(target.netloc if target.scheme else self.field("Host"))
         route = target.path or "/"
         if route not in ("/", "/health", *ROUTES):
             raise Refusal(404, f"there are GET /, /health and POST {', '.join(ROUTES)}")
@@ -179,9 +179,8 @@ def serve(detector: Detecting, host: str, port: int) -> None:
     try:
         server = Server(detector, host, port)
     except (OSError, OverflowError) as error:
-        raise ValueError(
-            f"cannot listen on {host}:{port} ({error}); try another --port"
-        ) from error
+        cause = f"cannot listen on {host}:{port} ({error})"
+        raise ValueError(f"{cause}; try another --port") from error
     with server, suppress(KeyboardInterrupt):
         shown = f"[{host}]" if ":" in host else host
         log.info("serving on http://%s:%d/ (Ctrl-C stops)", shown, server.server_port)

@@ -24,18 +24,14 @@ def import_transformers() -> Any:
     try:
         import transformers
     except ImportError as error:
-        raise ImportError(
-            "BERT needs an extra package: pip install transformers"
-        ) from error
+        raise ImportError("BERT needs a package: pip install transformers") from error
     return transformers
 
 
 def check_version(folder: Path, error: Exception) -> None:
     """After a failed load: was the model written by a newer transformers?"""
-    saved = json.loads((folder / "config.json").read_bytes()).get(
-        "transformers_version"
-    )
-    ours = import_transformers().__version__
+    config = json.loads((folder / "config.json").read_bytes())
+    saved, ours = config.get("transformers_version"), import_transformers().__version__
     theirs, here = ([*map(int, re.findall(r"\d+", v or ""))] for v in (saved, ours))
     if theirs > here:
         raise Unsupported(
@@ -76,11 +72,8 @@ class Bert(nn.Module):
         except (OSError, ValueError) as error:
             cause = str(error).splitlines()[0]
             raise ValueError(f"--bert {name}: cannot load it ({cause})") from error
-        if None in (
-            tokenizer.cls_token_id,
-            tokenizer.sep_token_id,
-            tokenizer.pad_token_id,
-        ):
+        marks = tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id
+        if None in marks:
             raise ValueError(f"--bert {name}: give an encoder such as BERT or RoBERTa")
         return cls(transformer, tokenizer)
 
@@ -125,6 +118,7 @@ class Bert(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """(B, N, width)."""
         tokenizer, device = self.tokenizer, batch.words.device
+        CLS, SEP = tokenizer.cls_token_id, tokenizer.sep_token_id
         rows: list[list[int]] = []  # one for each window
         in_row, in_column = [], []  # where each word's first piece is
         for sentence in batch.sentences:
@@ -136,14 +130,7 @@ class Bert(nn.Module):
             begins, nearest = windows(len(pieces), self.window)
             in_row.append([len(rows) + nearest[i] for i in firsts])
             in_column.append([1 + i - begins[nearest[i]] for i in firsts])
-            rows += [
-                [
-                    tokenizer.cls_token_id,
-                    *pieces[i : i + self.window],
-                    tokenizer.sep_token_id,
-                ]
-                for i in begins
-            ]
+            rows += [[CLS, *pieces[i : i + self.window], SEP] for i in begins]
         # Training bears bfloat16's rounding; predictions keep their full precision.
         with torch.autocast("cpu", enabled=self.training and cpu_has_bfloat16()):
             states = self.read(rows, device)

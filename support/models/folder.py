@@ -16,6 +16,7 @@ BUNDLED = Path(__file__).parents[1] / "bundled"
 FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
 # In model.npz word vectors take 8 bits a value, with a scale for each row.
 VECTORS, SCALES = "inputs.vectors", "inputs.vectors.scales"
+VOCABULARY = ("tuned", "pieces", "chars", "words")
 Arrays = dict[str, NDArray[Any]]  # named as in BdryBot's state_dict
 
 

@@ -162,12 +162,9 @@ class NumpyBdryBot:
             h: Floats = states.take(steps, 0).reshape(len(n), -1)  # eq. (5)
         return h
 
+    @np.errstate(all="ignore")  # on Apple's M4, matmul gives false warnings
     def point_freely(self, batch: Text) -> Floats:
         """log p of the ends from every word, (B, N, N+1)."""
-        with np.errstate(all="ignore"):  # on Apple's M4, matmul gives false warnings
-            return self.point(batch)
-
-    def point(self, batch: Text) -> Floats:
         lengths = np.array([len(sentence.tokens) for sentence in batch])
         N = lengths.max()
         b, n = np.nonzero(np.arange(N) < lengths[:, None])  # (T,)

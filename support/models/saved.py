@@ -12,19 +12,9 @@ from torch.overrides import TorchFunctionMode
 
 from bdry import BdryBot, Config, InputLayer
 from data import Vocabulary
+from support.models import folder as stored
 from support.models.bert import Bert, check_version
-from support.models.folder import (
-    BUNDLED,
-    FORMAT,
-    SCALES,
-    VECTORS,
-    Arrays,
-    Unsupported,
-    opened,
-    read_arrays,
-    weights_file,
-    word_vectors,
-)
+from support.models.folder import SCALES, VECTORS, Unsupported
 from support.models.tagger import Make, agrees, answer_of
 from support.system.files import atomic
 from support.system.machine import load_checked, one_thread_after_fork
@@ -45,15 +35,12 @@ def save_model(model: Any, folder: str | Path) -> None:
         context.save_description(folder / "bert")
     modes = {part: part.training for part in model.modules()}
     description = {
-        "format": FORMAT,
+        "format": stored.FORMAT,
         "class": name_of(type(model)),
         "answer": answer_of(model),
         "config": asdict(model.config),
         "bert": context is not None,
-        "vocabulary": {
-            key: getattr(vocabulary, key)
-            for key in ("tuned", "pieces", "chars", "words")
-        },
+        "vocabulary": {key: getattr(vocabulary, key) for key in stored.VOCABULARY},
     }
     for part, training in modes.items():
         part.training = training
@@ -63,8 +50,8 @@ def save_model(model: Any, folder: str | Path) -> None:
         torch.save({name: t.cpu() for name, t in model.state_dict().items()}, file)
 
 
-def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
-    arrays = arrays | {VECTORS: word_vectors(arrays, slice(None)).astype("f2")}
+def as_tensors(arrays: stored.Arrays) -> dict[str, Tensor]:
+    arrays = arrays | {VECTORS: stored.word_vectors(arrays, slice(None)).astype("f2")}
     return {k: torch.from_numpy(a.copy()) for k, a in arrays.items() if k != SCALES}
 
 
@@ -84,7 +71,7 @@ def rebuild(
     description: dict[str, Any],
     tensors: dict[str, Tensor],
     make: Make | None = None,
-    folder: Path = BUNDLED,
+    folder: Path = stored.BUNDLED,
 ) -> Any:
     one_thread_after_fork()
     sizes = description["config"]
@@ -115,13 +102,10 @@ def rebuild(
         if saver != ours and not make:
             raise refusal
         log.warning(
-            "%s no longer gives the answers that it gave as a %s: the code has "
-            "changed since it was saved, or its weights have. See make=",
-            folder,
-            saver,
+            f"the model no longer gives the answers that it gave as a {saver}: the "
+            "code has changed since it was saved, or its weights have. See make="
         )
-    model.train(False)
-    return model
+    return model.eval()
 
 
 def load_model(folder: str | Path, make: Make | None = None) -> Any:
@@ -130,9 +114,9 @@ def load_model(folder: str | Path, make: Make | None = None) -> Any:
     `make` is its class. Without it that is BdryBot, and a model that another class
     saved must give the answer that it gave then.
     """
-    with opened(folder) as (path, description):
-        if (file := weights_file(path)).suffix == ".npz":
-            tensors = as_tensors(read_arrays(path))
+    with stored.opened(folder) as (path, description):
+        if (file := stored.weights_file(path)).suffix == ".npz":
+            tensors = as_tensors(stored.read_arrays(path))
         elif SCALES in (tensors := load_checked(file)):  # an earlier bundled model
             tensors = as_tensors({name: t.numpy() for name, t in tensors.items()})
         return rebuild(description, tensors, make, path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -15,8 +15,7 @@ from support.models.folder import opened, read_arrays
 from support.models.forward import NumpyBdryBot
 
 if TYPE_CHECKING:  # the numpy pass comes this way too
-    import torch
-    from torch import Tensor, nn
+    from torch import Tensor
 
     from bdry import Config, InputLayer
 
@@ -35,13 +34,7 @@ class Tagger(Protocol):
 
     def loss(self, batch: Batch) -> Tensor: ...
     def decode(self, batch: Batch) -> list[list[Found]]: ...
-
-    # From nn.Module.
-    def train(self, mode: bool = True) -> object: ...
-    def to(self, device: torch.device) -> object: ...
-    def parameters(self) -> Iterator[nn.Parameter]: ...
-    def state_dict(self) -> dict[str, Any]: ...
-    def load_state_dict(self, state_dict: Mapping[str, Any]) -> object: ...
+    def __getattr__(self, name: str) -> Any: ...  # the rest is nn.Module's
 
 
 Item = TypeVar("Item")

@@ -7,25 +7,21 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, tee
 from pathlib import Path
 
+from support.readers import read_json
 from support.readers.columns import TITLE_LINES, column, find_separator
-from support.readers.json_values import JSON, RECORD, UNDECIDED, is_record, records
 from support.readers.lines import BadLine, Lines, Stream, naming, note, read_lines
-from support.readers.read_columns import read_columns
+from support.readers.read_columns import is_ontonotes, read_columns, read_ontonotes
 from support.readers.read_inline import has_names, joined_by, read_brackets, read_joined
-from support.readers.read_json import TOKEN_KEYS, holds, one_of, own_tokens, read_json
-from support.readers.read_ontonotes import is_ontonotes, read_ontonotes
 from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Notes, Reading
 from support.readers.tables import Json, Table, find_table, no_column, read_table
 from support.readers.tags import Record
-from support.text.tokeniser import read
 
 DETECTING = ("documents", "lines")  # the uses that want no labels
 TABLES = ("table", "unquoted-table")
 TAGGED = {"columns": read_columns, "joined": read_joined, "ontonotes": read_ontonotes}
-READERS = {"json": read_json, "brackets": read_brackets, **TAGGED}
+READERS = {"json": read_json.read_json, "brackets": read_brackets, **TAGGED}
 HEAD, TABLE_HEAD = 1000, 50  # lines that decide the form
 PREVIEW = 20 * LONGEST_SENTENCE  # lines after which missing breaks are refused
-LONGEST_POST = 100  # tokens; a longer line of plain text is split into sentences
 FOREIGN = re.compile(
     r"#FORMAT=Web|T\d+\t\S+ \d+ \d+[\t;]|\s*<(\?xml|!DOCTYPE|DOC\b)|.*<(ENAMEX|START:)"
 )
@@ -85,11 +81,12 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     """It reads no further than it must, since a pipe may be waiting for an answer."""
     name, labelled = reading.read_as, reading.use not in DETECTING
     head, start, suffixes = [], "", {suffix.lower() for suffix in path.suffixes}
-    while UNDECIDED.fullmatch(start) and (item := next(filled, None)):
+    while read_json.UNDECIDED.fullmatch(start) and (item := next(filled, None)):
         head.append(item)
         start += item[1].strip()[:10_000]
-    if name == "json" or not name and (".jsonl" in suffixes or JSON.match(start)):
-        by_line = any(is_record(line) for _, line in head[:1])
+    seems_json = ".jsonl" in suffixes or read_json.JSON.match(start)
+    if name == "json" or (seems_json and not name):
+        by_line = any(read_json.is_record(line) for _, line in head[:1])
         return reading._replace(form="json", separator="\n" if by_line else "")
     # Beside a labelled file, --text-column may be meant for another, such as a target.
     meant = name or reading.use not in ("labels", "nested", "predictions")
@@ -98,7 +95,7 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
         return reading
     head += islice(filled, HEAD if labelled else TABLE_HEAD)
     for number, line in head[1:TITLE_LINES]:
-        if not name and RECORD.match(line[:100_000]):
+        if not name and read_json.RECORD.match(line[:100_000]):
             cause = f"not JSON, though line {number} is; mend it, or see --read-as"
             raise BadLine(head[0][0], cause)
     sure, table = asked or (not name and bool(suffixes & {".csv", ".tsv"})), None
@@ -190,24 +187,8 @@ def read_texts(lines: Stream, reading: Reading) -> Iterator[tuple[int, Json]]:
     if reading.table:
         return read_table(lines, reading.table, not reading.read_as)
     if reading.form == "json":
-        return records(list(lines), reading.text_column)
+        return read_json.records(list(lines), reading.text_column)
     return ((number, {"text": line.rstrip("\r\n")}) for number, line in lines)
-
-
-def split_text(number: int, record: Json) -> list[list[str]]:
-    text, tokens = record.get("text"), one_of(number, record, TOKEN_KEYS)
-    if tokens is not None and holds(tokens, str):
-        return [[token for token in tokens if token.strip()]]
-    if not isinstance(text, str):
-        raise BadLine(number, 'the record has no "tokens" or "text"; see --text-column')
-    parts = [words.tokens for words in read(text)]
-    whole = [token for part in parts for token in part]
-    if tokens:
-        try:
-            whole = [text[a:b] for a, b in own_tokens(number, text, tokens)]
-        except (TypeError, LookupError, AttributeError) as error:
-            raise BadLine(number, "tokens in no form that we read") from error
-    return [whole] if len(whole) <= LONGEST_POST else parts
 
 
 def read_tokens(path: Path, reading: Reading) -> list[list[str]]:
@@ -225,7 +206,7 @@ def read_tokens(path: Path, reading: Reading) -> list[list[str]]:
             note(path, "no labels, so it is read as plain text", 0)
         result: list[list[str]] = []
         for number, record in read_texts(lines, reading):
-            rows = split_text(number, record)
+            rows = read_json.split_text(number, record)
             if any(len(row) > LONGEST_SENTENCE for row in rows):
                 raise BadLine(number, TOO_LONG)
             result += filter(None, rows)

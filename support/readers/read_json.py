@@ -1,23 +1,102 @@
-"""Labelled JSON: Hugging Face, doccano, Label Studio, Prodigy, spaCy, GLiNER, AFET."""
+"""JSON records, one a line, in an array or in a wrapper, and their labels as Hugging
+Face, doccano, Label Studio, Prodigy, spaCy, GLiNER and AFET write them.
+"""
 
-from collections.abc import Sequence
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
 from types import NoneType
 from typing import Any
 
 from data import Span
-from support.readers.json_values import records
 from support.readers.lines import BadLine, Lines
 from support.readers.offsets import Marked
 from support.readers.read_inline import from_marks
 from support.readers.records import Notes, Reading, Tagged, finish, flatten, from_tags
-from support.readers.tables import Json
+from support.readers.tables import Json, with_fields
 from support.readers.tags import Record
-from support.text.tokeniser import Offsets
+from support.text.tokeniser import Offsets, read
 
 TOKEN_KEYS = ("tokens", "words", "tokenized_text")
 TAG_KEYS = ("ner_tags", "tags", "ner", "labels", "label")
 SPAN_KEYS = ("spans", "entities", "ents", "mentions", "ner", "label", "labels")
+LONGEST_POST = 100  # tokens; a longer line of plain text is split into sentences
 DROPPED = "records that were skipped, rejected or never labelled, dropped"
+STRING = r'"(?:[^"\\]|\\.)*"'
+PAIR = rf"\[\s*{STRING}\s*,\s*\{{"  # spaCy's: a text, then its entities
+JSON = re.compile(
+    rf"""\[?\s*(null\s*,\s*)?(\{{\s*({STRING}|'\w+')\s*:|{PAIR})"""
+    rf"""|\[\s*({STRING}\s*,\s*"|({STRING}\s*)?\]\s*\Z)"""
+)
+# A start that prose may have too, as in `[ ]` and `["Heroes"]`.
+UNDECIDED = re.compile(rf"[\s\[\]{{}}]{{0,999}}|\[[\s\[]*{STRING}[\s,\]]*")
+SPACE = re.compile(r"\s*")
+# NaN and Infinity are not JSON, though Python writes them. They become null.
+FINITE: Json = {
+    "parse_constant": lambda _: None,
+    "parse_float": lambda text: value if math.isfinite(value := float(text)) else None,
+}
+DECODER = json.JSONDecoder(**FINITE)
+RECORD = re.compile(r'\s*(\[?\{\s*(?=").*)?"(text|tokens)"\s*:\s*["\[]')
+
+
+def is_record(line: str) -> bool:
+    try:
+        return isinstance(DECODER.decode(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def values(lines: Lines) -> Iterator[tuple[int, Any]]:
+    """Each value with its first line, whether or not one array holds them all."""
+    text = "\n".join(line.rstrip("\r\n") for _, line in lines)
+
+    def skip(position: int) -> int:
+        return SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+    in_array = text.startswith("[", skip(0)) and not re.match(PAIR, text.lstrip())
+    position, counted, number = skip(skip(0) + in_array), 0, lines[0][0] if lines else 1
+    while position < len(text) and not (in_array and text[position] == "]"):
+        number += text.count("\n", counted, position)
+        counted = position
+        try:
+            value, position = DECODER.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too large or too deep")
+            line = number + text.count("\n", counted, getattr(error, "pos", 0))
+            raise BadLine(line, f"not JSON: {cause}; see --read-as") from error
+        yield number, value
+        position = skip(position)
+        if text.startswith(",", position):
+            position = skip(position + 1)
+    if text[position:].strip() != "]" * in_array:
+        raise BadLine(lines[-1][0], "not one JSON array to its end; see --read-as")
+
+
+def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
+    """Each record as an object that has its "text" at the top, if it has one."""
+    for number, value in values(lines):
+        wrapped = isinstance(value, dict) and {"classes", "annotations"} <= set(value)
+        inner = value["annotations"] if wrapped else None  # NER Annotator's
+        for item in inner if isinstance(inner, list) else [value]:
+            match item:
+                case None:
+                    continue
+                case str():
+                    item = {"text": item}
+                case [str(text), dict(rest), *_]:  # spaCy's training pairs
+                    item = {"text": text, **rest}
+                case dict() if field in item:
+                    item = with_fields(item, {"text": item.pop(field)})
+                case {"data": dict(data)} if "text" not in item:  # Label Studio's
+                    keys = [k for k in (field, "text") if k in data][:1] or [*data]
+                    if len(keys) != 1:
+                        raise BadLine(number, "which field is text? Pass --text-column")
+                    item = item | {"text": data[keys[0]]}
+                case _ if not isinstance(item, dict):
+                    raise BadLine(number, 'expected a JSON object with a "text"')
+            yield number, item
 
 
 def one_of(number: int, record: Json, keys: Sequence[str]) -> list[Any] | None:
@@ -177,3 +256,19 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     plain = [record for item in kinds["plain"] for record in item]
     tagged = from_tags(kinds["tagged"], reading, notes)
     return tagged or plain or from_marks(kinds["marked"], reading, notes)
+
+
+def split_text(number: int, record: Json) -> list[list[str]]:
+    text, tokens = record.get("text"), one_of(number, record, TOKEN_KEYS)
+    if tokens is not None and holds(tokens, str):
+        return [[token for token in tokens if token.strip()]]
+    if not isinstance(text, str):
+        raise BadLine(number, 'the record has no "tokens" or "text"; see --text-column')
+    parts = [words.tokens for words in read(text)]
+    whole = [token for part in parts for token in part]
+    if tokens:
+        try:
+            whole = [text[a:b] for a, b in own_tokens(number, text, tokens)]
+        except (TypeError, LookupError, AttributeError) as error:
+            raise BadLine(number, "tokens in no form that we read") from error
+    return [whole] if len(whole) <= LONGEST_POST else parts

@@ -63,9 +63,7 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     try:
         while not try_lock(held):
             if not wait:
-                raise ValueError(
-                    f"{folder} is in use by another process; wait for it to end"
-                )
+                raise ValueError(f"{folder} is in use by another process; wait for it")
             time.sleep(0.2)
         yield
     finally:

@@ -13,10 +13,10 @@ from typing import Any
 
 import torch
 
-from support.compat import moved_names
+from support.compat import moved_name
 
 log = logging.getLogger("bdrybot")
-__getattr__ = moved_names("system.machine.")
+__getattr__ = moved_name
 
 
 def cpuinfo() -> str:
@@ -27,14 +27,9 @@ def cpuinfo() -> str:
 def choose_device(name: str | None) -> torch.device:
     """The named device, or else CUDA when there is a GPU, or else the CPU."""
     if not name and not torch.cuda.is_available() and shutil.which("nvidia-smi"):
-        why = (
-            "suit its driver, or is not shown it" if torch.version.cuda else "have CUDA"
-        )
-        log.warning(
-            "using the CPU: there seems to be an NVIDIA GPU, but torch %s does not %s",
-            torch.__version__,
-            why,
-        )
+        why = "suit its driver, or cannot see it" if torch.version.cuda else "have CUDA"
+        cause = f"torch {torch.__version__} does not {why}"
+        log.warning("using the CPU: there seems to be an NVIDIA GPU, but %s", cause)
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     if str(name).startswith("mps") and torch.__version__ < "2.10":
         raise ValueError("--device mps needs torch 2.10 or later; try --device cpu")
@@ -42,9 +37,7 @@ def choose_device(name: str | None) -> torch.device:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(
-            f"device {name!r} is not available; try --device cpu"
-        ) from error
+        raise ValueError(f"{name!r} is not available; try --device cpu") from error
     return device
 
 

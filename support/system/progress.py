@@ -18,19 +18,14 @@ class Progress:
     def seconds(self) -> float:
         return max(time.monotonic() - self.began, 1e-9)
 
-    @property
-    def share(self) -> float:
-        return min(self.done / self.total, 1.0) if self.total else 0.0
-
     def advance(self, amount: float) -> None:
         self.done += amount
         if time.monotonic() - self.shown < (0.2 if self.redraw else 20):
             return
         self.shown = time.monotonic()
         rate = self.done / self.seconds
-        line = (
-            f"{self.label} [{'#' * int(20 * self.share):<20}] {rate:,.0f} {self.unit}/s"
-        )
+        bar = "#" * int(20 * min(self.done / self.total, 1)) if self.total else ""
+        line = f"{self.label} [{bar:<20}] {rate:,.0f} {self.unit}/s"
         if self.total and rate:
             minutes, seconds = divmod(round(max(self.total - self.done, 0) / rate), 60)
             line += f", {minutes}:{seconds:02} left"

@@ -49,13 +49,12 @@ def margin(line: str, margins: list[int], kind: str) -> tuple[list[int], int, bo
     while kind not in ("fence", "html") and len(kept) < DEEPEST:
         item = None if RULE.match(line, column) else ITEM.match(line, column)
         empty = bool(item and item.end() == len(line))
+        weak = item and (empty or re.match(r"(?!1\D)\d", item[1]))  # it may be a year
         if quote := QUOTE.match(line, column):
             column, kept, kind = quote.end(), [*kept, 0], ""
-        elif item and not (
-            kind == "text" and (empty or re.match(r"(?!1\D)\d", item[1]))
-        ):
+        elif item and not (weak and kind == "text"):
             column, kept, kind = item.end(), [*kept, len(item[0]) + empty], ""
-        else:  # so a year that begins a wrapped line is no item
+        else:
             break
     return kept, column, len(kept) > old
 
@@ -80,9 +79,8 @@ def lines_of(text: str, labels: set[str]) -> Iterator[tuple[str, bool, int, int]
         lazy = kind == "text" and not opens  # a paragraph needs no margins to go on
         last = kind if now == margins and not opens else ""
         found = None if indented or last == "fence" else re.match(OPENING, rest)
-        opening, mark = (
-            (found.lastgroup, found[found.lastindex or 0]) if found else ("", "")
-        )
+        opening = found and found.lastgroup
+        mark = found[opening] if found and opening else ""
         if opening == "hidden":
             closing = re.compile("--!?>" if mark == "<!--" else f"(?i)</{mark[1:]}>")
             close = closing.pattern not in unclosed and closing.search(text, start)
@@ -127,11 +125,8 @@ def inline_edits(text: str, labels: set[str]) -> Iterator[Edit]:
             opened.append(match)
         elif kind == "close" and opened:
             first, rest = opened.pop(), re.compile(LINK_END).match(text, at)
-            label = (
-                rest
-                and rest["label"]
-                or text[first.end() : min(start, first.end() + 999)]
-            )
+            own = text[first.end() : min(start, first.end() + 999)]
+            label = rest and rest["label"] or own
             if (rest and rest["target"]) or as_label(label) in labels:
                 image, at = first[0] == "![", rest.end() if rest else at
                 apart = image or text.endswith(")", 0, first.start())
@@ -165,9 +160,8 @@ def markdown_edits(text: str) -> Iterator[Edit]:
             for (a, b), (following, _) in pairwise(lines)
         )
         own += text[lines[-1][0] : done]
-        edits = (
-            html_edits(own) if kind in ("html", "hidden") else inline_edits(own, labels)
-        )
+        raw = kind in ("html", "hidden")
+        edits = html_edits(own) if raw else inline_edits(own, labels)
         yield from ((first + a, first + b, new) for a, b, new in sorted(edits))
     if done < len(text):
         yield done, len(text), BREAK

@@ -121,14 +121,10 @@ def stop_ends_sentence(text: str, sentence: Offsets, start: int) -> bool:
     if following in ",;:" or (last == "!" and after_capital and start - end < 2):
         return False  # Yahoo! Finance
     if following.islower():  # where sentences have capitals, this was an abbreviation
-        return (
-            last == "."
-            and start > end
-            and not (after_capital and text[first].isupper())
-        )
-    return (
-        start > end or not last.isascii() or (following.isupper() and not after_capital)
-    )
+        shortened = after_capital and text[first].isupper()
+        return last == "." and start > end and not shortened
+    capital = following.isupper() and not after_capital
+    return start > end or not last.isascii() or capital
 
 
 def split(view: View) -> Iterator[Offsets]:
@@ -181,10 +177,7 @@ class Words(NamedTuple):
 
 def read(text: str, markup: str | None = None) -> Iterator[Words]:
     view = View(text, markup)
-    return (
-        Words([view.text[a:b] for a, b in part], view.places(part))
-        for part in split(view)
-    )
+    return (Words([view.text[a:b] for a, b in s], view.places(s)) for s in split(view))
 
 
 def sentences(text: str, markup: str | None = None) -> Iterator[Offsets]:

@@ -56,9 +56,8 @@ def is_running(text: str) -> bool:
     if len(text) > 55 and len(words) > 6:
         return True
     lower = list(filter(str.islower, words))
-    return (
-        len(words) > 2 and len(lower) > 1 and not all(map(SMALL_WORDS.fullmatch, lower))
-    )
+    small = all(map(SMALL_WORDS.fullmatch, lower))
+    return len(words) > 2 and len(lower) > 1 and not small
 
 
 def lines_of(text: str) -> Iterator[Line]:

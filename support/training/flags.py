@@ -16,6 +16,7 @@ from support.training.settings import FIXED_BY_INIT, RECIPES, Settings, flag
 
 log = logging.getLogger("bdrybot")
 
+BERT = "google-bert/bert-base-cased"
 ONLY_WITH = {
     "rounds": "adapt",
     "alignment": "adversarial",
@@ -25,11 +26,7 @@ SPECIAL: dict[str, dict[str, Any]] = {
     "data": {"nargs": "+", "action": "extend", "type": str, "metavar": "NAME|DIR|FILE"},
     "recipe": {"choices": list(RECIPES)},
     "alignment": {"choices": ALIGNMENTS},
-    "bert": {
-        "nargs": "?",
-        "const": "google-bert/bert-base-cased",
-        "metavar": "NAME|DIR",
-    },
+    "bert": {"nargs": "?", "const": BERT, "metavar": "NAME|DIR"},
 }
 
 
@@ -50,9 +47,8 @@ def make_parser() -> Parser:
             options["action"] = argparse.BooleanOptionalAction
         elif default is not None:
             options["type"] = type(default)
-            options["help"] += (
-                f" [{default[0] if isinstance(default, tuple) else default}]"
-            )
+            shown = default[0] if isinstance(default, tuple) else default
+            options["help"] += f" [{shown}]"
         add(flag(spec.name), **options | SPECIAL.get(spec.name, {}))
     add_reading_flags(parser)
     return parser
@@ -62,10 +58,8 @@ def default_folder(settings: Settings) -> Path:
     parts = [Path(source).name for source in settings.data or ["bundled"]]
     parts.append(settings.recipe)
     if settings.target:
-        parts += [
-            "adapt" if settings.adapt else "adversarial",
-            Path(settings.target).name,
-        ]
+        parts.append("adapt" if settings.adapt else "adversarial")
+        parts.append(Path(settings.target).name)
     return Path("runs", re.sub(r"[^\w.-]", "_", "-".join(parts)))
 
 

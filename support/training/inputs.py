@@ -46,10 +46,8 @@ def file_vectors(
     covered = sum(count for key, count in keys.items() if key in rows) / counts.total()
     if rows:
         log.info(
-            "vectors: %s words of %d dimensions, covering %.1f%% of training tokens",
-            f"{len(rows):,}",
-            table.size(1),
-            100 * covered,
+            f"vectors: {len(rows):,} words of {table.size(1)} dimensions, "
+            f"covering {covered:.1%} of training tokens"
         )
     else:
         log.info("vectors: none pretrained, so they are learned from the training text")
@@ -73,8 +71,6 @@ def build_inputs(
     if not any(sentence.tokens for sentence in text):
         raise ValueError("a new model needs some training sentences")
     bundled = settings.vectors == "bundled"
-    vocabulary, vectors = (
-        bundled_vectors(text) if bundled else file_vectors(settings, text)
-    )
+    table = bundled_vectors(text) if bundled else file_vectors(settings, text)
     bert = Bert.pretrained(settings.bert) if settings.bert else None
-    return InputLayer(config or settings.config, vocabulary, vectors, bert)
+    return InputLayer(config or settings.config, *table, bert)

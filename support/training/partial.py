@@ -32,12 +32,8 @@ def missing_mentions(model: Tagger, text: Sequence[Sentence]) -> Added:
 
 
 def completed(text: Sequence[Sentence], added: Added) -> list[Sentence]:
-    return [
-        Sentence(
-            s.tokens, sorted(s.spans + [(i, j) for i, j in added.get(checksum(s), [])])
-        )
-        for s in text
-    ]
+    pairs = ((s, [(i, j) for i, j in added.get(checksum(s), [])]) for s in text)
+    return [Sentence(s.tokens, sorted(s.spans + more)) for s, more in pairs]
 
 
 def warn_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
@@ -48,11 +44,9 @@ def warn_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
         for sentence, found in zip(text, rows, strict=True)
         for first, last, _ in unmarked(sentence, found)
     ]
-    if len(missing) >= max(FEWEST, SHARE * sum(map(len, rows))):
+    if len(missing) >= max(FEWEST, SHARE * (total := sum(map(len, rows)))):
         log.warning(
-            "the labels leave out %.0f%% of the mentions that the starting model is "
-            "sure of, such as %r, and it will learn that they are none. If they mark "
-            "only some of the names, pass --partial",
-            100 * len(missing) / sum(map(len, rows)),
-            missing[0],
+            f"the labels leave out {len(missing) / total:.0%} of the mentions that the "
+            f"starting model is sure of, such as {missing[0]!r}, and it will learn "
+            "that they are none. If they mark only some of the names, pass --partial"
         )

@@ -118,17 +118,14 @@ def files_fingerprint(settings: Settings) -> str:
     return short_hash([hashes, sorted(options.items())])
 
 
-def check_data(
-    folder: Path, record: dict[str, Any], tokens: str, files: str | None
-) -> None:
+def check_data(folder: Path, record: Values, tokens: str, files: str | None) -> None:
     """A file saved again with the same sentences has not changed either."""
     if record.get("data_fingerprint") == tokens:
         return
     if "files_fingerprint" not in record:
         log.warning(
-            "%s does not record its files, and their sentences are not as they were. "
-            "Unless you changed them, this release only splits them differently",
-            folder,
+            f"{folder} does not record its files, and their sentences are not as they "
+            "were. Unless you changed them, this release only splits them differently"
         )
     elif files and record["files_fingerprint"] == files:
         log.warning("the files are unchanged, but this release reads them differently")
@@ -172,10 +169,8 @@ class Run:
         planned = self.record.get("settings", {}).get("epochs", self.settings.epochs)
         if self.settings.adversarial and planned != self.settings.epochs:
             log.warning(
-                "lambda's ramp spanned %d epochs and now spans %d, so this run will "
-                "differ from one begun with that --epochs",
-                planned,
-                self.settings.epochs,
+                f"lambda's ramp spanned {planned} epochs and now spans another number, "
+                "so this run will differ from one begun with that --epochs"
             )
         self.device = device
         self.write(
@@ -202,9 +197,7 @@ class Run:
             state = load_checked(self.checkpoint)
             optimiser.load_state_dict(state["optimiser"])
         except Exception as error:  # damage shows itself as almost any exception
-            raise ValueError(
-                f"{self.checkpoint} is damaged; use --init instead"
-            ) from error
+            raise ValueError(f"{self.checkpoint} is damaged; use --init") from error
         self.history = state["history"]
         log.info("resuming after epoch %d", len(self.history))
 
@@ -228,9 +221,8 @@ class Run:
             torch.save({"optimiser": state, "history": self.history}, file)
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
-        self.write(
-            history=self.history, best_epoch=self.best_epoch, peak_memory_mb=peak
-        )
+        self.record |= {"history": self.history, "best_epoch": self.best_epoch}
+        self.write(peak_memory_mb=peak)
         shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
         score = f" {' + '.join(self.settings.data)} dev {dev}" if dev.gold else ""
         log.info("epoch %d:%s (%s)", epoch, score, ", ".join(shown))

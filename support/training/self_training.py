@@ -15,17 +15,10 @@ from itertools import groupby, pairwise
 from bdry import BdryBot
 from data import Batch, Sentence
 from support.models.tagger import in_batches
-from support.training.noise import (
-    add_capitals,
-    insert,
-    lower_case,
-    lower_names,
-    names_in,
-    rename,
-)
 
 log = logging.getLogger("bdrybot")
 
+Text = Sequence[Sentence]
 SAMPLE = 3000  # sentences of each domain in one round
 RATE_ALONE = 0.1  # of the learning rate, with no source to hold the model steady
 # A step is masked if its likeliest answer is less probable than this. Most words open
@@ -45,15 +38,63 @@ class PseudoLabelled(Sentence):
         return start not in self.masked
 
 
-def sample(
-    text: Sequence[Sentence], share: float, rng: random.Random
-) -> list[Sentence]:
+def names_in(sentence: Sentence) -> list[list[str]]:
+    return [sentence.tokens[first : last + 1] for first, last in sentence.spans]
+
+
+def add_capitals(sentence: Sentence, rng: random.Random) -> Sentence:
+    """Capitals on a few words or on all, as in posts and headlines."""
+    share = rng.choice([0.15, 0.3, 1.0])
+    change = rng.choice([str.upper, capitalise, capitalise])
+    tokens = [change(t) if rng.random() < share else t for t in sentence.tokens]
+    return Sentence(tokens, sentence.spans)
+
+
+def capitalise(token: str) -> str:
+    return token[:1].upper() + token[1:]
+
+
+def lower_case(sentence: Sentence) -> Sentence:
+    return Sentence([token.lower() for token in sentence.tokens], sentence.spans)
+
+
+def lower_names(sentence: Sentence, share: float, rng: random.Random) -> Sentence:
+    """Some names without their capitals, as hasty writers type them."""
+    for (first, last), name in zip(sentence.spans, names_in(sentence), strict=True):
+        if rng.random() < share:
+            sentence = splice(sentence, first, last + 1, [t.lower() for t in name])
+    return sentence
+
+
+def splice(sentence: Sentence, start: int, stop: int, tokens: list[str]) -> Sentence:
+    """Put `tokens` in place of [start:stop], a whole mention or an empty gap."""
+    shift = len(tokens) - (stop - start)
+    spans = [
+        (first + shift * (first >= stop), last + shift * (last >= start))
+        for first, last in sentence.spans
+    ]
+    return Sentence([*sentence.tokens[:start], *tokens, *sentence.tokens[stop:]], spans)
+
+
+def insert(sentence: Sentence, tokens: list[str], rng: random.Random) -> Sentence:
+    """Add tokens that are no mention, at either end or anywhere outside a mention."""
+    inside = {i for first, last in sentence.spans for i in range(first + 1, last + 1)}
+    gaps = [i for i in range(len(sentence.tokens) + 1) if i not in inside]
+    gap = rng.choice([0, len(sentence.tokens), rng.choice(gaps)])
+    return splice(sentence, gap, gap, tokens)
+
+
+def rename(sentence: Sentence, name: list[str], rng: random.Random) -> Sentence:
+    """Replace one of the mentions by another name."""
+    first, last = rng.choice(sentence.spans)
+    return splice(sentence, first, last + 1, name)
+
+
+def sample(text: Text, share: float, rng: random.Random) -> list[Sentence]:
     return rng.sample(text, round(share * min(len(text), SAMPLE)))
 
 
-def stray_capitals_share(
-    source: Sequence[Sentence], target: Sequence[Sentence]
-) -> float:
+def stray_capitals_share(source: Text, target: Text) -> float:
     """The share of target sentences with capitals that cannot all mark names."""
     named = {t.lower() for s in source for i, j in s.spans for t in s.tokens[i : j + 1]}
     everyday = {t for s in source for t in s.tokens if t.islower() and t[2:]} - named
@@ -66,12 +107,12 @@ def stray_capitals_share(
     return sum(map(has_stray_capitals, target)) / len(target)
 
 
-def lower_case_share(target: Sequence[Sentence]) -> float:
+def lower_case_share(target: Text) -> float:
     """The share of target sentences without a capital."""
     return sum("".join(s.tokens).islower() for s in target) / len(target)
 
 
-def odd_tokens(source: Sequence[Sentence], target: Sequence[Sentence]) -> set[str]:
+def odd_tokens(source: Text, target: Text) -> set[str]:
     """Target tokens that are no names, though the source model may think so."""
     counts = Counter(token for sentence in target for token in sentence.tokens)
     new = counts.keys() - {token for sentence in source for token in sentence.tokens}
@@ -81,7 +122,7 @@ def odd_tokens(source: Sequence[Sentence], target: Sequence[Sentence]) -> set[st
     return odd | {t for t in new if counts[t] >= 10 and leads[t] > 0.75 * counts[t]}
 
 
-def answers(model: BdryBot, text: Sequence[Sentence]) -> list[list[tuple[int, float]]]:
+def answers(model: BdryBot, text: Text) -> list[list[tuple[int, float]]]:
     """Each word's likeliest end and its probability. The sentinel is past the end."""
 
     def read(batch: Batch) -> list[list[tuple[int, float]]]:
@@ -117,7 +158,7 @@ def label(
 class SelfTraining:
     """Chooses each round's sentences. With no source there is only the target."""
 
-    def __init__(self, source: Sequence[Sentence], target: Sequence[Sentence]) -> None:
+    def __init__(self, source: Text, target: Text) -> None:
         self.source, self.target = source, target
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
@@ -142,12 +183,9 @@ class SelfTraining:
 
     def announce(self) -> None:
         log.info(
-            "adapting: capitals added to %.0f%% of source sentences and taken from "
-            "%.0f%%, odd tokens in %.0f%%; learning at %.1f%% of the full rate",
-            100 * self.capitalising,
-            100 * self.lowering * (1 - self.capitalising),
-            100 * self.inserting,
-            100 * self.rate_scale,
+            f"adapting: capitals added to {self.capitalising:.0%} of source sentences "
+            f"and taken from {self.lowering * (1 - self.capitalising):.0%}, odd tokens "
+            f"in {self.inserting:.0%}; learning at {self.rate_scale:.1%} of full rate"
         )
 
     def noisy(self, sentence: Sentence, rng: random.Random) -> Sentence:
@@ -173,8 +211,7 @@ class SelfTraining:
             if s.spans and self.names and not s.masked:
                 renamed = rename(s, rng.choice(self.names), rng)
                 sentences.append(lower_names(renamed, self.lowering / 2, rng))
-            capitals = rng.random() < self.capitalising
-            sentences.append(
-                replace(s, tokens=add_capitals(s, rng).tokens) if capitals else s
-            )
+            if rng.random() < self.capitalising:
+                s = replace(s, tokens=add_capitals(s, rng).tokens)
+            sentences.append(s)
         return sentences

@@ -37,9 +37,7 @@ def about(default: Any, text: str, least: float = 0, below: float = math.inf) ->
 class Settings:
     """Defaults are the paper's where it gives one. Each field is a flag of train.py."""
 
-    data: tuple[str, ...] = about(
-        ("conll03",), "corpus names, folders or files, joined"
-    )
+    data: tuple[str, ...] = about(("conll03",), "corpora, folders or files, joined")
     vectors: str = about(
         "glove.6B", "a file, glove.6B, glove.840B, bundled or none ($BDRY_VECTORS)"
     )
@@ -53,9 +51,7 @@ class Settings:
     adversarial: bool = about(False, "AT-Bdry: hide the domain from a discriminator")
     adapt: bool = about(False, "our best adaptation: case noise and self-training")
     target: str | None = about(None, "text to adapt to: a corpus name, folder or file")
-    alignment: str = about(
-        "both", "what the discriminator sees; literal is the paper's"
-    )
+    alignment: str = about("both", "what the discriminator sees (the paper: literal)")
     domain_weight: float = about(1.0, "lambda of AT-Bdry's objective, after its ramp")
     rounds: int = about(3, "passes of --adapt (5 unless --init is bundled)", 2)
 
@@ -85,9 +81,7 @@ class Settings:
 
     toll: bool = about(False, "charge a mention for each word that it takes in")
     keep_last: bool = False  # the last epoch's model, not the best on dev
-    partial: bool = about(
-        False, "with --init: keep its mentions where labels are silent"
-    )
+    partial: bool = about(False, "with --init: keep its mentions that labels omit")
     rate_scale: float = 1.0  # multiplies every learning rate; --adapt's text sets it
     # The values that nobody gave, which `resolve` may take from elsewhere.
     defaulted: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
@@ -143,9 +137,7 @@ class Settings:
 
     @property
     def given(self) -> dict[str, Any]:
-        return {
-            k: v for k, v in self.as_record().items() if (k, v) not in self.defaulted
-        }
+        return dict(x for x in self.as_record().items() if x not in self.defaulted)
 
     def as_record(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k != "defaulted"}

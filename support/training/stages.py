@@ -84,11 +84,6 @@ class Corpora:
         parts = {"dev": source.dev, "test": source.test, "target": self.target.test}
         return {name: gold for name, gold in parts.items() if gold}
 
-    def sentences(
-        self, model: Any, epoch: int, rng: random.Random
-    ) -> Sequence[Sentence]:
-        return self.sampler(model, epoch, rng) if self.sampler else self.source.train
-
     def scores(self, model: Tagger) -> dict[str, Any]:
         return {k: final_score(model, gold) for k, gold in self.scored.items()}
 
@@ -109,16 +104,13 @@ class Corpora:
 def departures(settings: Settings) -> str:
     """How a run of --adversarial differs from the paper's."""
     paper = Settings.of(recipe="paper", adversarial=True, target=settings.target)
+    alignment, sizes = settings.alignment, replace(settings.config, toll=False)
     ours = {
-        "the discriminator is not shown mentions": settings.alignment in HIDING,
-        "source sentences are weighted to have as many mentions as the target": (
-            settings.alignment in WEIGHTING
-        ),
+        "the discriminator is not shown mentions": alignment in HIDING,
+        "source sentences are weighted by their mentions": alignment in WEIGHTING,
         f"the recipe is {settings.recipe}": settings.recipe != "paper",
         "mentions pay a toll": settings.toll,
-        "the model has other sizes or layers": (
-            replace(settings.config, toll=False) != paper.config or settings.bert
-        ),
+        "the model has other sizes or layers": sizes != paper.config or settings.bert,
     }
     if not any(ours.values()):
         return "AT-Bdry as published"

@@ -1,18 +1,22 @@
-"""Every span's probability, from either pass's log p of the ends, (B, N, N+1)."""
+"""From either pass's log p of the ends, (B, N, N+1), to spans: the likeliest, and
+every probable one. A sentence of any length is read in overlapping windows.
+"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from data import Floats, Found, Sentence, as_array, greedy
+from support.models.tagger import in_batches
 from support.text.tokeniser import AfterHidden
+
+CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
 
 
 def leaps(sentence: Sentence, found: list[Found]) -> bool:
-    inner = (
-        t for first, last, _ in found for t in sentence.tokens[first + 1 : last + 1]
-    )
+    inner = (token for i, j, _ in found for token in sentence.tokens[i + 1 : j + 1])
     return any(isinstance(token, AfterHidden) for token in inner)
 
 
@@ -21,10 +25,8 @@ def point(model: Any, batch: Any) -> tuple[Floats, Sequence[Sentence]]:
 
     Where a mention would leap an emoji, the ends beyond count for the word before it.
     """
-    log_p, text = (
-        as_array(model.point_freely(batch)),
-        getattr(batch, "sentences", batch),
-    )
+    log_p = as_array(model.point_freely(batch))
+    text = getattr(batch, "sentences", batch)
     for ends, sentence, found in zip(log_p, text, greedy(log_p), strict=True):
         for n, token in enumerate(sentence.tokens if leaps(sentence, found) else []):
             if n and isinstance(token, AfterHidden):
@@ -64,3 +66,41 @@ def probable_spans(log_p: Any, floor: float) -> list[list[Found]]:
     for (b, i, j), p in zip(places, chance[keep].tolist(), strict=True):
         spans[b].setdefault((i, j), (i, j, p))
     return [sorted(row.values()) for row in spans]
+
+
+def windows(length: int) -> list[tuple[range, range]]:
+    """For each window, the words it reads and those at which its mentions may start."""
+    if length <= CORE + 2 * MARGIN:
+        return [(range(length), range(length))]
+    return [
+        (range(max(i - MARGIN, 0), min(i + CORE + MARGIN, length)), range(i, i + CORE))
+        for i in range(0, length, CORE)
+    ]
+
+
+def in_windows(
+    model: Any, rows: Iterable[Sequence[str]], read: Callable[[Any], list[list[Found]]]
+) -> list[list[Found]]:
+    """The spans that `read` gives in all the windows, as places in their sentences."""
+    results: list[list[Found]] = []
+    pieces, places = [], []
+    for tokens in rows:
+        if isinstance(tokens, str) or not all(map(isinstance, tokens, repeat(str))):
+            raise TypeError("give a list of sentences, each a list of str tokens")
+        results.append([])
+        for reads, owns in windows(len(tokens)):
+            pieces.append(Sentence(list(tokens[reads.start : reads.stop])))
+            places.append((results[-1], reads.start, owns))
+    spans = in_batches(model, pieces, read)
+    for (kept, at, owns), found in zip(places, spans, strict=True):
+        kept += [(i + at, j + at, p) for i, j, p in found if i + at in owns]
+    return results
+
+
+def without_overlaps(spans: list[Found]) -> list[Found]:
+    """Two windows may disagree. The earlier mention stands."""
+    kept: list[Found] = []
+    for found in spans:
+        if not kept or found[0] > kept[-1][1]:
+            kept.append(found)
+    return kept
