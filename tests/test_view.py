@@ -192,5 +192,6 @@ def test_two_speakers_stay_apart_among_full_lines():
     assert [part.split()[0] for part in as_read(text).split(" | ")] == ["Maya", "Tom"]
 
 
-def test_an_address_opens_a_sentence_but_no_other_bracket_does():
-    assert as_read("Rose Vale <r@a.org> if a <b") == "Rose Vale | < r@a.org > if a < b"
+def test_an_address_in_brackets_is_hidden_and_ends_no_sentence():
+    [words] = read("Ask Rose Vale <r@a.org> if a <b")
+    assert words.shown().tokens == "Ask Rose Vale if a < b".split()

@@ -14,6 +14,7 @@ from statistics import median
 from typing import Any
 
 import torch
+from threadpoolctl import threadpool_info
 from torch.utils.flop_counter import FlopCounterMode
 
 from detect import Detector
@@ -131,6 +132,33 @@ def detection() -> dict[str, Any]:
     return {"rates": rates, "one_thread": one_thread}
 
 
+def tuned() -> dict[str, Any]:
+    """A model tuned from the bundled one, beside that and beside itself on torch."""
+    with tempfile.TemporaryDirectory() as folder:
+        model, text = f"{folder}/model", Path(folder, "text.txt")
+        tuning = "train.py --init bundled --data sample/news --epochs 1 --out".split()
+        peak_mb(*tuning, model)
+        text.write_text("\n\n".join(workloads.documents()), "utf-8")
+        on_torch = "import sys, detect; own = type('Own', (detect.Detector,), {});"
+        on_torch += "detect.run_command(own.load, sys.argv[1:])"
+        lines = {
+            "bundled": ["detect.py", str(text)],
+            "tuned": ["detect.py", "--model", model, str(text)],
+            "tuned on torch": ["-c", on_torch, "--model", model, str(text)],
+        }
+        rates = race({k: workloads.python(*line) for k, line in lines.items()}, 3)
+        return {
+            "seconds": {name: 1 / rate for name, rate in rates.items()},
+            "peak_mb": {name: peak_mb(*line) for name, line in lines.items()},
+        }
+
+
+def numpy_kernel() -> str:
+    """$OPENBLAS_CORETYPE can hold numpy to an older and slower one."""
+    found = [x for x in threadpool_info() if "numpy" in x["filepath"]]
+    return ", ".join(f"{x['internal_api']} {x.get('architecture', '')}" for x in found)
+
+
 def peers() -> dict[str, Any]:
     """F1 only, so this part does not need an idle machine."""
     systems = {"tokens": workloads.bundled, "spacy": spacy_small, "bert": bert_ner}
@@ -183,10 +211,8 @@ def scaling() -> dict[str, Any]:
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part
-        for part in (training, epoch, detection, scaling, memory, peers, running_text)
-    }
+    every = training, epoch, detection, tuned, scaling, memory, peers, running_text
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument(
@@ -206,6 +232,7 @@ def main() -> None:
             log.info("== %s", name)
             setting = {
                 "commit": commit(),
+                "numpy_kernel": numpy_kernel(),
                 "hardware": describe_hardware(choose_device(None)),
             }
             result = {name: parts[name]() | setting}

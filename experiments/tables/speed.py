@@ -139,6 +139,24 @@ def scaling() -> Table:
     ]
 
 
+def tuned() -> Table:
+    seconds, peaks = (bench()["tuned"][key] for key in ("seconds", "peak_mb"))
+    titles = {
+        "bundled": "The bundled model",
+        "tuned": "Tuned from it",
+        "tuned on torch": "The same, on torch",
+    }
+    return [["`detect.py` on CoNLL03's test text", "Seconds", "Peak memory"]] + [
+        [title, f"{seconds[name]:.2f}", f"{peaks[name]} MB"]
+        for name, title in titles.items()
+    ]
+
+
 def hardware() -> Table:
-    described = bench()["training"]["hardware"]
-    return [list(described), [str(value or "none") for value in described.values()]]
+    """One row for each machine, with the parts of the benchmark that ran on it."""
+    machines: dict[tuple[str, ...], list[str]] = {}
+    for name, part in bench().items():
+        values = [*part["hardware"].values(), part.get("numpy_kernel", "not recorded")]
+        machines.setdefault(tuple(str(v or "none") for v in values), []).append(name)
+    header = ["Parts", *bench()["training"]["hardware"], "numpy's BLAS kernel"]
+    return [header, *([", ".join(names), *row] for row, names in machines.items())]

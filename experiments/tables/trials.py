@@ -38,6 +38,10 @@ def readings() -> Table:
         "BdryBot, tuned": ("tuned-paper", "tuned-softmax"),
         "… with our sentinel penalty": ("tuned-sentinel", "tuned-softmax"),
         "BdryBot, from CoNLL03's weights": ("from-conll03", ""),
+        "BdryBot, tuned, with most of dev (not the paper's protocol)": (
+            "tuned-more-dev",
+            "",
+        ),
         "BiLSTM-Softmax, CoNLL03's settings": ("softmax", ""),
         "BiLSTM-Softmax, tuned": ("tuned-softmax", ""),
     }
@@ -49,8 +53,41 @@ def readings() -> Table:
             percent(entries(name, "wnut17"), key) for key in ("precision", "recall")
         ]
         against = verdict(name, f"wnut17-{rival}", "wnut17")
-        table.append([title, percent(dev, "f1"), *test, cell(name, "wnut17"), against])
-    return [*table, ["BdryBot in the paper", "", "55.3", "64.7", "59.6", ""]]
+        table.append(
+            [
+                title,
+                percent(dev, "f1") * ("more-dev" not in name),
+                *test,
+                cell(name, "wnut17"),
+                against,
+            ]
+        )
+    table.append(["BdryBot in its paper", "", "55.3", "64.7", "59.6", ""])
+    return [*table, ["In-Domain in AT-Bdry's paper", "", "63.4", "50.3", "56.1", ""]]
+
+
+def checkpoints() -> Table:
+    """WNUT16's test F1 at the epoch that each dev set would choose, seed by seed."""
+    rows = {
+        "SourceOnly": "source-paper",
+        "AT-Bdry as published": "literal-paper-wnut16",
+    }
+    table = [["WNUT16 test F1", "By the source's dev set", "By the target's"]]
+    table[0].append("Best epoch less worst")
+    for title, name in rows.items():
+        columns: list[list[float]] = [[], [], []]
+        for result in results(f"watched-{name}"):
+            epochs = result["history"]
+            test = [100 * epoch["target_test"] for epoch in epochs]
+            by_target = [epoch["target_dev"] for epoch in epochs]
+            columns[0].append(test[result["best_epoch"] - 1])
+            columns[1].append(test[by_target.index(max(by_target))])
+            columns[2].append(max(test) - min(test))
+        table.append([title])
+        for f1s in columns:
+            each = ", ".join(f"{f1:.1f}" for f1 in f1s)
+            table[-1].append(f"{mean(f1s):.1f} ({each})" if f1s else NOT_RUN)
+    return table
 
 
 def lower_case() -> Table:

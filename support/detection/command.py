@@ -9,8 +9,6 @@ from support.detection.documents import detect_stream, markup_of, read_known
 from support.detection.heat_map import sentence_of
 from support.system.command import Parser, add_reading_flags, command
 
-FORMATS = ("json", "brackets", "conll")
-
 
 def make_parser() -> Parser:
     parser = Parser(description="Find the mentions of named entities in text.")
@@ -23,7 +21,7 @@ def make_parser() -> Parser:
     add("--lines", action="store_true", help="each line is a document")
     add("--markup", choices=["html", "markdown", "none"], help="(default: by suffix)")
     add("--known", type=Path, metavar="FILE", help="names that you have, one a line")
-    add("--format", choices=FORMATS, help="of the output (default: json)")
+    add("--format", choices=["json", "brackets", "conll"], help="(default: json)")
     add("--threshold", type=float, default=0.0, help="drop less probable mentions")
     add(
         "--candidates",

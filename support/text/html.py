@@ -21,12 +21,12 @@ BLOCKS = set(  # every other element is inline
 UNSEEN = ("script", "style", "noscript", "noframes", "noembed", "iframe")
 PLAIN = ("title", "textarea", "xmp", "plaintext")
 FOOTNOTE = r"sup\b[^<>]*> (?:\d|</?(?:a|b|i|font|small|span)\b[^<>]*>)* </sup"
-# But for a footnote, what has begun to match cannot fail, so the time is linear.
+# A tag or a comment that has begun to match cannot fail, so the time is linear.
 MARK = re.compile(
     rf"""< (?: {FOOTNOTE}
       | (?P<tag>/?[a-z][^\s/>]*)
         (?: [\s/] | [^\s/>][^\s/>=]* (?:\s*=\s*(?:"[^"]*"?|'[^']*'?|[^\s>]*))? )*
-      | !-- (?:-?|.*?(?:--!?|\Z)) | !\[CDATA\[ (?P<text>.*?) (?:\]\]|\Z) | [!?/][^>]*
+      | !-- (?:-?|.*?(?:--!?|\Z)) | !\[CDATA\[ (?P<text>[^<]*?) \]\] | [!?/][^>]*
     ) (?:>|(?P<unclosed>\Z))""",
     re.VERBOSE | re.ASCII | re.DOTALL | re.IGNORECASE,
 )

@@ -87,7 +87,7 @@ def lines_of(text: str, labels: set[str]) -> Iterator[tuple[str, bool, int, int]
             if close and (match := LINE.match(text, close.end())):
                 end, at = match.end(1), match.end()
             else:
-                opening, unclosed = "", unclosed | {closing.pattern}
+                opening, lazy, unclosed = "", False, unclosed | {closing.pattern}
         if last == "fence":
             closes = rest.startswith(fence) and not (indented or rest.strip(fence))
             kind = "" if closes else last

@@ -20,7 +20,8 @@ JOINERS = "\u200c\u200d"
 PICTURES = "\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 KEYCAP = "\ufe0f?\u20e3"
 RAISED = "¹²³⁰⁴-⁹"  # footnote marks, which \w takes for digits
-HIDDEN = re.compile(f"[{PICTURES}{RAISED}]|.[\ufe0f\u20e3]")  # from a model
+ADDRESS = r"<[^\s<>@]{1,64}@[^\s<>]{1,255}>"  # as after a name
+HIDDEN = re.compile(f"[{PICTURES}{RAISED}]|.[\ufe0f\u20e3]|{ADDRESS}")  # from a model
 LINK = re.compile(
     rf"""(?=[hHfFwW])(?i:https?://|ftp://|(?<![\w@])www\.)
     (?: (?!(?:[,;]|--)[A-Z][a-z]|\.\.\.\w|'s\b)[^\s<>"()\[\]\u2010-\u303f，{PICTURES}]
@@ -44,7 +45,6 @@ OPENER = (
     r"|At|As|For|If|When|While|After|This|That|These|Those|There|Then|However|What|Why"
     r"|How|Who|Yet|Now|Please)(?![\w.-])"
 )
-ADDRESS = re.compile(r"<[^\s<>@]{1,64}@[^\s<>]{1,255}>")  # it hides the name before it
 OPENS = re.compile(OPENER)
 FINAL = re.compile(r"[.!?…。！？।؟]+")
 CLOSING = re.compile(
@@ -74,6 +74,7 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
       [A-Za-z]+(?=[,;!?)]?\s)                              # most words, quickly
     | [\d\#*]{KEYCAP} | [\U0001f1e6-\U0001f1ff]{{2}}     # keycaps and flags
     | {letter}[\w.+-]{{0,63}}@\w[\w-]{{0,63}}(?:\.\w[\w-]*)+  # e-mail addresses
+    | {ADDRESS}
     | (?<!\w)[@\#]\w[\w{mark}]*                             # handles and hashtags
     | (?:[A-Za-z]\.){{2,12}}(?:(?:-\w+)+|(?!{letter})|(?=[A-Z][a-z]))  # U.S., U.S.-led
     | (?=[A-Za-z]{{1,6}}\.)(?:(?i:{ABBREVIATIONS})|{CAPITALISED})\.(?![a-z.])
@@ -142,7 +143,7 @@ def split(view: View) -> Iterator[Offsets]:
                 stops = stop_ends_sentence(text, sentence, start)
             else:  # an abbreviation may end one too
                 stops = text[last_end - 1] == "." and bool(OPENS.match(text, start))
-            if stops or "\n" in text[last_end:start] or ADDRESS.match(text, start):
+            if stops or "\n" in text[last_end:start]:
                 yield sentence
                 sentence = []
         sentence.append((start, end))
@@ -153,7 +154,7 @@ def split(view: View) -> Iterator[Offsets]:
 
 
 class AfterHidden(str):
-    """A token after an emoji or a footnote mark. No mention goes past one of those."""
+    """A token after an emoji, a footnote mark or an <address>, which end a mention."""
 
 
 class Words(NamedTuple):
@@ -164,7 +165,7 @@ class Words(NamedTuple):
 
     def shown(self) -> "Words":
         """Those that a model is shown."""
-        if "".join(self.tokens).isascii():
+        if (whole := "".join(self.tokens)).isascii() and "<" not in whole:
             return self
         shown, hidden = Words([], []), False
         for token, place in zip(*self, strict=True):

@@ -35,7 +35,11 @@ def about(default: Any, text: str, least: float = 0, below: float = math.inf) ->
 
 @dataclass(frozen=True)
 class Settings:
-    """Defaults are the paper's where it gives one. Each field is a flag of train.py."""
+    """Each field is a flag of train.py, and its default is the paper's.
+
+    Paper: gives no batch size, number of epochs or weight of the L2 term. Where it says
+    "fine-tune the parameters" on other corpora, that is these settings, or --init.
+    """
 
     data: tuple[str, ...] = about(("conll03",), "corpora, folders or files, joined")
     vectors: str = about(
