@@ -77,12 +77,13 @@ class BiGRU:
 class NumpyBdryBot:
     """Made from a description and its arrays. Threads may share one with no lock."""
 
+    @np.errstate(all="ignore")  # on Apple's M4, matmul gives false warnings
     def __init__(self, description: dict[str, Any], arrays: Arrays) -> None:
         self.description, self.arrays = description, arrays
         self.vocabulary = Vocabulary(**description["vocabulary"])
         sizes = description["config"]
         names = arrays.keys() - {VECTORS, SCALES, "inputs.shifts"}
-        w = {name: arrays[name].astype(np.float32) for name in names}
+        w = {name: np.asarray(arrays[name], np.float32) for name in names}
         layers = range(sizes["encoder_layers"])
         self.encoder = [BiGRU(w, f"encoder.{i}.gru") for i in layers]
         self.G1, self.G2 = (w.pop(f"pointer.G{i}.weight").T.copy() for i in (1, 2))
@@ -98,8 +99,7 @@ class NumpyBdryBot:
         tables, biases = [], []
         for i, window in enumerate(sizes["char_windows"]):
             filters = w.pop(f"inputs.spelling.convolutions.{i}.weight")
-            places = filters.reshape(len(filters), window, -1)
-            table = np.einsum("ce,fwe->wcf", embed, places)
+            table = embed @ filters.T.reshape(window, -1, len(filters))
             tables.append(np.pad(table, [(0, widest - window), (0, 0), (0, 0)]))
             biases.append(w.pop(f"inputs.spelling.convolutions.{i}.bias"))
         self.matches, self.bias = np.concatenate(tables, -1), np.concatenate(biases)
@@ -162,7 +162,7 @@ class NumpyBdryBot:
             h: Floats = states.take(steps, 0).reshape(len(n), -1)  # eq. (5)
         return h
 
-    @np.errstate(all="ignore")  # on Apple's M4, matmul gives false warnings
+    @np.errstate(all="ignore")
     def point_freely(self, batch: Text) -> Floats:
         """log p of the ends from every word, (B, N, N+1)."""
         lengths = np.array([len(sentence.tokens) for sentence in batch])

@@ -44,7 +44,7 @@ class Line(NamedTuple):
 
 def comment_edits(text: str) -> Iterator[Edit]:
     """The comments of C, SQL, TeX and Lisp get the mark that LINE knows."""
-    text = re.sub(f"[{NEWLINE}]", "\n", text.replace("\r\n", " \n"))
+    text = re.sub("[\r\v\x85\u2028]", "\n", text.replace("\r\n", " \n"))
     for block in COMMENT.finditer(text):
         for mark in COMMENT_MARK.finditer(text, *block.span()):
             yield *mark.span(), "#".rjust(len(mark[0]))
