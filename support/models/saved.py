@@ -14,7 +14,7 @@ from bdry import BdryBot, Config, InputLayer
 from data import Vocabulary
 from support.models import folder as stored
 from support.models.bert import Bert, check_version
-from support.models.folder import SCALES, VECTORS, Unsupported
+from support.models.folder import BUNDLED, SCALES, VECTORS, Unsupported
 from support.models.tagger import Make, agrees, answer_of
 from support.system.files import atomic
 from support.system.machine import load_checked, one_thread_after_fork
@@ -71,7 +71,7 @@ def rebuild(
     description: dict[str, Any],
     tensors: dict[str, Tensor],
     make: Make | None = None,
-    folder: Path = stored.BUNDLED,
+    folder: Path = BUNDLED,
 ) -> Any:
     one_thread_after_fork()
     sizes = description["config"]

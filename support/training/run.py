@@ -166,10 +166,11 @@ class Run:
         for path in self.folder.glob(f"*{PARTIAL}"):
             if LEFTOVER.fullmatch(path.name):
                 path.unlink()
-        planned = self.record.get("settings", {}).get("epochs", self.settings.epochs)
-        if self.settings.adversarial and planned != self.settings.epochs:
+        epochs = self.settings.epochs
+        planned = self.record.get("settings", {}).get("epochs", epochs)
+        if self.settings.adversarial and planned != epochs:
             log.warning(
-                f"lambda's ramp spanned {planned} epochs and now spans another number, "
+                f"lambda's ramp spanned {planned} epochs and now spans {epochs}, "
                 "so this run will differ from one begun with that --epochs"
             )
         self.device = device
