@@ -46,9 +46,8 @@ NAMES["keep_freed_memory"] = "support.system.command"
 def home_of(name: str) -> str | None:
     renamed = (new for new, olds in RENAMED.items() if name in olds.split())
     files = Path(__file__).parent.glob(f"*/{name}.py")
-    return next(
-        chain(renamed, (f"support.{f.parent.name}.{name}" for f in files)), None
-    )
+    kept = (f"support.{file.parent.name}.{name}" for file in files)
+    return next(chain(renamed, kept), None)
 
 
 class OldPaths:
