@@ -36,42 +36,24 @@ SYSTEMS: dict[str, tuple[Any, ...]] = {
     "roberta": ("BdryBot+RoBERTa",),
     "roberta-toll": ("BdryBot+RoBERTa `--toll`",),
 }
-RIVALS = {
-    "paper": ("softmax", "crf"),
-    "paper-toll": ("paper", "softmax", "crf"),
-    "compact": ("compact-softmax",),
-    "bert": ("bert-finetune",),
-    "bert-toll": ("bert-finetune",),
-    "bert-compact": ("bert-finetune",),
-}
-# A row's title and run, its rival's run, and the figures of AT-Bdry's tables 3 and 4.
-# In a run's name, {text} is what was adapted on.
+RIVALS = {"paper": ("softmax", "crf"), "compact": ("compact-softmax",)}  # three seeds
+# A row's title and run, and the figures of AT-Bdry's tables 3 and 4. In a run's name,
+# {text} is what was adapted on.
 TRANSFER: list[tuple[Any, ...]] = [
-    ("SourceOnly, `paper`", "source-paper", "", 40.56, 45.18, 82.95),
-    (
-        "AT-Bdry as published",
-        "literal-paper-{text}",
-        "source-paper",
-        45.15,
-        47.44,
-        85.65,
-    ),
-    ("`--adversarial`, `paper`", "adversarial-paper-{text}", "source-paper"),
-    ("SourceOnly, `paper --toll`", "source-paper-toll", ""),
-    (
-        "`--adversarial`, `paper --toll`",
-        "adversarial-paper-toll-{text}",
-        "source-paper-toll",
-    ),
-    ("SourceOnly, `compact`", "source-compact", ""),
-    ("`--adversarial`, `compact`", "adversarial-compact-{text}", "source-compact"),
-    ("`--adapt`, `compact`", "adapt-compact-{text}", "source-compact"),
-    ("TJE-style", "tje-{test}", "adversarial-compact-{text}", 42.15, 46.04, 84.01),
-    ("INIT", "init-{test}", "adversarial-compact-{text}", 38.93, 44.76, 81.38),
-    ("TranT-B", "trant-{test}", "adversarial-compact-{text}", 43.65, 45.34, 83.75),
-    ("CDMA-NER", "cdma-{test}", "adversarial-compact-{text}", 42.81, 46.14, 83.11),
-    ("In-Domain, `paper`", "{test}-paper", "", 57.03, 56.09, 88.15),
-    ("In-Domain, `compact`", "{test}-compact", ""),
+    ("SourceOnly, `paper`", "source-paper", 40.56, 45.18, 82.95),
+    ("AT-Bdry as published", "literal-paper-{text}", 45.15, 47.44, 85.65),
+    ("`--adversarial`, `paper`", "adversarial-paper-{text}"),
+    ("SourceOnly, `paper --toll`", "source-paper-toll"),
+    ("`--adversarial`, `paper --toll`", "adversarial-paper-toll-{text}"),
+    ("SourceOnly, `compact`", "source-compact"),
+    ("`--adversarial`, `compact`", "adversarial-compact-{text}"),
+    ("`--adapt`, `compact`", "adapt-compact-{text}"),
+    ("TJE-style", "tje-{test}", 42.15, 46.04, 84.01),
+    ("INIT", "init-{test}", 38.93, 44.76, 81.38),
+    ("TranT-B", "trant-{test}", 43.65, 45.34, 83.75),
+    ("CDMA-NER", "cdma-{test}", 42.81, 46.14, 83.11),
+    ("In-Domain, `paper`", "{test}-paper", 57.03, 56.09, 88.15),
+    ("In-Domain, `compact`", "{test}-compact"),
 ]
 planned = cache(plan)
 
@@ -185,21 +167,12 @@ def run_of(pattern: str, test: str) -> str:
 def transfer() -> Table:
     tests = (*TWEETS, "wikigold")
     table = [["From CoNLL03", *(x for t in tests for x in (TITLES[t], "The paper's"))]]
-    for title, name, _, *papers in TRANSFER:
+    for title, name, *papers in TRANSFER:
         pairs = [
             (cell(run_of(name, t), t), figure(papers, i)) for i, t in enumerate(tests)
         ]
         table.append([title, *(x for pair in pairs for x in pair)])
     return table
-
-
-def transfer_rivals() -> Table:
-    tests, titles = (*TWEETS, "wikigold"), {row[1]: row[0] for row in TRANSFER}
-    table = [["System", "Rival", *map(TITLES.__getitem__, tests)]]
-    for title, name, rival, *_ in TRANSFER:
-        cells = [verdict(run_of(name, t), run_of(rival, t), t) for t in tests]
-        table.append([title, titles.get(rival, ""), *cells])
-    return filled(table, 2)
 
 
 def harm() -> Table:
