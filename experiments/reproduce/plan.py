@@ -5,6 +5,7 @@ from typing import Any
 
 from bdry import BdryBot
 from experiments.baselines import neural
+from experiments.reproduce.joined import JOINED
 from support.models.tagger import Make
 
 ONE, THREE = (1,), (1, 2, 3)
@@ -41,6 +42,7 @@ class Experiment:
     seeds: tuple[int, ...] = THREE
     make: Make = BdryBot
     start: str | None = None  # whose model is --init: of the same seed, if it has that
+    resumes: str | None = None  # whose run this one goes on with, in a copy
     method: str | None = None  # for a baseline that takes more than train.py's flags
 
     def but(self, changes: dict[str, Any], **others: Any) -> "Experiment":
@@ -84,6 +86,17 @@ def in_domain() -> dict[str, Experiment]:
         if corpus == "conll03":
             systems["roberta-toll"] = bert.but(ROBERTA | TOLL)
         plan |= {f"{corpus}-{name}": system for name, system in systems.items()}
+    return plan
+
+
+def papers_labels() -> dict[str, Experiment]:
+    """CoNLL03 with neighbouring mentions joined, for 20 epochs and then on to 30."""
+    makes: dict[str, Make] = {"paper": BdryBot, "crf": neural.bilstm_crf}
+    plan = {}
+    for system, make in makes.items():
+        name = f"{JOINED}-{system}"
+        plan[name] = Experiment({}, (JOINED, "conll03"), make=make, method="joined")
+        plan[f"{name}-longer"] = plan[name].but({"epochs": 30}, resumes=name)
     return plan
 
 
@@ -205,7 +218,5 @@ def transfer_baselines() -> dict[str, Experiment]:
 
 
 def plan() -> dict[str, Experiment]:
-    section_4_1 = search() | from_conll03()
-    return (
-        adaptation() | in_domain() | section_4_1 | lower_case() | transfer_baselines()
-    )
+    bdrybot = in_domain() | papers_labels() | search() | from_conll03()
+    return adaptation() | bdrybot | lower_case() | transfer_baselines()

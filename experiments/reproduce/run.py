@@ -1,8 +1,10 @@
 """Trains and scores one experiment of the plan, for one seed."""
 
 import logging
+import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
 from experiments.records import read_result, scored, write_result
 from experiments.reproduce.dev_sets import watching, with_more_dev
+from experiments.reproduce.joined import JOINED, write_joined
 from experiments.reproduce.lower_case import in_lower_case
 from experiments.reproduce.plan import OPTIONAL, plan
 from experiments.reproduce.sentinel import best_penalty, with_penalty
@@ -50,7 +53,11 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
         penalty = best_penalty(pointer, test_set(f"{settings.data[0]}:dev"))
         record = {"commit": commit(), "sentinel_penalty": penalty}
         return record, lambda text: with_penalty(pointer, text, penalty)
-    if "scores" not in (record := read_record(out) or {}):
+    if experiment.resumes and not out.exists():
+        trained(experiment.resumes, seed, runs)
+        shutil.copytree(runs / f"{experiment.resumes}-{seed}", out)
+    record = read_record(out) or {}
+    if "scores" not in record or experiment.resumes:
         sampler = None
         watch: AbstractContextManager[None] = nullcontext()
         if experiment.start:
@@ -60,6 +67,8 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
             settings = Settings.of(**experiment.settings, seed=seed, init=start)
         if experiment.method == "lower":
             settings = in_lower_case(settings, runs)
+        elif experiment.method == "joined":
+            settings = replace(settings, data=(str(write_joined(runs)),))
         elif experiment.method == "more_dev":
             settings = with_more_dev(settings, out)
         elif experiment.method == "watch":
@@ -84,6 +93,9 @@ def reproduce(name: str, seed: int, runs: Path) -> None:
         return
     log.info("== %s, seed %d", name, seed)
     record, system = trained(name, seed, runs)
-    scores = {test: scored(test_set(test), system(test_set(test))) for test in tests}
+    scores = {}
+    for test in tests:
+        gold = test_set(str(write_joined(runs)) if test == JOINED else test)
+        scores[test] = scored(gold, system(gold))
     write_result(f"{name}-{seed}", record | {"tests": scores})
     print(name, seed, *(f"{test} {100 * s['f1']:.2f}" for test, s in scores.items()))
