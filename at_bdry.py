@@ -111,8 +111,11 @@ class Adversary(nn.Module):
             raise ValueError("the target is empty; it needs text to adapt to")
         if alignment not in ALIGNMENTS:
             raise ValueError(f"alignment is one of {ALIGNMENTS}, not {alignment!r}")
-        self.discriminator, self.target = Discriminator(width), sorted(target, key=size)
-        self.weight, self.current_weight, self.alignment = weight, 0.0, alignment
+        self.discriminator = Discriminator(width)
+        self.target = sorted(target, key=size)
+        self.weight = weight  # lambda, at the end of its ramp
+        self.current_weight = 0.0
+        self.alignment = alignment
         self.shares = [1.0] * (MOST_MENTIONS + 1)
         self.spared: list[Sentence] = []  # target sentences whose mentions are hidden
         self.log: list[Tensor] = []
@@ -122,8 +125,10 @@ class Adversary(nn.Module):
 
         Length would give the domain away, and half keeps the step cheap.
         """
-        text, (B, N) = self.spared or self.target, source.words.shape
-        middle, reach = bisect_left(text, N, key=size), max(B, len(text) // 8)
+        B, N = source.words.shape
+        text = self.spared or self.target
+        middle = bisect_left(text, N, key=size)
+        reach = max(B, len(text) // 8)
         near = text[max(middle - reach, 0) : middle + reach]
         drawn = rng.sample(near, min(B, len(near)))
         return drawn[: max(B * N // 2 // max(map(size, drawn)), 1)]
@@ -201,7 +206,8 @@ class Adversary(nn.Module):
 
 
 ALIGNMENTS = ("literal", "balanced", "outside", "both")
-WEIGHTING, HIDING = ("balanced", "both"), ("outside", "both")
+WEIGHTING = ("balanced", "both")
+HIDING = ("outside", "both")
 MOST_MENTIONS = 4  # when weighting, sentences with more count as having this many
 SURE = 0.9  # a predicted mention counts if it is more probable
 

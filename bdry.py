@@ -2,14 +2,12 @@
 
 An encoder reads the sentence. A decoder then walks along it, and at each word points
 either to the end of the mention that starts there or to a sentinel, "inactive". Under
-the divider are our toll, and two ways to save time and memory.
+the divider are our toll, and a way to save memory on long sentences.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from inspect import signature
-from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -17,7 +15,6 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from data import (
-    HIGHEST_TOLL,
     PAD,
     WORD_END,
     Batch,
@@ -27,8 +24,6 @@ from data import (
     greedy,
     teacher_tensors,
 )
-
-Choices = tuple[Tensor, Tensor | None]  # (B, M, N): the allowed ends, and their toll
 
 
 @dataclass(frozen=True)
@@ -93,7 +88,6 @@ class InputLayer(nn.Module):
     """
 
     vectors: Tensor
-    sparse = True  # the gradient of `shifts` on a CPU. torch's Adam needs False
 
     def __init__(
         self,
@@ -103,7 +97,9 @@ class InputLayer(nn.Module):
         context: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.config, self.vocabulary, self.context = config, vocabulary, context
+        self.config = config
+        self.vocabulary = vocabulary
+        self.context = context
         self.register_buffer("vectors", vectors.half())
         self.shifts = nn.Parameter(torch.zeros(1 + vocabulary.tuned, vectors.size(1)))
         self.spelling = CharCNN(WORD_END + 1 + len(vocabulary.chars), config)
@@ -118,7 +114,7 @@ class InputLayer(nn.Module):
         x = torch.cat([self.look_up(batch.rows), self.spelling(batch.chars)], -1)
         x = F.embedding(batch.words, x)  # from (W, K) to (B, N, K)
         # Paper: drops out the convolution's output. We drop out the word vector too.
-        x = dropout(x, self.config.dropout, self.training)
+        x = F.dropout(x, self.config.dropout, self.training)
         return x if self.context is None else torch.cat([x, self.context(batch)], -1)
 
     def look_up(self, rows: Tensor) -> Tensor:
@@ -128,8 +124,7 @@ class InputLayer(nn.Module):
         # sees the far larger table of pretrained words.
         if self.vocabulary.tuned:
             rows = rows.where(rows <= self.vocabulary.tuned, 0)
-            sparse = self.sparse and rows.is_cpu
-            word += F.embedding_bag(rows, self.shifts, padding_idx=0, sparse=sparse)
+            word += F.embedding_bag(rows, self.shifts, padding_idx=0)
         if self.training:  # Paper: silent. Practice for unknown words, which are zero
             word = word * (torch.rand_like(word[:, :1]) >= self.config.word_dropout)
         return word
@@ -181,7 +176,8 @@ class BiGRU(nn.Module):
 
     def __init__(self, K: int, H: int) -> None:
         super().__init__()
-        self.H, self.gru = H, GRU(K, H, D=2)
+        self.H = H
+        self.gru = GRU(K, H, D=2)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         """(B, N, K) gives (B, N, 2H)."""
@@ -213,23 +209,20 @@ class Pointer(nn.Module):
         pairs = G1h[:, None] + G2d[:, :, None]  # (B, M, N+1, 2H)
         return torch.tanh(pairs) @ self.v  # eq. (8)
 
-    def forward(
-        self, G1h: Tensor, d: Tensor, allowed: Tensor, toll: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, G1h: Tensor, d: Tensor, allowed: Tensor) -> Tensor:
         """Log-probabilities (B, M, N+1), given which words (B, M, N) may be ends."""
+        # This is score_ends(G1h, G2 d), in parts only if the pairs would fill memory.
+        u = in_blocks(self.score_ends, G1h, self.G2(d))
         # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
-        allowed, G2d = F.pad(allowed, (0, 1), value=True), self.G2(d)
-        # This is score_ends(G1h, G2d), in parts only if the pairs would fill memory.
-        u = in_blocks(self.score_ends, G1h, G2d, allowed)
-        if toll is not None:  # Paper: has none. See Toll
-            u = u - F.pad(toll, (0, 1))
+        allowed = F.pad(allowed, (0, 1), value=True)
         return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
 
 
 class BdryBot(nn.Module):
     def __init__(self, config: Config, inputs: InputLayer) -> None:
         super().__init__()
-        self.config, self.inputs = config, inputs
+        self.config = config
+        self.inputs = inputs
         K, H = inputs.width, config.hidden
         self.encoder = nn.ModuleList(
             BiGRU(2 * H if i else K, H) for i in range(config.encoder_layers)
@@ -240,11 +233,8 @@ class BdryBot(nn.Module):
             for i in range(config.decoder_layers)
         )
         self.pointer = Pointer(2 * H)
-        if config.toll:
-            self.toll = Toll(2 * H)
-
-    def dropout(self, x: Tensor) -> Tensor:
-        return dropout(x, self.config.dropout, self.training)
+        self.dropout = nn.Dropout(config.dropout)
+        self.toll = Toll(2 * H) if config.toll else None  # Paper: has none
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The words x (B, N, K) and the encoder's states h (B, N, 2H)."""
@@ -263,14 +253,22 @@ class BdryBot(nn.Module):
         """Paper: always x. With no decoder at all, d is simply the start word's h."""
         return h if self.config.decoder_reads_states or not self.decoder else x
 
+    def point_from(
+        self, starts: Tensor, d: Tensor, batch: Batch, h: Tensor, G1h: Tensor
+    ) -> Tensor:
+        """Log p of the ends (B, M, N+1) from `starts` (B, M), whose states are d."""
+        log_p: Tensor = self.pointer(G1h, d, batch.ends(starts))  # eq. (8), (9)
+        if self.toll is not None:  # ours. The sentinel pays none
+            log_p = (log_p - F.pad(self.toll(h, starts), (0, 1))).log_softmax(-1)
+        return log_p
+
     def point(self, batch: Batch, x: Tensor, h: Tensor, starts: Tensor) -> Tensor:
         """Feed the decoder the words at `starts` (B, M): log p of ends, (B, M, N+1)."""
         d = pick(self.decoder_input(x, h), starts)
         first = self.first_state(h, batch.lengths)
         for layer in self.decoder:
             d = self.dropout(layer(d[None], first).squeeze(0))  # eq. (6), (B, M, 2H)
-        choices = self.ends_from(batch, h, starts)
-        return self.ask_pointer(self.pointer.keys(h), d, choices)  # eq. (7)-(9)
+        return self.point_from(starts, d, batch, h, self.pointer.keys(h))
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
         """Teacher forcing (section 3.5): the decoder is fed the true starts."""
@@ -282,95 +280,62 @@ class BdryBot(nn.Module):
     def loss(self, batch: Batch) -> Tensor:
         return self.tag_loss(batch, *self.encode(batch))
 
-    def decoder_step(
-        self, d: Tensor, states: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        """Eq. (6) for one word (B, 1, K): d, (B, 1, 2H), and each layer's new state."""
-        new_states = []
-        for layer, state in zip(self.decoder, states, strict=True):
-            d = layer(d[None], state).squeeze(0)
-            new_states.append(d.transpose(0, 1))
-        return d, new_states
-
     def walk(self, sentence: Sentence) -> Iterator[Found]:
         """Decoding (section 3.4): point, emit, go on after the end. Use eval mode."""
         batch = self.inputs.batch([sentence])
         x, h = self.encode(batch)
-        N, G1h, words = h.size(1), self.pointer.keys(h), self.decoder_input(x, h)
-        choices = self.all_ends(batch, h)
+        N = len(sentence.tokens)
+        G1h = self.pointer.keys(h)
         states = [self.first_state(h, batch.lengths)] * len(self.decoder)
         start = 0
         while start < N:
-            d, states = self.decoder_step(words[:, [start]], states)  # eq. (6)
-            log_p = self.ask_pointer(G1h, d, choices, start)  # eq. (8), (9)
+            d = self.decoder_input(x, h)[:, [start]]
+            for i, layer in enumerate(self.decoder):
+                d = states[i] = layer(d[None], states[i]).squeeze(0)  # eq. (6)
+            log_p = self.point_from(batch.positions[None, [start]], d, batch, h, G1h)
             end = int(log_p.argmax())
             if end < N:  # N is the sentinel
                 yield start, end, log_p.max().exp().item()
                 start = end
             start += 1
 
-    def point_freely(self, batch: Batch) -> Tensor:
-        """`walk` for a whole batch: a sentence inside a mention keeps its states."""
+    def forward(self, batch: Batch) -> Tensor:
+        """`walk` for a whole batch: log p of the ends from every word, (B, N, N+1).
+
+        A word inside a mention gets its row too, but the decoder does not remember it.
+        """
         x, h = self.encode(batch)
-        N, G1h, words = h.size(1), self.pointer.keys(h), self.decoder_input(x, h)
-        choices = self.all_ends(batch, h)
+        B, N, _ = h.shape
+        every_word = batch.positions.expand(B, N)
         if not self.decoder:  # then no step waits for another
-            return self.ask_pointer(G1h, words, choices)
+            return self.point(batch, x, h, every_word)
+        G1h = self.pointer.keys(h)
         states = [self.first_state(h, batch.lengths)] * len(self.decoder)
-        start, rows = torch.zeros_like(batch.lengths), []
+        start = torch.zeros_like(batch.lengths)  # where each sentence goes on, (B,)
+        rows = []
         for n in range(N):
-            d, new_states = self.decoder_step(words[:, n, None], states)
-            rows.append(self.ask_pointer(G1h, d, choices, n))
-            end, reads = rows[-1][:, 0].argmax(-1), start == n  # (B,)
-            pairs = zip(new_states, states, strict=True)
-            states = [torch.where(reads[:, None], new, old) for new, old in pairs]
-            start = torch.where(reads, end.where(end < N, n) + 1, start)
+            reads = start == n
+            d = self.decoder_input(x, h)[:, n, None]
+            for i, layer in enumerate(self.decoder):
+                d = layer(d[None], states[i]).squeeze(0)  # eq. (6), (B, 1, 2H)
+                states[i] = torch.where(reads[:, None], d.transpose(0, 1), states[i])
+            rows.append(self.point_from(every_word[:, n, None], d, batch, h, G1h))
+            end = rows[-1][:, 0].argmax(-1)  # N is the sentinel
+            start = torch.where(reads, torch.where(end < N, end, n) + 1, start)
         return torch.cat(rows, 1)
 
-    def forward(self, batch: Batch) -> Tensor:
-        """With no teacher: log p of the ends from every word, (B, N, N+1)."""
-        return self.point_freely(batch)
-
     def decode(self, batch: Batch) -> list[list[Found]]:
-        return greedy(self.point_freely(batch))
+        return greedy(self(batch))
 
-    # -------------------------------------------------------------- Ours, from here on
 
-    def ends_from(self, batch: Batch, h: Tensor, starts: Tensor) -> Choices:
-        """The paper's mask of ends from the starts (B, M), and our toll if it is on."""
-        return batch.ends(starts), self.toll(h, starts) if self.config.toll else None
-
-    def all_ends(self, batch: Batch, h: Tensor) -> Choices:
-        """The same from every word, (B, N, N)."""
-        starts = torch.arange(h.size(1), device=h.device).expand(h.shape[:2])
-        allowed, toll = self.ends_from(batch, h, starts)
-        if toll is not None and not self.decoder:  # as in the bundled model
-            allowed = allowed & (toll < HIGHEST_TOLL)
-        return allowed, toll
-
-    def ask_pointer(
-        self, G1h: Tensor, d: Tensor, choices: Choices, step: int | None = None
-    ) -> Tensor:
-        """self.pointer(G1h, d, allowed) for all steps or one, with any toll paid."""
-        rows = slice(None) if step is None else slice(step, step + 1)
-        allowed, toll = choices[0][:, rows], choices[1]
-        toll = None if toll is None else toll[:, rows]
-        # A pointer that asks for the toll, by name or by need, takes it itself.
-        for p in list(signature(self.pointer.forward).parameters.values())[3:4]:
-            starred = p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-            if not starred and (p.name == "toll" or p.default is p.empty):
-                return cast(Tensor, self.pointer(G1h, d, allowed, **{p.name: toll}))
-        log_p: Tensor = self.pointer(G1h, d, allowed)
-        if toll is not None:  # renormalising gives the same. The sentinel pays none
-            log_p = (log_p - F.pad(toll, (0, 1))).log_softmax(-1)
-        return log_p
+# ------------------------------------------------------------------ Ours, from here on
 
 
 class Toll(nn.Module):
     """Paper: eq. (8) never looks between a start and an end, so it can leap over names.
 
-    Here a mention pays for each word that it takes in after its first. A word that does
-    not look like the rest of a name is dear, and shields every end behind it.
+    Here a span pays a penalty for each word after its first, so one word that is
+    unlikely inside a name rules out every longer span.
     """
 
     def __init__(self, width: int) -> None:
@@ -383,39 +348,21 @@ class Toll(nn.Module):
         return total.mT - pick(total, starts)
 
 
-def probable_spans(log_p: Tensor, floor: float) -> list[list[Found]]:
-    """For a linker: greedy's mentions, and every other span at least that probable."""
-    from support.detection import spans
-
-    return spans.probable_spans(log_p, floor)
+MOST_VALUES = 1 << 26  # of eq. (8)'s pairs at once, which is 270 MB
+BLOCK = 8  # steps
 
 
-LONG_SENTENCE, POINTER_BLOCK, MOST_VALUES = 128, 8, 1 << 26  # words, steps, 270 MB
-
-
-def in_blocks(
-    score: Callable[[Tensor, Tensor], Tensor], G1h: Tensor, G2d: Tensor, allowed: Tensor
-) -> Tensor:
+def in_blocks(score: Callable[..., Tensor], G1h: Tensor, G2d: Tensor) -> Tensor:
     """score(G1h, G2d). If that is large: a few steps at a time, and never stored."""
-    B, N, M = len(G1h), G1h.size(1), G2d.size(1)
-    if N <= LONG_SENTENCE and G1h.numel() * M <= MOST_VALUES:
+    B, M, _ = G2d.shape
+    if G1h.numel() * M <= MOST_VALUES:
         return score(G1h, G2d)
-    if torch.is_grad_enabled():
-        score = partial(checkpoint, score, use_reentrant=False)
-    u, needed = G1h.new_zeros(B, M, N), allowed.expand(B, M, N).any(0)
-    for m in range(0, M, POINTER_BLOCK):
-        steps = slice(m, m + POINTER_BLOCK)
-        # Without the ends behind it, a block fits in the memory that the last freed.
-        n = int(needed[steps].any(0).int().argmax()) if u.is_cpu else 0
-        u[:, steps, n:] = score(G1h[:, n:], G2d[:, steps])
+    # Keeping the random state for each block fragments a CPU's memory, so that is
+    # done only if `score` draws random numbers, as with dropout.
+    state = torch.get_rng_state()
+    u = score(G1h, G2d[:, :1]).new_empty(B, M, G1h.size(1))
+    random = not (u.is_cpu and state.equal(torch.get_rng_state()))
+    block = partial(checkpoint, score, use_reentrant=False, preserve_rng_state=random)
+    for m in range(0, M, BLOCK):
+        u[:, m : m + BLOCK] = block(G1h, G2d[:, m : m + BLOCK])
     return u
-
-
-def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """F.dropout at 8 random bits a value, which saves a tenth of a step on a CPU."""
-    if not training or rate == 0 or not x.is_cpu:
-        return F.dropout(x, rate, training)
-    dropped = min(round(256 * rate), 255)
-    draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
-    octets = draws.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype)
-    return x * octets.ge_(dropped).mul_(256 / (256 - dropped))

@@ -1,4 +1,4 @@
-"""Sentences, spans, the vocabulary and batches: text on its way to tensors and back.
+"""CoNLL files, sentences, the vocabulary and batches: text to tensors and back.
 
 Shapes, here and in the other files: B sentences, N words, M decoder steps,
 W distinct words, C characters, K input width, H GRU width. torch is imported only
@@ -13,6 +13,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,61 @@ class Sentence:
         return True
 
 
+# A tag's first letter. BILOU's and BMES's are read as BIOES spells them.
+ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
+
+
+@lru_cache(maxsize=4096)
+def parse_tag(tag: str) -> tuple[str, str]:
+    """A tag's role (B, I, O, E or S) and type. A bare type has the role ""."""
+    letter = tag[:1].upper()
+    if tag in ("O", "o"):
+        return "O", ""
+    if letter in ROLES and (len(tag) == 1 or tag[1] in "-_:."):
+        return ROLES[letter], tag[2:].upper()
+    return "", tag.upper()
+
+
+def tags_to_spans(tags: Iterable[str]) -> list[Span]:
+    """Types only tell neighbours apart: I-MISC I-ORG is two mentions.
+
+    Paper: seems to join those, by its count of CoNLL-2003's mentions.
+    As in conlleval, an I with nothing to continue opens a mention.
+    """
+    spans: list[Span] = []
+    open_type = None
+    for i, tag in enumerate(tags):
+        role, kind = parse_tag(tag)
+        if role in ("I", "E", "") and kind == open_type:
+            spans[-1] = (spans[-1][0], i)
+        elif role != "O":
+            spans.append((i, i))
+        open_type = None if role in ("O", "E", "S") else kind
+    return spans
+
+
+def read_conll(path: str | Path) -> list[Sentence]:
+    """A word a line, with its tag in the last column. A blank line ends a sentence."""
+    sentences = []
+    tokens: list[str] = []
+    tags: list[str] = []
+    lines = Path(path).read_text("utf-8-sig").split("\n")
+    for number, line in enumerate([*lines, ""], 1):
+        fields = re.findall(r"[^ \t]+", line)
+        if fields and fields[0] != "-DOCSTART-":
+            if len(fields) < 2 or not parse_tag(fields[-1])[0]:
+                raise ValueError(
+                    f"{path}, line {number}: expected a word and a tag such as O or "
+                    f"B-PER, not {line[:80]!r}; read_corpus reads other forms"
+                )
+            tokens.append(fields[0])
+            tags.append(fields[-1])
+        elif tokens:
+            sentences.append(Sentence(tokens, tags_to_spans(tags)))
+            tokens, tags = [], []
+    return sentences
+
+
 def read_corpus(
     path: str | Path,
     *,
@@ -51,17 +107,20 @@ def read_corpus(
     tag_names: Sequence[str] | None = None,
     read_as: str | None = None,
     text_column: str | None = None,
+    skip_types: Sequence[str] | None = None,
 ) -> list[Sentence]:
     """Read a labelled file in any form of docs/data.md, dropping the entity types.
 
     `columns` gives the token's and the tag's column, from 1, and `tag_names` the
     meaning of integer tags. `read_as` names the form, and `text_column` a table's text.
+    Mentions of the `skip_types` are left out.
     Bad input raises a ValueError with file, line and cause.
     """
     from support.readers.formats import read_labelled
+    from support.readers.records import Reading
 
-    options = encoding, columns, tag_names, read_as, text_column
-    return [Sentence(*record) for record in read_labelled(Path(path), *options)]
+    options = encoding, columns, tag_names, read_as, text_column, skip_types
+    return read_labelled(Path(path), Reading("labels", *options)).sentences
 
 
 def teacher_steps(sentence: Sentence) -> list[tuple[int, int | None]]:
@@ -118,7 +177,7 @@ class Batch:
 
 
 def to_tensor(array: NDArray[Any], device: torch.device) -> Tensor:
-    """On CUDA without waiting. On Apple's mps that would corrupt a temporary."""
+    """CUDA may copy in the background. On Apple's mps that corrupts a temporary."""
     import torch
 
     return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
@@ -134,7 +193,8 @@ def pad(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> T
 
 def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
     """The steps' starts and ends, each (B, M). N is the sentinel, and -1 is masked."""
-    N, starts, ends = batch.words.size(1), [], []
+    N = batch.words.size(1)
+    starts, ends = [], []
     for sentence in batch.sentences:
         steps = [(i, N if end is None else end) for i, end in teacher_steps(sentence)]
         starts.append([i for i, _ in steps])
@@ -171,7 +231,10 @@ class Vocabulary:
     def __init__(
         self, words: list[str], chars: list[str], tuned: int, pieces: bool = False
     ) -> None:
-        self.words, self.chars, self.tuned, self.pieces = words, chars, tuned, pieces
+        self.words = words
+        self.chars = chars
+        self.tuned = tuned
+        self.pieces = pieces
         self.word_ids = {word: i for i, word in enumerate(words, 1)}
         self.char_ids = {char: i for i, char in enumerate(chars, WORD_END + 1)}
 
@@ -246,7 +309,6 @@ def greedy(log_p: Any) -> list[list[Found]]:
 
 # ------------------------------------------------------------------ Ours, from here on
 
-HIGHEST_TOLL = 10  # an end that costs more has its odds divided by 22,000
 PARTS = re.compile(r"[^\W_]+|\S")  # BERT makes each punctuation mark a word of its own
 
 

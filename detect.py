@@ -9,29 +9,30 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from data import Found, Span
-from support.compat import through_override
+from data import Found, Span, greedy
 from support.detection.command import run_command
-from support.detection.detecting import FLOOR, chunks, given, probability
+from support.detection.detecting import FLOOR, chunks, probability
 from support.detection.heat_map import HeatMap, pointer_map, sentence_of
 from support.detection.known import KnownNames
 from support.detection.mentions import Mention, Tokens, checked, in_characters
 from support.detection.spans import (
-    CORE,
-    MARGIN,
     decode,
     in_windows,
     point,
     probable_spans,
-    windows,
+    span_probabilities,
     without_overlaps,
 )
+from support.models.folder import BUNDLED
 from support.models.forward import NumpyBdryBot
-from support.models.tagger import Make, on_numpy
+from support.models.identity import on_numpy
+from support.models.tagger import Make
 from support.text.tokeniser import split_sentences
 
 if TYPE_CHECKING:
     from bdry import BdryBot
+
+__all__ = ["Detector", "Mention", "split_sentences"]
 
 
 class Detector:
@@ -61,13 +62,14 @@ class Detector:
         `known` names are always candidates, and more readily mentions. `make` is the
         model's class, if that is not BdryBot.
         """
-        path = "bundled" if path is None else path
+        path = BUNDLED if path is None else path
         plain = (cls, str(device), make) == (Detector, "cpu", None)
         if not (model := on_numpy(path) if plain else None):
+            from bdry import BdryBot
             from support.models.saved import load_model
             from support.system.machine import choose_device
 
-            model = load_model(path, make).to(choose_device(device))
+            model = load_model(path, make or BdryBot).to(choose_device(device))
         detector = cls(model, threshold)
         detector.known_names = None if known is None else KnownNames(known)
         return detector
@@ -83,19 +85,17 @@ class Detector:
 
     @property
     def active_model(self) -> Any:
-        on_numpy = "numpy_model" in vars(self) and "model" not in vars(self)
-        return self.numpy_model if on_numpy else self.model
+        return self.model if "model" in vars(self) else self.numpy_model
 
-    @through_override
     def detect(self, text: str, markup: str | None = None) -> list[Mention]:
-        return self.detect_together([text], **given(markup=markup))[0]
+        return self.detect_together([text], markup)[0]
 
     def detect_many(
         self, texts: Iterable[str], markup: str | None = None
     ) -> Iterator[list[Mention]]:
         """One list for each text, in order. It reads only a little ahead."""
         for chunk in chunks(checked(texts)):
-            yield from self.detect_together(chunk, **given(markup=markup))
+            yield from self.detect_together(chunk, markup)
 
     def detect_together(
         self, texts: Iterable[str], markup: str | None = None
@@ -123,7 +123,7 @@ class Detector:
         self, text: str, floor: float = FLOOR, markup: str | None = None
     ) -> list[Mention]:
         """For a linker: every span at least that probable, and those of detect."""
-        return self.candidates_together([text], floor, **given(markup=markup))[0]
+        return self.candidates_together([text], floor, markup)[0]
 
     def candidates_together(
         self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
@@ -142,7 +142,7 @@ class Detector:
             log_p, text = point(model, batch)
             if known:
                 return known.candidates(log_p, text, floor)
-            return probable_spans(log_p, floor)
+            return probable_spans(greedy(log_p), span_probabilities(log_p), floor)
 
         return in_windows(model, sentences, read)
 

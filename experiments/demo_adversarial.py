@@ -4,14 +4,14 @@ The two domains hold the same names, and differ only in how they are written. Ea
 is trained at lambda 0, where the discriminator only watches, and then at lambda 1.
 """
 
-import json
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from data import Sentence
-from train import Settings, load_splits, train
+from experiments.records import write_sentences
+from train import load_splits, train
 
 SEEDS, EPOCHS = (1, 2, 3), 12
 Record = dict[str, Any]  # what train() returns, and a run's metrics.json holds
@@ -32,12 +32,11 @@ def write_corpus(folder: Path) -> None:
         "test": held_out,
     }
     for name, sentences in parts.items():
-        lines = (json.dumps(vars(sentence)) + "\n" for sentence in sentences)
-        (folder / f"{name}.jsonl").write_text("".join(lines))
+        write_sentences(folder / f"{name}.jsonl", sentences)
 
 
 def run(folder: Path, weight: float, seed: int) -> Record:
-    settings = Settings.of(
+    flags: dict[str, Any] = dict(
         data=[str(folder)],
         target=str(folder / "unlabelled.jsonl"),
         adversarial=True,
@@ -56,7 +55,7 @@ def run(folder: Path, weight: float, seed: int) -> Record:
         learning_rate=0.003,
     )
     with TemporaryDirectory() as out:
-        return train(settings, Path(out), device="cpu")
+        return train(out, device="cpu", **flags)
 
 
 def target_curve(records: list[Record]) -> list[float]:

@@ -12,7 +12,7 @@ import numpy as np
 from data import Sentence
 from metrics import Counts, count, summary
 from support.datasets.corpora import is_named
-from support.system.files import write_json
+from support.system.files import atomic, write_json
 
 RESULTS = Path(__file__).parent / "results"
 LONG = 9  # words; a "mention" of this many is nearly always a pointer that ran away
@@ -29,6 +29,12 @@ def scored(
     return summary(counts) | {"long_mentions": long, "counts": packed}
 
 
+def write_sentences(path: Path, sentences: Iterable[Sentence]) -> None:
+    """As a file that train.py reads."""
+    with atomic(path) as file:
+        file.writelines(json.dumps(vars(s)).encode() + b"\n" for s in sentences)
+
+
 def counts_of(entry: dict[str, Any]) -> Counts:
     packed = zlib.decompress(base64.b64decode(entry["counts"]))
     return np.frombuffer(packed, "<u2").reshape(-1, 3).astype(np.int64)
@@ -36,7 +42,7 @@ def counts_of(entry: dict[str, Any]) -> Counts:
 
 def write_result(name: str, record: dict[str, Any]) -> None:
     """Paths are cut to their last part: the rest is one machine's business."""
-    for key in ("directory", "scored_on", "origins"):
+    for key in ("folder", "directory", "scored_on", "origins"):
         record.pop(key, None)
     if settings := record.get("settings"):
         for key in ("vectors", "init", "bert"):

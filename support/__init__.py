@@ -1,9 +1,3 @@
-"""The plumbing. It is internal, but its old paths still import."""
+"""The plumbing. It is internal, and may change in any release."""
 
-import sys
-
-from support.compat import OldPaths, moved_name
-
-VERSION = "0.4.0"
-__getattr__ = moved_name
-sys.meta_path.append(OldPaths())
+VERSION = "0.5.0"

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from data import Batch, Found, Sentence, pad
-from support.readers.tags import tags_to_spans
+from data import Batch, Found, Sentence, pad, tags_to_spans
 
 TAGS = "OBIES"
 IMPOSSIBLE = -1e4

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bdry import Config, InputLayer, dropout, pick
+from bdry import Config, InputLayer, pick
 from data import Batch, Found, Sentence
 from experiments.baselines.chain import TAGS, Chain
 
@@ -39,7 +39,7 @@ class BiLSTM(nn.Module):
         reverse = (batch.lengths[:, None] - 1 - torch.arange(N, device=x.device)) % N
         for forward, backward in zip(self.forwards, self.backwards, strict=True):
             states = forward(x)[0], pick(backward(pick(x, reverse))[0], reverse)
-            x = dropout(torch.cat(states, -1), self.rate, self.training)
+            x = F.dropout(torch.cat(states, -1), self.rate, self.training)
         return x
 
 

@@ -102,7 +102,7 @@ def training() -> dict[str, Any]:
     works = set_up(
         "step", "step on nn.GRU", "product", "compact step", "adversarial step"
     )
-    rates = race(works | set_up("step on F.dropout"), 5)
+    rates = race(works, 5)
     with FlopCounterMode(display=False) as counter:
         words = works["step"]()
     return {

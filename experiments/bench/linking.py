@@ -8,19 +8,20 @@ from typing import Any
 
 from data import Sentence, read_corpus
 from detect import Detector
-from experiments.records import write_result
+from experiments.records import write_result, write_sentences
 from metrics import Score, count
 from support.datasets.splits import load_splits, load_test
+from support.detection.choosing import Chooser
 from support.system.command import command
 from support.training.run import commit
 from support.training.self_training import names_in
-from support.training.settings import Settings
 from train import train
 
 TESTS = ("conll03", "wikigold", "wnut17", "crossner/music")
 FLOORS = (1, 0.1, 0.03, 0.01, 0.003, 0.001)
 BANDS = {"0.99 or more": 0.99, "0.9 to 0.99": 0.9, "0.7 to 0.9": 0.7, "below 0.7": 0}
-TUNED = ("crossner/ai", "crossner/music", "crossner/politics", "conll03")
+TUNED = ("crossner/ai", "crossner/music", "crossner/politics", "wnut16", "wnut17")
+LABELLED, SEEDS = 50, (1, 2, 3)
 KNOWN = ("conll03", "wnut16", "wnut17", "crossner/music")
 PARTLY = Path(__file__).parents[2] / "tests/inputs/partly-labelled.txt"
 
@@ -41,13 +42,34 @@ def calibration(detector: Detector, gold: list[Sentence]) -> dict[str, list[int]
     return bands
 
 
-def tuned(text: list[Sentence], **settings: Any) -> Detector:
+def tuned(text: list[Sentence], partial: bool = False, seed: int = 1) -> Detector:
     """train.py --init bundled on a file of these sentences."""
     with tempfile.TemporaryDirectory() as folder:
         path, out = Path(folder, "labels.jsonl"), Path(folder, "run")
-        path.write_text("".join(json.dumps(vars(s)) + "\n" for s in text))
-        train(Settings.of(init="bundled", data=[str(path)], **settings), out)
+        write_sentences(path, text)
+        train(out, init="bundled", data=path, partial=partial, seed=seed)
         return Detector.load(out)
+
+
+def tuning(detector: Detector, corpus: str) -> dict[str, Any]:
+    """Test F1 after tuning on dev sentences: random ones, and those of --to-label."""
+    gold = load_test(corpus)
+    dev = {" ".join(s.tokens): s for s in load_test(f"{corpus}:dev")}
+    chooser = Chooser(detector, LABELLED)
+    chooser.add({line: sentence.tokens for line, sentence in dev.items()})
+    choices = {
+        "random": [random.Random(seed).sample(list(dev), LABELLED) for seed in SEEDS],
+        "doubted": [chooser.lines()] * len(SEEDS),
+    }
+    result: dict[str, Any] = {"before": f1(detector, gold)}
+    for way, draws in choices.items():
+        texts = [[dev[line] for line in lines] for lines in draws]
+        pairs = zip(texts, SEEDS, strict=True)
+        result[way] = {
+            "f1": [f1(tuned(text, seed=seed), gold) for text, seed in pairs],
+            "words": [sum(len(s.tokens) for s in text) for text in texts],
+        }
+    return result
 
 
 def with_known_names(corpus: str) -> dict[str, list[float]]:
@@ -82,7 +104,7 @@ def partly_labelled() -> dict[str, list[float]]:
 def main() -> None:
     with command():
         detector = Detector.load()
-        result: dict[str, Any] = {"candidates": {}, "calibration": {}, "tuning": {}}
+        result: dict[str, Any] = {"candidates": {}, "calibration": {}}
         for test in TESTS:
             gold = load_test(test)
             result["calibration"][test] = calibration(detector, gold)
@@ -91,12 +113,7 @@ def main() -> None:
                 score = Score.of(count(gold, found))
                 row = result["candidates"].setdefault(str(floor), {})
                 row[test] = score.recall, score.found / score.gold
-        for corpus in TUNED:
-            gold = load_test(corpus)
-            dev = load_test(f"{corpus}:dev")
-            draws = [random.Random(draw).sample(dev, 50) for draw in (1, 2, 3)]
-            after = [f1(tuned(fifty), gold) for fifty in draws]
-            result["tuning"][corpus] = {"before": f1(detector, gold), "after": after}
+        result["tuning"] = {corpus: tuning(detector, corpus) for corpus in TUNED}
         result["known"] = {corpus: with_known_names(corpus) for corpus in KNOWN}
         result["partial"] = partly_labelled()
         write_result("linking", result | {"commit": commit()})

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
-import torch.nn.functional as F
+from torch.nn.utils import clip_grad_norm_
 
 from at_bdry import Adversary
 from bdry import BdryBot, InputLayer
@@ -23,7 +22,7 @@ from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
 from support.system.machine import choose_device
 from support.training.settings import Settings
-from train import Optimiser
+from train import Learner
 
 Work = Callable[[], int]  # returns how many words (or other units) it got through
 ROOT = Path(__file__).parents[2]
@@ -44,14 +43,14 @@ def training(
     vocabulary = Vocabulary(words, common_characters(text), tuned)
     vectors = 0.4 * torch.randn(1 + len(words), 300)  # their values cost no time
     model = BdryBot(settings.config, InputLayer(settings.config, vocabulary, vectors))
-    model = (on_builtin_gru(model) if builtin else model).to(
-        device := choose_device(None)
-    )
+    device = choose_device(None)
+    model = (on_builtin_gru(model) if builtin else model).to(device)
     adversary = None
     if adversarial:
         target, width = load_target("wnut16").train, 2 * settings.hidden
         adversary = Adversary(width, target, 1.0, settings.alignment).to(device)
-    optimiser, rng = Optimiser(model, settings, adversary), random.Random(0)
+    learner = Learner(model, settings, adversary)
+    rng = random.Random(0)
     groups = group_by_length([len(s.tokens) for s in text], settings.batch_size, 4096)
     stride = len(groups) // BATCHES
     batches = [[text[i] for i in group] for group in groups[stride // 2 :: stride]]
@@ -66,10 +65,12 @@ def training(
                 loss = adversary.loss(model, batch, other, 0.5)
             else:
                 loss = model.loss(batch)
-            optimiser.zero_grad()
+            learner.adam.zero_grad()
             loss.backward()
-            optimiser.clip()
-            optimiser.update(1, 0)
+            clip_grad_norm_(learner.weights, settings.clip)
+            learner.adam.step()
+            if settings.average:
+                learner.update_average()
         model.pointer.v.sum().item()  # waits for a GPU
         return sum(len(sentence.tokens) for batch in batches for sentence in batch)
 
@@ -79,10 +80,6 @@ def training(
 def product(size: int = 2048) -> Work:
     a = torch.randn(size, size)
     return lambda: sum(2 * size * (a @ a).numel() for _ in range(2))
-
-
-def on_torchs_dropout(recipe: str) -> Work:
-    return patch("bdry.dropout", F.dropout)(training(recipe))
 
 
 def forgetful(method: str) -> Callable[[Any], Any]:
@@ -162,7 +159,6 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "compact step": partial(training, "compact"),
     "adversarial step": partial(training, "compact", adversarial=True),
     "650-token step": partial(training, length=650),
-    "step on F.dropout": partial(on_torchs_dropout, "paper"),
     "tokens": partial(from_tokens, bundled),
     "text": from_text,
     "spacy": partial(from_tokens, spacy_small),

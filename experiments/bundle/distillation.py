@@ -47,7 +47,7 @@ def write_labels(teacher: BdryBot, rows: list[list[str]], path: Path) -> None:
         teacher.inputs.context.bfloat16()
 
     def read(batch: Batch) -> list[list[Found]]:
-        log_p = teacher.point_freely(batch)
+        log_p = teacher(batch)
         return [
             [
                 (i, j, round(float(p[i, j]), 3))

@@ -13,8 +13,7 @@ from experiments.bundle.distillation import Student
 from experiments.bundle.variation import Names, vary
 from support.models.bert import import_transformers
 from support.models.saved import save_model
-from support.training.settings import Settings
-from support.training.stages import Lessons
+from support.training.run import Lessons
 from train import train
 
 WATCHED = "conll03"  # the corpus whose dev score is logged. It chooses nothing
@@ -77,7 +76,11 @@ def mixture(sets: dict[str, list[Sentence]]) -> Lessons:
 def train_student(
     sets: dict[str, list[Sentence]], start: Path, out: Path, **schedule: Any
 ) -> None:
-    settings = Settings.of(
+    train(
+        out,
+        resume=True,
+        make=Student,
+        lessons=mixture(sets),
         data=[WATCHED],
         recipe="compact",
         init=str(start),
@@ -87,4 +90,3 @@ def train_student(
         keep_last=True,
         **schedule,
     )
-    train(settings, out, resume=True, make=Student, lessons=mixture(sets))

@@ -7,7 +7,6 @@ from bdry import BdryBot, Config, InputLayer
 from data import Sentence
 from experiments.bundle.variation import recase
 from support.models.bert import Bert
-from support.training.settings import Settings
 from train import train
 
 # Sentences of each set.
@@ -41,7 +40,11 @@ def train_teacher(sets: dict[str, list[Sentence]], transformer: str, out: Path) 
         ]
         chosen = rng.sample(worth, len(worth)) * (1 + count // len(worth))
         text += [recase(sentence, rng) for sentence in chosen[:count]]
-    settings = Settings.of(
+    train(
+        out,
+        resume=True,
+        make=partly_frozen,
+        lessons=lambda *_: text,
         data=["sample/news"],  # for the alphabet; one pass leaves no epoch to choose
         recipe="compact",
         bert=transformer,
@@ -54,4 +57,3 @@ def train_teacher(sets: dict[str, list[Sentence]], transformer: str, out: Path) 
         bert_learning_rate=5e-5,
         epochs=1,
     )
-    train(settings, out, resume=True, make=partly_frozen, lessons=lambda *_: text)

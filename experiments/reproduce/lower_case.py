@@ -1,13 +1,10 @@
 """A target that differs from the source in known ways: CoNLL-2003 in lower case."""
 
-import json
-from dataclasses import replace
 from pathlib import Path
 
 from data import Sentence
+from experiments.records import write_sentences
 from support.datasets.splits import load_splits
-from support.system.files import atomic
-from support.training.settings import Settings
 
 PART = 4500  # sentences of the source, and at most of the target
 TWEETS = 0.032  # mentions a token in WNUT16's and WNUT17's training sets
@@ -23,22 +20,21 @@ def thinned(text: list[Sentence], rate: float) -> list[Sentence]:
     return kept
 
 
-def in_lower_case(settings: Settings, runs: Path) -> Settings:
+def in_lower_case(target: str, runs: Path) -> dict[str, Path]:
     """Write the files for a `target` with "many" or "few" names, and point to them.
 
     The dev file is the target's, so that the history is its curve. It chooses nothing:
     these runs keep their last epoch.
     """
-    corpus, folder = load_splits(["conll03"]), runs / f"lower-{settings.target}"
+    corpus, folder = load_splits(["conll03"]), runs / f"lower-{target}"
     text, dev = (
         [Sentence([t.lower() for t in s.tokens], s.spans) for s in part]
         for part in (corpus.train[PART:], corpus.dev)
     )
-    if settings.target == "few":
+    if target == "few":
         text, dev = thinned(text, TWEETS), thinned(dev, TWEETS)
     else:
         text = text[:PART]
     for name, part in {"train": corpus.train[:PART], "dev": dev, "text": text}.items():
-        with atomic(folder / f"{name}.jsonl") as file:
-            file.writelines(json.dumps(vars(s)).encode() + b"\n" for s in part)
-    return replace(settings, data=(str(folder),), target=str(folder / "text.jsonl"))
+        write_sentences(folder / f"{name}.jsonl", part)
+    return {"data": folder, "target": folder / "text.jsonl"}

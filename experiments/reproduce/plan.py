@@ -19,6 +19,7 @@ ROBERTA = {"bert": "FacebookAI/roberta-base"}
 COMPACT, TOLL = {"recipe": "compact"}, {"toll": True}
 SMALL = {"epochs": 50, "patience": 10}  # an epoch of tweets has only about 50 steps
 SHORT = {"epochs": 4}  # as --adversarial, for the runs that stand beside it
+ALL_MARKED = {"partial": False}  # a name that the labels leave out is to be unlearned
 # The search on WNUT17 changes one setting of BASE at a time.
 BASE = {"hidden": 80, "batch_size": 32, "learning_rate": 0.002, "epochs": 15}
 GRID = [
@@ -85,6 +86,8 @@ def in_domain() -> dict[str, Experiment]:
             systems["roberta"] = bert.but(ROBERTA)
         if corpus == "conll03":
             systems["roberta-toll"] = bert.but(ROBERTA | TOLL)
+            # The files of "paper" are from before word vectors had their own rate.
+            systems["paper-slow-vectors"] = replace(paper, seeds=ONE)
         plan |= {f"{corpus}-{name}": system for name, system in systems.items()}
     return plan
 
@@ -123,6 +126,7 @@ def search() -> dict[str, Experiment]:
 def from_conll03() -> dict[str, Experiment]:
     """The same section, read as: the weights started from the CoNLL03 model."""
     settings = {"data": ["wnut17"], "batch_size": 64, "epochs": 12, "patience": 3}
+    settings |= ALL_MARKED
     return {
         "conll03-paper-short": Experiment(SHORT, ("conll03",), ONE),
         "wnut17-from-conll03": Experiment(
@@ -165,7 +169,7 @@ def adaptation() -> dict[str, Experiment]:
     literal = {"alignment": "literal"}
     adversaries: list[tuple[str, str, str, dict[str, Any]]] = [
         ("adversarial", "compact", "wnut16", {}),
-        ("adversarial", "compact", "wikigold", {}),
+        ("adversarial", "compact", "wikigold", {"domain_weight": 1.0}),
         ("adversarial", "paper", "wnut16", {}),
         ("adversarial", "paper-toll", "wnut16", {}),
         ("literal", "paper", "wnut16", literal),
@@ -201,7 +205,7 @@ def adaptation() -> dict[str, Experiment]:
 
 def transfer_baselines() -> dict[str, Experiment]:
     """The other rows of AT-Bdry's tables 3 and 4."""
-    few_labels = {"batch_size": 32, "epochs": 30, "patience": 8}
+    few_labels = {"batch_size": 32, "epochs": 30, "patience": 8} | ALL_MARKED
     both_domains = {"batch_size": 128, "epochs": 12, "patience": 4}
     systems: dict[str, dict[str, Any]] = {
         "tje": {"settings": both_domains, "make": neural.TjeStyle},

@@ -63,7 +63,6 @@ def speed() -> Table:
             "on `nn.GRU`",
             *ratio(train, "step", "step on nn.GRU"),
         ],
-        ["The same", "on `F.dropout`", *ratio(train, "step", "step on F.dropout")],
         ["The same, GFLOP/s", "a 2048² matrix product", *arithmetic],
         [
             "Training step, `compact`",

@@ -75,6 +75,20 @@ def parts_in(folder: Path) -> Parts:
     return {part: files_under(p) if p.is_dir() else [p] for part, p in entries.items()}
 
 
+def unread(source: str) -> list[str]:
+    """What a user's folder holds beside its train, dev and test sets."""
+    folder = Path(source).expanduser()
+    if is_named(source) or not folder.is_dir():
+        return []
+    return [path.name for path in sorted(folder.glob("[!.]*")) if not part_of(path)]
+
+
+def is_conll(source: str) -> bool:
+    """Whether it is a named corpus, or a part of one, that read_conll reads."""
+    name = source.partition(":")[0]
+    return name in (*published(), "crossner") and name != "wikiner"
+
+
 def is_named(source: str) -> bool:
     """Whether it is a corpus that we know by name, or a part of one."""
     return source.partition(":")[0] in (*published(), "crossner", *LICENSED, *SAMPLES)
@@ -82,7 +96,8 @@ def is_named(source: str) -> bool:
 
 def locate(source: str) -> Parts:
     """A lone file is a training set. So is one part picked out, as in wnut16:dev."""
-    path, corpora = Path(source).expanduser(), published()
+    path = Path(source).expanduser()
+    corpora = published()
     name, _, part = source.rpartition(":")
     if part in PART_NAMES and name and not path.exists():
         if part not in (parts := locate(name)):

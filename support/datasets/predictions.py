@@ -6,22 +6,30 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import accumulate, pairwise
 from os.path import commonprefix
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from data import Sentence, Span
-from support.datasets.splits import load_test, meant_for, reading_options, test_files
-from support.readers.formats import read_labelled
+from support.datasets.splits import read_test, reading_of, reading_options, test_files
+from support.readers.formats import Labelled, read_labelled
 from support.readers.lines import reporting_once
-from support.readers.tags import Record
+from support.readers.records import Reading
 from support.system.command import Parser, add_reading_flags, column_pair
 
 Spans = list[list[Span]]
 Place = tuple[int, int, int, int]
 ESCAPE = re.compile(r"&(amp;)?#?\w+;")
 SELECTOR = re.compile("[\ufe00-\ufe0f\u20e3]")  # invisible, though they count as marks
+
+
+class Gold(NamedTuple):
+    files: list[Labelled]
+    sentences: list[Sentence]  # of all the files
+    nested: set[Place]  # the spans inside others, which the sentences lack
 
 
 @cache
@@ -34,13 +42,13 @@ def plain(character: str) -> str:
     return unicodedata.normalize("NFKD", character) if letter else "."
 
 
-def locate(records: Sequence[Record]) -> tuple[str, list[int], list[dict[Span, Place]]]:
+def locate(records: list[Sentence]) -> tuple[str, list[int], list[dict[Span, Place]]]:
     """The letters and digits, how many precede each token, and each span's place.
 
     A place is the span's range of letters and its number of signs at either end. So
     it is the same however the text was split, and whatever signs lie elsewhere.
     """
-    tokens = ["".join(token.split()) for tokens, _ in records for token in tokens]
+    tokens = ["".join(token.split()) for record in records for token in record.tokens]
     text = ESCAPE.sub(
         lambda m: html.unescape(html.unescape(m[0])).ljust(len(m[0])), "".join(tokens)
     )
@@ -53,43 +61,74 @@ def locate(records: Sequence[Record]) -> tuple[str, list[int], list[dict[Span, P
         before, after = len(part.lstrip(".")), len(part.rstrip("."))
         return starts[first], starts[stop], len(part) - before, len(part) - after
 
-    firsts = accumulate((len(tokens) for tokens, _ in records), initial=0)
+    firsts = accumulate((len(record.tokens) for record in records), initial=0)
     places = [
-        {(a, b): place(at + a, at + b + 1) for a, b in spans}
-        for at, (_, spans) in zip(firsts, records, strict=False)
+        {(a, b): place(at + a, at + b + 1) for a, b in record.spans}
+        for at, record in zip(firsts, records, strict=False)
     ]
     return "".join(tokens).replace(".", ""), starts, places
 
 
-def align(
-    gold: Sequence[Sentence], found: Sequence[Record], path: Path, nested: set[Place]
-) -> Spans:
+def align(gold: Gold, found: list[Sentence], name: Path | str) -> Spans:
     """The predictions in the gold file's sentences. A wrong one's span is negative.
 
     One at the place of a `nested` span, which the gold has dropped, is dropped too.
     """
-    ours, starts, right = locate([(one.tokens, one.spans) for one in gold])
+    text = gold.sentences
+    ours, starts, right = locate(text)
     theirs, _, predicted = locate(found)
-    tokens = [(s, i) for s, one in enumerate(gold) for i in range(len(one.tokens))]
+    tokens = [(s, i) for s, one in enumerate(text) for i in range(len(one.tokens))]
 
     def token_at(letter: int) -> int:
         return min(bisect_right(starts, letter), len(tokens)) - 1
 
     if ours != theirs:
         at = len(commonprefix([ours, theirs]))
-        (s, i), got = tokens[k := token_at(at)], theirs[starts[k] : at + 20]
+        k = token_at(at)
+        s, i = tokens[k]
+        got = theirs[starts[k] : at + 20]
         raise ValueError(
-            f"{path}, sentence {s + 1} ({' '.join(gold[s].tokens[:6])} ...), token "
+            f"{name}, sentence {s + 1} ({' '.join(text[s].tokens[:6])} ...), token "
             f"{i + 1}: found {repr(got) if got else 'the end of the file'} where the "
             f"gold file has {ours[starts[k] : at + 20]!r}"
         )
     known = {p: (s, span) for s, row in enumerate(right) for span, p in row.items()}
-    aligned: Spans = [[] for _ in gold]
+    aligned: Spans = [[] for _ in text]
     for k, place in enumerate({p: 0 for row in predicted for p in row.values()}):
         s, span = known.get(place, (tokens[token_at(place[0])][0], (-1, k)))
-        if place in known or place not in nested:
+        if place in known or place not in gold.nested:
             aligned[s].append(span)
     return aligned
+
+
+def without_nested(gold: Gold, found: list[Sentence]) -> Spans:
+    """The spans that count, for predictions on the gold's own tokens."""
+    rows = locate(found)[2]
+    return [[span for span in row if row[span] not in gold.nested] for row in rows]
+
+
+def read_gold(source: str, options: dict[str, Any]) -> Gold:
+    with reporting_once() as notes:
+        files = read_test(source, **options)
+    paths = test_files(source)
+    nested: set[Place] = set()
+    if "nested spans dropped" in notes and all(map(Path.is_file, paths)):
+        reading = reading_of(source, "nested", options)
+        whole = [s for path in paths for s in read_labelled(path, reading).sentences]
+        nested = {place for row in locate(whole)[2] for place in row.values()}
+    return Gold(files, [s for file in files for s in file.sentences], nested)
+
+
+def read_predictions(gold: Gold, path: Path, reading: Reading) -> Spans:
+    found = read_labelled(path, reading).sentences
+    try:
+        return align(gold, found, path)
+    except ValueError:
+        with suppress(ValueError):  # the gold may hold the same markup, and not say so
+            if path.is_file():
+                found = read_labelled(path, reading._replace(markup=False)).sentences
+                return align(gold, found, path)
+        raise
 
 
 def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -112,17 +151,10 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def read_systems(flags: argparse.Namespace) -> tuple[list[Sentence], list[Spans]]:
     """The gold sentences, and the spans of the one or two systems."""
-    reading = reading_options(flags)
-    with reporting_once() as notes:
-        gold, systems = load_test(flags.gold, **reading), []
-    nested: set[Place] = set()
-    paths, own = test_files(flags.gold), meant_for(flags.gold, reading, True)
-    if "nested spans dropped" in notes and all(map(Path.is_file, paths)):
-        whole = [r for p in paths for r in read_labelled(p, **own, use="nested")]
-        nested = {place for row in locate(whole)[2] for place in row.values()}
-    reading["columns"] = flags.predicted_columns or flags.columns
-    reading["read_as"] = flags.predicted_as or flags.read_as
-    for path in filter(None, (flags.predicted, flags.against)):
-        found = read_labelled(path, **reading, use="predictions")
-        systems.append(align(gold, found, path, nested))
-    return gold, systems
+    options = reading_options(flags)
+    gold = read_gold(flags.gold, options)
+    options["columns"] = flags.predicted_columns or flags.columns
+    options["read_as"] = flags.predicted_as or flags.read_as
+    reading = Reading("predictions", **options)
+    paths = filter(None, (flags.predicted, flags.against))
+    return gold.sentences, [read_predictions(gold, path, reading) for path in paths]

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from data import Sentence, read_corpus
-from support.datasets.corpora import is_named, locate
-from support.readers.formats import read_tokens
+from data import Sentence, read_conll
+from support.datasets.corpora import is_conll, is_named, locate, unread
+from support.readers.formats import Labelled, read_labelled, read_tokens
 from support.readers.lines import reporting_once
 from support.readers.records import Reading
 
 log = logging.getLogger("bdrybot")
+
+FEWEST_CUT, SHARE_CUT = 10, 0.2  # so many spans inside our tokens are refused
 
 
 @dataclass
@@ -30,19 +32,61 @@ class Splits:
 
 def reading_options(options: Any) -> dict[str, Any]:
     """read_corpus's arguments, from a command's flags or a run's settings."""
-    keys = ("encoding", "columns", "tag_names", "read_as", "text_column")
+    keys = ("encoding", "columns", "tag_names", "read_as", "text_column", "skip_types")
     return {key: getattr(options, key, None) for key in keys}
 
 
-def meant_for(source: str, reading: dict[str, Any], labelled: bool) -> dict[str, Any]:
-    """We know a named corpus's form, and --read-as text can only mean the target."""
-    other = is_named(source) or (labelled and reading.get("read_as") == "text")
-    return reading | {"read_as": None} if other else reading
+def reading_of(
+    source: str, use: str, options: dict[str, Any], screen: bool = True
+) -> Reading:
+    """A named corpus has a form that we know, and keeps its sentences."""
+    named = is_named(source)
+    reading = Reading(use, **options, split_long=screen and not named, strict=screen)
+    for_target = use != "target" and reading.read_as == "text"
+    return reading._replace(read_as=None) if named or for_target else reading
 
 
-def read_files(paths: Sequence[Path], **reading: Any) -> list[Sentence]:
-    with reporting_once():
-        return [sentence for path in paths for sentence in read_corpus(path, **reading)]
+def is_plain_conll(source: str, reading: Reading) -> bool:
+    flags = reading_options(reading).values()
+    return is_conll(source) and all(flag is None for flag in flags)
+
+
+def read_file(source: str, path: Path, reading: Reading) -> Labelled:
+    if is_plain_conll(source, reading):
+        return Labelled(read_conll(path), [])
+    return read_labelled(path, reading)
+
+
+def refuse_cut_tokens(path: Path, found: Labelled) -> None:
+    """A model would learn on tokens cut at the labels, which detection never gives."""
+    cut = [(text.number, span) for text in found.raw for span in text.cutting]
+    spans = sum(len(sentence.spans) for sentence in found.sentences)
+    if len(cut) >= max(FEWEST_CUT, SHARE_CUT * spans):
+        raise ValueError(
+            f"{path}, line {cut[0][0]}: {len(cut):,} of {spans:,} spans, such as "
+            f"{cut[0][1][:40]!r}, begin or end inside one of our tokens, so detection "
+            "could never find them. Give the file tokens of your own, and pass such "
+            "tokens to detect_tokens"
+        )
+
+
+def read_parts(source: str, reading: Reading) -> dict[str, list[Sentence]]:
+    parts = locate(source)
+    if "train" not in parts:
+        raise ValueError(f"{source} has no training set; it can only be scored")
+    if others := unread(source):
+        log.warning(
+            f"{source}: not read, since their names say neither train, dev nor test, "
+            f"or they are not data: {', '.join(others)}"
+        )
+    read: dict[str, list[Sentence]] = {part: [] for part in parts}
+    for part, paths in parts.items():
+        for path in paths:
+            found = read_file(source, path, reading)
+            if reading.strict:
+                refuse_cut_tokens(path, found)
+            read[part] += found.sentences
+    return read
 
 
 def describe(sentences: Sequence[Sentence]) -> str:
@@ -51,37 +95,72 @@ def describe(sentences: Sequence[Sentence]) -> str:
     return f"{len(sentences):,} sentences, {tokens:,} tokens, {mentions:,} mentions"
 
 
-def hold_out(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]:
+def wording(sentence: Sentence) -> str:
+    """The same for copies of a sentence, however each is split and labelled."""
+    return "".join(sentence.tokens)
+
+
+def hold_out(
+    sentences: list[Sentence], copies_together: bool = True
+) -> tuple[list[Sentence], list[Sentence]]:
     """Nine tenths and one tenth, the same for every seed.
 
     Sentences with mentions are dealt first, so that a few of them serve both parts.
     """
-    order = random.Random(0).sample(range(len(sentences)), len(sentences))
-    held = set(sorted(order, key=lambda i: not sentences[i].spans)[1::10])
+    keys = [wording(s) if copies_together else i for i, s in enumerate(sentences)]
+    distinct = list(dict.fromkeys(keys))
+    named = {key for key, s in zip(keys, sentences, strict=True) if s.spans}
+    order = random.Random(0).sample(distinct, len(distinct))
+    held = set(sorted(order, key=lambda key: key not in named)[1::10])
     return (
-        [s for i, s in enumerate(sentences) if i not in held],
-        [s for i, s in enumerate(sentences) if i in held],
+        [s for key, s in zip(keys, sentences, strict=True) if key not in held],
+        [s for key, s in zip(keys, sentences, strict=True) if key in held],
     )
 
 
-def load_splits(sources: Sequence[str], **reading: Any) -> Splits:
-    """Join the corpora part by part. One without a dev set gives up some training."""
-    splits = Splits()
+def drop_leaks(corpora: list[tuple[str, dict[str, list[Sentence]]]]) -> None:
+    """Take out of each training set what another source is scored on."""
+    scored = [
+        {wording(s) for part in ("dev", "test") for s in parts.get(part, [])}
+        for _, parts in corpora
+    ]
+    for i, (source, parts) in enumerate(corpora):
+        others = set().union(*scored[:i], *scored[i + 1 :])
+        kept = [s for s in parts["train"] if wording(s) not in others]
+        if dropped := len(parts["train"]) - len(kept):
+            log.warning(
+                f"{source}: {dropped:,} training sentences dropped, since they are in "
+                "another source's dev or test set"
+            )
+        parts["train"] = kept
+
+
+def load_splits(sources: Sequence[str], screen: bool = True, **options: Any) -> Splits:
+    """Join the corpora part by part. One without a dev set gives up some training.
+
+    `options` are read_corpus's. For `screen`, see Settings.screen_data.
+    """
     sources = [sources] if isinstance(sources, str | Path) else sources
-    for source in (sources := list(map(str, sources))):
-        parts = locate(source)
-        if "train" not in parts:
-            raise ValueError(f"{source} has no training set; it can only be scored")
-        own = meant_for(source, reading, labelled=True)
-        read = {part: read_files(paths, **own) for part, paths in parts.items()}
-        if "dev" not in read:
+    sources = list(map(str, sources))
+    with reporting_once():
+        corpora = [
+            (source, read_parts(source, reading_of(source, "labels", options, screen)))
+            for source in sources
+        ]
+    undivided = {source for source, parts in corpora if "dev" not in parts}
+    for source, parts in corpora:
+        if source in undivided:
             log.info("%s: holding out a tenth of it as the dev set", source)
-            read["train"], read["dev"] = hold_out(read["train"])
-        for part in ("train", "dev", "test"):
-            if part in read:
-                log.info("%s %s: %s", source, part, describe(read[part]))
-                name = f"the {part} set" if part in parts else "a held-out tenth"
-                splits.add(part, read[part], f"{name} of {source}")
+            parts["train"], parts["dev"] = hold_out(parts["train"], screen)
+    if screen:
+        drop_leaks(corpora)
+    splits = Splits()
+    for source, parts in corpora:
+        for part in filter(parts.__contains__, ("train", "dev", "test")):
+            log.info("%s %s: %s", source, part, describe(parts[part]))
+            held = part == "dev" and source in undivided
+            name = "a held-out tenth" if held else f"the {part} set"
+            splits.add(part, parts[part], f"{name} of {source}")
     for part, sentences in (("training", splits.train), ("dev", splits.dev)):
         if not any(sentence.spans for sentence in sentences):
             raise ValueError(
@@ -99,29 +178,47 @@ def test_files(source: str) -> list[Path]:
     return parts.get("test") or parts["train"]
 
 
-def load_test(source: str, **reading: Any) -> list[Sentence]:
-    gold = read_files(test_files(source), **meant_for(source, reading, labelled=True))
-    if not any(sentence.spans for sentence in gold):
-        log.warning("%s has no mentions, so every score will be 0", source)
-    return gold
+def read_test(source: str, **options: Any) -> list[Labelled]:
+    reading = reading_of(source, "labels", options)
+    with reporting_once():
+        files = [read_file(source, path, reading) for path in test_files(source)]
+    if not any(sentence.spans for file in files for sentence in file.sentences):
+        raise ValueError(f"{source} has no mentions, so any system would score 0 on it")
+    return files
 
 
-def load_target(source: str, **reading: Any) -> Splits:
+def load_test(source: str, **options: Any) -> list[Sentence]:
+    return [s for file in read_test(source, **options) for s in file.sentences]
+
+
+def load_target(source: str, screen: bool = True, **options: Any) -> Splits:
     """Text to adapt to, which never carries labels, and a test set if there is one."""
     parts = locate(source)
     part = next(part for part in ("train", "dev", "test") if part in parts)
     if part != "train":
         log.warning("%s has no training text: adapting on its %s text", source, part)
-    own = Reading("target", **meant_for(source, reading, labelled=False))
+    if others := unread(source):
+        log.warning(
+            "%s: only its %s text is read, not %s", source, part, ", ".join(others)
+        )
+    reading = reading_of(source, "target", options, screen)
+    splits = Splits()
     with reporting_once():
-        text = [Sentence(t) for path in parts[part] for t in read_tokens(path, own)]
-    if not text:
+        for path in parts[part]:
+            if is_plain_conll(source, reading):
+                rows = [sentence.tokens for sentence in read_conll(path)]
+            else:
+                rows = read_tokens(path, reading)
+            splits.train += map(Sentence, rows)
+    if not (text := splits.train):
         raise ValueError(f"{source}: the target is empty; it needs text to adapt to")
     tokens = sum(len(sentence.tokens) for sentence in text)
     log.info("%s target: %s", source, f"{len(text):,} sentences, {tokens:,} tokens")
-    splits = Splits(text)
+    reading = reading_of(source, "labels", options, screen)
     try:
-        test = read_files(parts.get("test", []), **meant_for(source, reading, True))
+        with reporting_once():
+            files = [read_file(source, path, reading) for path in parts.get("test", [])]
+        test = [sentence for file in files for sentence in file.sentences]
         splits.add("test", test, f"the test set of {source}")
     except ValueError as error:
         log.warning("the target's test set will not be scored: %s", error)

@@ -13,20 +13,22 @@ from support.system.download import data_folder, download, partial_of, size_of
 
 log = logging.getLogger("bdrybot")
 
-GLOVE_URL = "https://nlp.stanford.edu/data"
+# Stanford's mirror comes first, since its own server has had outages.
 MIRROR_URL = (
     "https://huggingface.co/stanfordnlp/glove/resolve/"
     "1db2080b2d94def6e5b0386a523102f9d8849e9d"
 )
-# The file, its checksum, and that of Stanford's own mirror, which has one more line.
+GLOVE_URL = "https://nlp.stanford.edu/data"
+# The file, and its checksum at each of the two. The mirror's copies differ slightly.
 GLOVE = {
     "glove.6B": (
         "glove.6B.zip",
-        "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
         "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
+        "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
     ),
     "glove.840B": (
         "glove.840B.300d.zip",
+        "f47355dd5b267bd10f08671e513790690233c76a9ffd73aa915d78f894a8912e",
         "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
     ),
 }
@@ -42,17 +44,19 @@ def locate_vectors(source: str) -> Path:
     if path.exists():
         return path
     log.warning("%s: Stanford's GloVe vectors, in the public domain.", source)
-    # What was begun at one address is finished there, not begun again at the other.
-    addresses = list(zip((GLOVE_URL, MIRROR_URL), checksums, strict=False))
+    addresses = list(zip((MIRROR_URL, GLOVE_URL), checksums, strict=True))
+    # The address that has got furthest is asked first.
     addresses.sort(key=lambda address: -size_of(partial_of(path, address[1])))
     for url, checksum in addresses:
         try:
             download(f"{url}/{name}", path, checksum, ADVICE)
             break
         except ValueError as error:
-            if url == addresses[-1][0] or size_of(partial_of(path, checksum)):
+            if url == addresses[-1][0]:
                 raise
-            log.warning("%s", error)
+            log.warning("%s; trying another address", error.__cause__)
+    for checksum in checksums:
+        partial_of(path, checksum).unlink(missing_ok=True)
     return path
 
 
@@ -68,7 +72,11 @@ def trailing_numbers(line: str) -> int:
 
 def entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each line's number, key and numbers. A key may hold spaces."""
-    width, promised, seen, number = 0, None, 0, 0
+    width = 0
+    promised = None  # by a header: how many lines there are
+    seen = 0
+    wider = 0  # lines whose key seems to end in a number
+    number = 0
     for number, line in lines.read_lines(path, None, "\n", GLOVE_MEMBER, strict=False):
         line = line.replace("\t", " ").rstrip(" \r\n")
         if not line:
@@ -87,11 +95,15 @@ def entries(path: Path) -> Iterator[tuple[int, str, str]]:
         # "route 66" is a key, if whole numbers are not what this file's vectors hold.
         numbered = extra > 0 and words[-1].isdecimal() and "." in numbers
         if extra and not numbered and (found := trailing_numbers(line)) != width:
-            raise BadLine(number, f"{found} numbers, where other lines have {width}")
+            # Under a header "web 2.0" is a key too, unless most lines are like that.
+            wider += 1
+            if promised is None or found < width or wider > max(promised // 2, 1):
+                raise BadLine(
+                    number, f"{found} numbers, where other lines have {width}"
+                )
         seen += 1
-        if lines.UNDECODED.search(
-            key := " ".join(words)
-        ):  # word2vec cuts long keys anywhere
+        key = " ".join(words)
+        if lines.UNDECODED.search(key):  # word2vec cuts long keys anywhere
             lines.note(path, "keys that are not UTF-8 dropped", 1)
         else:
             yield number, key, numbers

@@ -1,10 +1,11 @@
 """The command line of detect.py."""
 
 import argparse
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from support.detection.detecting import FLOOR, Detecting, given, probability
+from support.detection.detecting import FLOOR, Detecting, probability
 from support.detection.documents import detect_stream, markup_of, read_known
 from support.detection.heat_map import sentence_of
 from support.system.command import Parser, add_reading_flags, command
@@ -12,7 +13,8 @@ from support.system.command import Parser, add_reading_flags, command
 
 def make_parser() -> Parser:
     parser = Parser(description="Find the mentions of named entities in text.")
-    add, task = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add = parser.add_argument
+    task = parser.add_mutually_exclusive_group().add_argument
     add("files", nargs="*", help="text, JSON or CSV (default: standard input)")
     task("--text", help="one document, given here")
     task("--score", metavar="CORPUS", help="print P/R/F1 on a test set or a file")
@@ -30,6 +32,12 @@ def make_parser() -> Parser:
         metavar="FLOOR",
         help=f"add every span at least this probable [{FLOOR}]",
     )
+    add(
+        "--to-label",
+        type=int,
+        metavar="N",
+        help="write the N sentences that the model doubts most, to correct and tune on",
+    )
     add("--errors", action="store_true", help="with --score: list the mistakes")
     add("--svg", type=Path, metavar="FILE", help="with --text: draw the heat map")
     add("--host", default="127.0.0.1", help="with --serve (default: this machine only)")
@@ -40,14 +48,12 @@ def make_parser() -> Parser:
 
 
 def draw(detector: Detecting, flags: argparse.Namespace) -> None:
-    if markup := markup_of("", flags.markup):
-        heat_map = detector.heat_map_tokens(sentence_of(flags.text, markup).tokens)
-    else:
-        heat_map = detector.heat_map(flags.text)
+    words = sentence_of(flags.text, markup_of("", flags.markup))
+    heat_map = detector.heat_map_tokens(words.tokens)
     flags.svg.expanduser().write_text(heat_map.svg(), "utf-8")
 
 
-def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> None:
+def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = make_parser()
     flags = parser.parse_intermixed_args(argv)
     if flags.candidates is not None:
@@ -56,7 +62,8 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
         except ValueError as error:
             if not Path(flags.candidates).exists():
                 parser.error(f"--candidates: {error}")
-            flags.files, flags.candidates = [flags.candidates, *flags.files], FLOOR
+            flags.files.insert(0, flags.candidates)  # it was a file, and no floor
+            flags.candidates = FLOOR
         if flags.serve or flags.format not in (None, "json"):
             parser.error("--candidates needs --format json, and no --serve")
     if flags.files and (flags.text is not None or flags.score or flags.serve):
@@ -67,9 +74,21 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
         parser.error("--errors goes with --score")
     if flags.markup and (flags.score or flags.serve):
         parser.error("--markup cannot go with --score or --serve")
+    if flags.to_label is not None:
+        if flags.to_label < 1:
+            parser.error("--to-label takes a number of sentences, 1 or more")
+        other_output = flags.format not in (None, "brackets") or flags.svg
+        if other_output or flags.candidates is not None or flags.score or flags.serve:
+            parser.error("--to-label writes brackets, and goes with no other output")
+    return flags
+
+
+def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> None:
+    flags = parse_flags(argv)
+    all_read = True
     with command():
-        options = given(known=flags.known and read_known(flags.known, flags.encoding))
-        detector = load(flags.model, flags.threshold, flags.device, **options)
+        known = flags.known and read_known(flags.known, flags.encoding)
+        detector = load(flags.model, flags.threshold, flags.device, known=known)
         if flags.serve:  # imported here, since they would slow every other start
             from support.detection.server import serve
 
@@ -78,7 +97,13 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
             from support.detection.scoring import score_corpus
 
             score_corpus(detector, flags)
+        elif flags.to_label:
+            from support.detection.choosing import write_to_label
+
+            all_read = write_to_label(detector, flags)
         else:
             if flags.svg:
                 draw(detector, flags)
-            detect_stream(detector, flags)
+            all_read = detect_stream(detector, flags)
+    if not all_read:
+        sys.exit(1)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from data import Found, Span
 from support.detection.heat_map import HeatMap
 from support.detection.mentions import Tokens
+from support.readers.read_json import markup_in
 from support.readers.tables import with_fields
 
 CHUNK = 300_000  # characters of a stream that are decoded together
@@ -22,8 +23,7 @@ class Detecting(Protocol):
     def candidates_together(
         self, texts: Iterable[str], floor: float, markup: str | None = None
     ) -> list[list[Any]]: ...
-    def candidate_tokens(self, rows: Tokens, floor: float, /) -> list[list[Found]]: ...
-    def heat_map(self, text: str) -> HeatMap: ...
+    def candidate_tokens(self, rows: Tokens, /, floor: float) -> list[list[Found]]: ...
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap: ...
 
 
@@ -33,21 +33,19 @@ def probability(name: str, value: float) -> float:
     return value
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """Those that are set. A subclass's method need not know the others."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
     """Small at first, so that the first answer comes at once."""
     chunk: list[str] = []
-    size, limit = 0, 1
+    size = 0
+    limit = 1
     for text in texts:
         chunk.append(text)
         size += len(text) + 20
         if size >= limit:
             yield chunk
-            chunk, size, limit = [], 0, (CHUNK if limit > 1 else 2000)
+            chunk = []
+            size = 0
+            limit = CHUNK if limit > 1 else 2000
     yield chunk
 
 
@@ -59,11 +57,13 @@ def annotate(
 ) -> list[dict[str, Any]]:
     """Each {"text": ...} with "mentions" and, given a floor, "candidates", for JSON."""
     texts = [document["text"] for document in documents]
-    options = given(markup=markup)
-    found = {"mentions": detector.detect_together(texts, **options)}
+    found = {"mentions": detector.detect_together(texts, markup)}
     if floor is not None:
-        found["candidates"] = detector.candidates_together(texts, floor, **options)
-    return [
-        with_fields(document, {key: [*map(vars, found[key][i])] for key in found})
-        for i, document in enumerate(documents)
-    ]
+        found["candidates"] = detector.candidates_together(texts, floor, markup)
+    results = []
+    for i, document in enumerate(documents):
+        ours: dict[str, Any] = {key: [*map(vars, found[key][i])] for key in found}
+        if markup_in(document) != markup:  # so that the record is read back alike
+            ours = {"markup": markup or "none"} | ours
+        results.append(with_fields(document, ours))
+    return results

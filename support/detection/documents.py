@@ -16,7 +16,8 @@ from support.detection.detecting import CHUNK, Detecting, annotate
 from support.detection.known import LONGEST_NAME, TOO_LONG
 from support.readers.formats import find_form, read_texts
 from support.readers.lines import BadLine, Stream, naming, read_lines
-from support.readers.read_json import JSON, records
+from support.readers.read_inline import LINK
+from support.readers.read_json import JSON, markup_in, records
 from support.readers.records import Reading
 from support.readers.tags import spans_to_tags
 from support.text.tokeniser import read
@@ -26,6 +27,7 @@ log = logging.getLogger("bdrybot")
 MARKUPS = {"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown"}
 Document = dict[str, Any]  # "text", and whatever else its JSON line held
 Idle = Callable[[], None]
+Handle = Callable[[list[Document], str | None], None]  # documents, and their markup
 LARGEST_DOCUMENT = 10_000_000  # characters; a long novel has three million
 TOO_LARGE = f"a document may have at most {LARGEST_DOCUMENT:,} characters; see --lines"
 CELLS = re.compile(r"\t|[;|](?! )|,(?! |\d{3}\b)|\D,\d")  # between a table's cells
@@ -107,7 +109,9 @@ def as_json(document: Document) -> str:
 
 def as_brackets(document: Document) -> str:
     """The form of the sample, so corrected output can be trained on."""
-    text, parts, position = document["text"], [], 0
+    text = document["text"]
+    parts = []
+    position = 0
 
     def escaped(start: int, end: int | None) -> str:
         return re.sub(r"([\[\]\\])", r"\\\1", text[start:end])
@@ -117,6 +121,8 @@ def as_brackets(document: Document) -> str:
         name = re.sub(r"(?<!\s)\s*[\r\n]\s*", " ", escaped(start, end))  # one line
         parts += [escaped(position, start), "[", name, "]"]
         position = end
+        if LINK.match(text, end, end + 40):  # [f](x) would be taken for a link
+            parts.append(" ")
     return "".join([*parts, escaped(position, None)]).removesuffix("\n")
 
 
@@ -142,41 +148,56 @@ def markup_of(name: str, chosen: str | None) -> str | None:
     return MARKUPS.get(chosen or (suffix[1] if suffix else ""))
 
 
-def detect_stream(detector: Detecting, flags: argparse.Namespace) -> None:
-    pending: list[Document] = []
-    size, markup = 0, markup_of("", flags.markup)
-
-    def flush() -> None:
-        nonlocal pending, size
-        documents, pending, size = pending, [], 0
-        for doc in annotate(detector, documents, flags.candidates, markup):
-            write = as_brackets if flags.format == "brackets" else as_json
-            print(as_conll(doc, markup) if flags.format == "conll" else write(doc))
-        sys.stdout.flush()
-
+def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
+    """Hand on the command's documents a chunk at a time. False if a file failed."""
     if flags.text is not None:
         texts = flags.text.split("\n") if flags.lines else [flags.text]
-        pending = [{"text": text} for text in texts]
-        return flush()
+        handle([{"text": text} for text in texts], markup_of("", flags.markup))
+        return True
     if not flags.files and sys.stdin.isatty():
         keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         log.info("reading standard input; end with %s, or see --help", keys)
+    pending: list[Document] = []
+    size = 0
+    markup = None  # of all that are pending
+
+    def flush() -> None:
+        nonlocal pending, size
+        documents, pending = pending, []
+        size = 0
+        handle(documents, markup)
+
     how = {key: vars(flags)[key] for key in ("encoding", "read_as", "text_column")}
-    failed, several = 0, len(flags.files) > 1
+    all_read = True
     for name in flags.files or ["-"]:
-        if markup != markup_of(name, flags.markup):
-            flush()
-            markup = markup_of(name, flags.markup)
+        by_name = markup_of(name, flags.markup)
         try:
             for found in read_documents(name, flags.lines, idle=flush, **how):
-                pending.append({"file": name} | found if several else found)
+                own = by_name if flags.markup else markup_in(found) or by_name
+                if own != markup:
+                    flush()
+                    markup = own
+                pending.append({"file": name} | found if flags.files[1:] else found)
                 size += 20 + sum(len(str(value)) for value in found.values())
                 if size >= CHUNK:
                     flush()
         except ValueError as error:
             flush()  # what came before a bad line is not lost
-            failed += 1
+            all_read = False
             log.error("error: %s", error)
     flush()
-    if failed:
-        sys.exit(1)
+    return all_read
+
+
+def detect_stream(detector: Detecting, flags: argparse.Namespace) -> bool:
+    def write(documents: list[Document], markup: str | None) -> None:
+        for document in annotate(detector, documents, flags.candidates, markup):
+            if flags.format == "conll":
+                print(as_conll(document, markup))
+            elif flags.format == "brackets":
+                print(as_brackets(document))
+            else:
+                print(as_json(document))
+        sys.stdout.flush()
+
+    return read_all(flags, write)

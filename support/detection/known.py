@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 
 from data import TYPOGRAPHY, Floats, Found, Sentence, Span, greedy
-from support.detection.spans import probable_spans, span_probabilities
+from support.detection.spans import gaps, probable_spans, span_probabilities
 from support.text.tokeniser import read
 
 ODDS = 20  # how many times likelier a span is for being a known name
@@ -41,7 +41,8 @@ class KnownNames:
                 raise ValueError(f"{TOO_LONG}, unlike {name[:40]!r}")
             key = ""
             for part, *_ in parts(t for words in read(name) for t in words.tokens):
-                self.whole.setdefault(key := key + part, False)
+                key += part
+                self.whole.setdefault(key, False)
             if key:
                 self.whole[key] = True
 
@@ -51,10 +52,13 @@ class KnownNames:
     def matches(self, tokens: Sequence[str]) -> Iterator[tuple[Place, Place]]:
         """Where each known name begins and ends, also inside tokens."""
         row = parts(tokens)
+        after_gap = {(n, 0) for n in gaps(tokens)}
         for i, (_, start, _) in enumerate(row):
             key = ""
             for k in range(i, len(row)):
-                if (whole := self.whole.get(key := key + row[k][0])) is None:
+                key += row[k][0]
+                whole = self.whole.get(key)
+                if whole is None or (k > i and row[k][1] in after_gap):
                     break
                 if whole:
                     yield start, row[k][2]
@@ -67,23 +71,33 @@ class KnownNames:
 
     def decode(self, log_p: Floats, text: Sequence[Sentence]) -> list[list[Found]]:
         """greedy's mentions, with the known names that the model finds plausible."""
-        results, chance = greedy(log_p), span_probabilities(log_p)
-        for b, sentence in enumerate(text):
-            for i, j in (spans := self.spans(sentence.tokens)):
-                results[b] = with_known(results[b], i, j, float(chance[b, i, j]))
-            results[b] = with_endings(results[b], spans, sentence.tokens)
-        return results
+        rows = zip(greedy(log_p), span_probabilities(log_p), text, strict=True)
+        return [
+            with_names(found, chance, self.spans(sentence.tokens), sentence.tokens)
+            for found, chance, sentence in rows
+        ]
 
     def candidates(
         self, log_p: Floats, text: Sequence[Sentence], floor: float
     ) -> list[list[Found]]:
         """probable_spans, every known name, and what `decode` gives."""
-        results, chance = probable_spans(log_p, floor), span_probabilities(log_p)
-        for b, found in enumerate(self.decode(log_p, text)):
-            spans = self.spans(text[b].tokens)
+        found = greedy(log_p)
+        chance = span_probabilities(log_p)
+        results = probable_spans(found, chance, floor)
+        for b, sentence in enumerate(text):
+            spans = self.spans(sentence.tokens)
             every = [(i, j, float(chance[b, i, j])) for i, j in spans] + results[b]
-            results[b] = sorted({m[:2]: m for m in every + found}.values())
+            every += with_names(found[b], chance[b], spans, sentence.tokens)
+            results[b] = sorted({mention[:2]: mention for mention in every}.values())
         return results
+
+
+def with_names(
+    found: list[Found], chance: Floats, known: list[Span], words: list[str]
+) -> list[Found]:
+    for first, last in known:
+        found = with_known(found, first, last, float(chance[first, last]))
+    return with_endings(found, known, words)
 
 
 def with_known(found: list[Found], first: int, last: int, p: float) -> list[Found]:
@@ -106,7 +120,8 @@ def with_endings(
     found: list[Found], known: list[Span], words: list[str]
 ) -> list[Found]:
     """A known name takes the place of a mention that differs by a final stop or 's."""
-    firsts, result = {mention[0] for mention in found}, []
+    firsts = {mention[0] for mention in found}
+    result = []
     for i, j, p in found:
         ends = [k for k in (j + 1, j - 1) if (i, k) in known and k not in firsts - {i}]
         ends = [k for k in ends if words[max(j, k)] in ENDINGS and (i, j) not in known]

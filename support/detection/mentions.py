@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from data import Found
 from support.detection.known import KnownNames
-from support.text.tokeniser import HIDDEN, Offsets, Words, split
+from support.text.tokeniser import Offsets, Words, split
 from support.text.view import View, check_markup
 
 Tokens = Iterable[Sequence[str]]  # sentences that are already split
@@ -13,22 +13,17 @@ Tokens = Iterable[Sequence[str]]  # sentences that are already split
 
 @dataclass(frozen=True)
 class Mention:
-    """`text` is always the document's [start:end]. `score` is p of eq. (9).
+    """`text` is always the document's [start:end].
 
-    `name` is the text as read: without markup, line breaks and the like.
+    `score` is p of eq. (9), unless a known name raised it. `name` is the text as read:
+    without markup, line breaks and the like.
     """
 
     text: str
     start: int
     end: int
     score: float = field(compare=False)  # its last digit can vary with the batch
-    name: str = field(default="", compare=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "name", self.name or self.text)
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state, name=state.get("name", state["text"]))  # old pickles
+    name: str = field(compare=False)
 
 
 def checked(texts: Iterable[str]) -> Iterator[str]:
@@ -48,29 +43,14 @@ def checked(texts: Iterable[str]) -> Iterator[str]:
         yield text
 
 
-def around_emoji(text: str, words: Offsets, found: list[Found]) -> list[Found]:
-    """The spans in characters, each cut where an emoji stands between its words."""
-    spans: dict[tuple[int, int], float] = {}
-    for first, last, p in found:
-        start = words[first][0]
-        for i in range(first, last + 1):
-            end = words[i][1]
-            if i == last or HIDDEN.search(text, end, words[i + 1][0]):
-                spans[start, end] = max(p, spans.get((start, end), 0))
-                start = words[min(i + 1, last)][0]
-    return [(start, end, p) for (start, end), p in sorted(spans.items())]
-
-
-def inside_tokens(
-    text: str, words: Offsets, found: list[Found], known: KnownNames
-) -> list[Found]:
+def inside_tokens(words: Words, found: list[Found], known: KnownNames) -> list[Found]:
     """Known names that cut a token, in characters, with the whole tokens' score."""
     scores = {(first, last): p for first, last, p in found}
+    places = words.offsets
     return [
-        (words[i][0] + a, words[j][0] + b, scores.get((i, j), 0.0))
-        for (i, a), (j, b) in known.matches([text[a:b] for a, b in words])
-        if a or words[j][0] + b < words[j][1]
-        if not HIDDEN.search(text, words[i][0], words[j][1])
+        (places[i][0] + a, places[j][0] + b, scores.get((i, j), 0.0))
+        for (i, a), (j, b) in known.matches(words.tokens)
+        if a or b < len(words.tokens[j])
     ]
 
 
@@ -108,12 +88,13 @@ def in_characters(
     rows = find([words.tokens for _, words in parts])
     mentions: list[list[Mention]] = [[] for _ in texts]
     for (i, words), found in zip(parts, rows, strict=True):
-        view, places = views[i], words.offsets
+        view = views[i]
+        places = words.offsets
         if known and not overlaps:
             places = without_stops(words, found, known)
-        spans = around_emoji(view.text, places, found)
+        spans = [(places[first][0], places[last][1], p) for first, last, p in found]
         if known and overlaps:
-            spans = sorted(spans + inside_tokens(view.text, places, found, known))
+            spans = sorted(spans + inside_tokens(words, found, known))
         for a, b, p in spans:
             start, end = view.starts[a], view.ends[b - 1]
             name = " ".join(view.text[a:b].split())

@@ -1,16 +1,19 @@
 """What each route of the server answers, given its request's JSON.
 
-A request may carry fields of its own, under any name. So a field is an option only if
-its value is one that the option takes.
+A request may carry fields of its own, under any name but an option's. An option that is
+null counts as absent.
 """
 
 import copy
+import json
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
 from support.detection.detecting import FLOOR, Detecting, annotate
 from support.detection.heat_map import sentence_of
+from support.readers.read_json import markup_in
+from support.readers.tables import with_fields
 from support.text.tokeniser import read, split_sentences
 
 Json = dict[str, Any]
@@ -24,13 +27,35 @@ def text_of(request: Json) -> str:
     return text
 
 
-def markup_of(request: Json) -> str | None:
-    markup = str(request.get("markup")).lower()
-    return markup if markup in ("html", "markdown") else None
-
-
 def is_probability(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value <= 1
+
+
+# Each option's test, and the values that pass it.
+OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "markup": (
+        lambda value: str(value).lower() in ("html", "markdown", "none"),
+        '"html", "markdown" or "none"',
+    ),
+    "threshold": (is_probability, "a number from 0 to 1"),
+    "candidates": (
+        lambda value: type(value) is bool or is_probability(value),
+        "true, false or a floor from 0 to 1",
+    ),
+    "sentence": (
+        lambda value: type(value) is int and value >= 0,
+        "a whole number from 0",
+    ),
+}
+
+
+def check_options(request: Json, *names: str) -> None:
+    for name in names:
+        takes, right = OPTIONS[name]
+        if (value := request.get(name)) is not None and not takes(value):
+            raise ValueError(f'"{name}" takes {right}, not {json.dumps(value)[:40]}')
+    if "text" in request and "texts" in request:
+        raise ValueError('send "text" or, to /detect, "texts", but not both')
 
 
 def check_reply_size(
@@ -57,29 +82,37 @@ def check_reply_size(
 
 
 def detect(detector: Detecting, request: Json) -> Json:
-    many = "texts" in request and "text" not in request
+    check_options(request, "markup", "threshold", "candidates")
+    many = "texts" in request
     texts = request["texts"] if many else [text_of(request)]
     if not isinstance(texts, list) or not all(isinstance(t, str) for t in texts):
         raise ValueError('"texts" must be a list of strings')
-    if is_probability(request.get("threshold")):
+    if request.get("threshold") is not None:
         detector = copy.copy(detector)
         detector.threshold = request["threshold"]
-    wanted, markup = request.get("candidates"), markup_of(request)
+    markup = markup_in(request)
+    wanted = request.get("candidates")
     floor = FLOOR if wanted is True else wanted if is_probability(wanted) else None
     if floor is not None and floor < FLOOR:
         check_reply_size(detector, texts, floor, markup)
-    results = annotate(detector, [{"text": text} for text in texts], floor, markup)
-    return request | ({"results": results} if many else results[0])
+    if many:
+        results = annotate(detector, [{"text": text} for text in texts], floor, markup)
+        return with_fields(request, {"results": results})
+    if floor is not None:  # the answer takes the option's place
+        del request["candidates"]
+    return annotate(detector, [request], floor, markup)[0]
 
 
 def split(detector: Detecting, request: Json) -> Json:
-    found = split_sentences(text_of(request), markup_of(request))
+    check_options(request, "markup")
+    found = split_sentences(text_of(request), markup_in(request))
     return {"sentences": [{"start": start, "end": end} for start, end in found]}
 
 
 def heat_map(detector: Detecting, request: Json) -> Json:
-    index = request["sentence"] if type(request.get("sentence")) is int else 0
-    tokens, offsets = sentence_of(text_of(request), markup_of(request), index)
+    check_options(request, "markup", "sentence")
+    index = request.get("sentence") or 0
+    tokens, offsets = sentence_of(text_of(request), markup_in(request), index)
     result = detector.heat_map_tokens(tokens)
     places = offsets[: len(result.tokens)]
     return vars(result) | {"svg": result.svg(), "offsets": places}

@@ -3,14 +3,20 @@
 import argparse
 import json
 import logging
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from data import Sentence, Span
 from metrics import Score, count
-from support.datasets.splits import load_test, reading_options
+from support.datasets.predictions import Gold, Spans, align, read_gold, without_nested
+from support.datasets.splits import reading_options
 from support.detection.detecting import Detecting
 from support.detection.documents import conll_sentence
+from support.detection.mentions import Mention
+from support.readers.records import RawText
 
 log = logging.getLogger("bdrybot")
 
@@ -53,26 +59,69 @@ def list_errors(
     return {kind: [line for _, line in sorted(errors[kind])] for kind in KINDS}
 
 
+def on_tokens(text: RawText, mentions: list[Mention]) -> Spans:
+    """Mentions of the raw text as spans of the gold's tokens, sentence by sentence."""
+    rows: Spans = [[] for _ in text.sentences]
+    openings = [tokens[0][0] for tokens in text.sentences]
+    for mention in mentions:
+        s = bisect_right(openings, mention.start) - 1
+        tokens = text.sentences[s]
+        first = bisect_right(tokens, mention.start, key=lambda token: token[0]) - 1
+        last = bisect_left(tokens, mention.end, key=lambda token: token[1])
+        rows[s].append((first, last))
+    return rows
+
+
+def find(
+    gold: Gold, in_tokens: Callable[..., Any], in_texts: Callable[..., Any]
+) -> list[Sentence]:
+    """The gold's sentences with the detector's spans.
+
+    Raw text is detected as it stands. The reader has cut its tokens at the gold's
+    edges, which would give the answer away.
+    """
+    rows: Spans = []
+    for file in gold.files:
+        if sum(len(text.sentences) for text in file.raw) < len(file.sentences):
+            found = in_tokens([sentence.tokens for sentence in file.sentences])
+            rows += [[span[:2] for span in row] for row in found]
+            continue
+        for markup, group in groupby(file.raw, lambda text: text.markup):
+            texts = list(group)
+            found = in_texts([text.text for text in texts], markup=markup)
+            for text, mentions in zip(texts, found, strict=True):
+                rows += on_tokens(text, mentions)
+    pairs = zip(gold.sentences, rows, strict=True)
+    return [Sentence(sentence.tokens, row) for sentence, row in pairs]
+
+
+def score_of(gold: Gold, found: list[Sentence]) -> Score:
+    """Counted as metrics.py counts any system's file."""
+    return Score.of(count(gold.sentences, align(gold, found, "the predictions")))
+
+
 def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
-    gold = load_test(flags.score, **reading_options(flags))
-    tokens = [sentence.tokens for sentence in gold]
-    found = detector.detect_tokens(tokens)
-    score = Score.of(count(gold, found))
+    gold = read_gold(flags.score, reading_options(flags))
+    found = find(gold, detector.detect_tokens, detector.detect_together)
+    score = score_of(gold, found)
     values: dict[str, Any] = score.as_dict()
     lines = []
     if flags.errors:
-        values["errors"] = errors = list_errors(gold, found)
+        errors = list_errors(gold.sentences, without_nested(gold, found))
+        values["errors"] = errors
         lines.append(", ".join(f"{len(errors[kind])} {kind}" for kind in KINDS))
         lines += [f"{kind}\t{line}" for kind in KINDS for line in errors[kind]]
     lines.append(str(score))
     if flags.candidates is not None:
-        candidates = detector.candidate_tokens(tokens, flags.candidates)
-        wide = Score.of(count(gold, candidates))
-        recall, each = wide.recall, wide.found / max(wide.gold, 1)
+        in_tokens = partial(detector.candidate_tokens, floor=flags.candidates)
+        in_texts = partial(detector.candidates_together, floor=flags.candidates)
+        wide = score_of(gold, find(gold, in_tokens, in_texts))
+        recall = wide.recall
+        each = wide.found / wide.gold
         values |= {"candidate_recall": recall, "candidates_per_mention": each}
         lines += [f"candidates: recall {100 * recall:.2f}, {each:.2f} per gold mention"]
     if flags.format == "conll":
-        print(*map(conll_sentence, tokens, found), sep="\n")
+        print(*(conll_sentence(s.tokens, s.spans) for s in found), sep="\n")
         log.info("%s", "\n".join(lines))
     else:
         print(json.dumps(values) if flags.format == "json" else "\n".join(lines))

@@ -3,51 +3,67 @@ every probable one. A sentence of any length is read in overlapping windows.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
 
 from data import Floats, Found, Sentence, as_array, greedy
+from support.models.identity import own_decode
 from support.models.tagger import in_batches
 from support.text.tokeniser import AfterHidden
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
 
 
-def leaps(sentence: Sentence, found: list[Found]) -> bool:
-    inner = (token for i, j, _ in found for token in sentence.tokens[i + 1 : j + 1])
-    return any(isinstance(token, AfterHidden) for token in inner)
+def gaps(tokens: Sequence[str]) -> list[int]:
+    """The words that follow something hidden, such as an emoji. No mention leaps it."""
+    if AfterHidden not in map(type, tokens):  # as a rule, and far faster to see
+        return []
+    return [n for n, token in enumerate(tokens) if n and type(token) is AfterHidden]
+
+
+def sentences_of(batch: Any) -> Sequence[Sentence]:
+    """The numpy pass takes the sentences themselves as its batch."""
+    text: Sequence[Sentence] = getattr(batch, "sentences", batch)
+    return text
 
 
 def point(model: Any, batch: Any) -> tuple[Floats, Sequence[Sentence]]:
     """Those log-probabilities for a batch of either pass, and its sentences.
 
-    Where a mention would leap an emoji, the ends beyond count for the word before it.
+    The probability of the ends beyond a gap goes to the word before it.
     """
-    log_p = as_array(model.point_freely(batch))
-    text = getattr(batch, "sentences", batch)
-    for ends, sentence, found in zip(log_p, text, greedy(log_p), strict=True):
-        for n, token in enumerate(sentence.tokens if leaps(sentence, found) else []):
-            if n and isinstance(token, AfterHidden):
-                ends[:n, n - 1] = np.logaddexp.reduce(ends[:n, n - 1 : -1], 1)
-                ends[:n, n:-1] = -np.inf
+    log_p = as_array(model(batch))
+    text = sentences_of(batch)
+    for ends, sentence in zip(log_p, text, strict=True):
+        for n in gaps(sentence.tokens):
+            ends[:n, n - 1] = np.logaddexp.reduce(ends[:n, n - 1 : -1], 1)
+            ends[:n, n:-1] = -np.inf
     return log_p, text
 
 
+def cut_at(places: list[int], found: list[Found]) -> list[Found]:
+    return [
+        (start, stop - 1, p)
+        for i, j, p in found
+        for start, stop in pairwise([i, *(n for n in places if i < n <= j), j + 1])
+    ]
+
+
 def decode(model: Any, batch: Any) -> list[list[Found]]:
-    """The model's own `decode`, but `point`'s mentions where it leaps an emoji."""
-    found: list[list[Found]] = model.decode(batch)
-    again = list(map(leaps, getattr(batch, "sentences", batch), found))
-    if any(again) and hasattr(model, "point_freely"):
-        rows = zip(again, greedy(point(model, batch)[0]), found, strict=True)
-        return [new if leapt else old for leapt, new, old in rows]
-    return found
+    """The model's `decode`, with no mention across a gap."""
+    places = [gaps(sentence.tokens) for sentence in sentences_of(batch)]
+    if any(places) and not own_decode(model):
+        return greedy(point(model, batch)[0])
+    found: list[list[Found]] = model.decode(batch)  # its own may have no pointer
+    return list(map(cut_at, places, found)) if any(places) else found
 
 
 def span_probabilities(log_p: Floats) -> Floats:
     """(B, N, N). Decoding must reach a span's first word, then point to its last."""
-    p, (B, N, _) = np.exp(log_p), log_p.shape
+    B, N, _ = log_p.shape
+    p = np.exp(log_p)
     reached = np.zeros((B, N + 1), p.dtype)  # the chance of reading each word
     reached[:, 0] = 1
     for n in range(N):  # after an end, or the sentinel, the next word is read
@@ -57,11 +73,12 @@ def span_probabilities(log_p: Floats) -> Floats:
     return chance
 
 
-def probable_spans(log_p: Any, floor: float) -> list[list[Found]]:
-    """Candidates: greedy's mentions, and every other span at least that probable."""
-    chance = span_probabilities(log_p := as_array(log_p))
+def probable_spans(
+    found: list[list[Found]], chance: Floats, floor: float
+) -> list[list[Found]]:
+    """Candidates: the mentions found, and every other span at least that probable."""
     keep = (chance >= floor) & (chance > 0)
-    spans = [{found[:2]: found for found in row} for row in greedy(log_p)]
+    spans = [{mention[:2]: mention for mention in row} for row in found]
     places = np.argwhere(keep).tolist()
     for (b, i, j), p in zip(places, chance[keep].tolist(), strict=True):
         spans[b].setdefault((i, j), (i, j, p))
@@ -83,7 +100,8 @@ def in_windows(
 ) -> list[list[Found]]:
     """The spans that `read` gives in all the windows, as places in their sentences."""
     results: list[list[Found]] = []
-    pieces, places = [], []
+    pieces = []
+    places = []  # each piece's list of results, its first word, and those it owns
     for tokens in rows:
         if isinstance(tokens, str) or not all(map(isinstance, tokens, repeat(str))):
             raise TypeError("give a list of sentences, each a list of str tokens")

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from support.system.files import open_archive
+
 BUNDLED = Path(__file__).parents[1] / "bundled"
 FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
 # In model.npz word vectors take 8 bits a value, with a scale for each row.
@@ -24,11 +26,22 @@ class Unsupported(ValueError):
     """A saved model that is whole, but from other software than this."""
 
 
+def path_of(folder: str | Path) -> Path:
+    """The word "bundled" names the bundled model, but as a Path it is a folder."""
+    if folder != "bundled":
+        return Path(folder).expanduser()
+    if Path(folder, "model.json").exists() and not BUNDLED.samefile(folder):
+        raise ValueError(
+            '"bundled" names both the bundled model and a model in this folder; '
+            f"write ./bundled for yours, or {BUNDLED} for the bundled one"
+        )
+    return BUNDLED
+
+
 @contextmanager
 def opened(folder: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     """A model's folder and description. Any failure in the block names the model."""
-    # A folder of that name still opens as a Path, or as "./bundled".
-    path = BUNDLED if folder == "bundled" else Path(folder).expanduser()
+    path = path_of(folder)
     for name in ("model.json", weights_file(path).name):
         if not (path / name).is_file():
             raise ValueError(
@@ -61,7 +74,8 @@ class TorchFile(pickle.Unpickler):
     """What torch.save wrote, as arrays. Anything but float tensors is a KeyError."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive, self.root = archive, archive.namelist()[0].partition("/")[0]
+        self.archive = archive
+        self.root = archive.namelist()[0].partition("/")[0]
         super().__init__(archive.open(f"{self.root}/data.pkl"))
 
     def find_class(self, module: str, name: str) -> Any:
@@ -83,8 +97,17 @@ def read_arrays(folder: Path) -> Arrays:
     if (file := weights_file(folder)).suffix == ".npz":
         with np.load(file, allow_pickle=False) as arrays:
             return dict(arrays)
-    with zipfile.ZipFile(file) as archive:
+    with open_archive(file) as archive:
         return dict(TorchFile(archive).load())
+
+
+def check_arrays(description: dict[str, Any], arrays: Arrays) -> None:
+    """Damage that leaves a file whole."""
+    if len(arrays[VECTORS]) != 1 + len(description["vocabulary"]["words"]):
+        raise ValueError("its vocabulary and its vectors differ in size")
+    for name, array in arrays.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name} holds values that are not finite")
 
 
 def word_vectors(arrays: Arrays, rows: list[int] | slice) -> NDArray[np.float32]:

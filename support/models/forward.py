@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from data import HIGHEST_TOLL, PAD, Floats, Found, Sentence, Vocabulary, greedy
+from data import PAD, Floats, Found, Sentence, Vocabulary, greedy
 from support.models.folder import SCALES, VECTORS, Arrays, word_vectors
 
 Text = Sequence[Sentence]  # a batch; none of its sentences is empty
 Indices = NDArray[np.intp]
+HIGHEST_TOLL = 10  # an end that pays more (odds divided by 22,000) is not scored
 CACHED_WORDS = 12_000  # at 2.3 kB each
 
 
@@ -40,7 +41,8 @@ class BiGRU:
         )
         self.U = np.hstack(list(np.concatenate([U_zr / 2, U_h], -1)))  # (K, 2 * 3H)
         self.b = np.concatenate([b_zr / 2, b_h], -1).ravel()
-        self.R_zr, self.R_h = R_zr / 2, R_h / 2
+        self.R_zr = R_zr / 2
+        self.R_h = R_h / 2
 
     def project(self, x: Floats) -> Floats:
         """U x + b for each gate of each direction: (rows, K) gives (rows, 2 * 3H)."""
@@ -51,11 +53,13 @@ class BiGRU:
     def states(self, Ux: Floats, reads: Indices) -> Floats:
         """(N, 2, B, H). Each direction's steps read the rows `reads`, (N, 2, B)."""
         H = self.R_h.shape[-1]
-        Ux, reads = Ux.reshape(-1, 3 * H), 2 * reads + np.arange(2)[:, None]
+        Ux = Ux.reshape(-1, 3 * H)
+        reads = 2 * reads + np.arange(2)[:, None]
         states = np.empty((*reads.shape, H), np.float32)
         h, n = np.zeros((2, *states.shape[1:]), np.float32)
         zr = np.empty((*h.shape[:2], 2 * H), np.float32)
-        z, r, (one, half) = zr[..., :H], zr[..., H:], np.array([1, 0.5], np.float32)
+        z, r = zr[..., :H], zr[..., H:]
+        one, half = np.array([1, 0.5], np.float32)
         step = np.empty((*h.shape[:2], 3 * H), np.float32)
         Ux_zr, Ux_h = step[..., :-H], step[..., -H:]
         for rows, new in zip(reads, states, strict=True):
@@ -79,7 +83,8 @@ class NumpyBdryBot:
 
     @np.errstate(all="ignore")  # on Apple's M4, matmul gives false warnings
     def __init__(self, description: dict[str, Any], arrays: Arrays) -> None:
-        self.description, self.arrays = description, arrays
+        self.description = description
+        self.arrays = arrays
         self.vocabulary = Vocabulary(**description["vocabulary"])
         sizes = description["config"]
         names = arrays.keys() - {VECTORS, SCALES, "inputs.shifts"}
@@ -87,22 +92,20 @@ class NumpyBdryBot:
         layers = range(sizes["encoder_layers"])
         self.encoder = [BiGRU(w, f"encoder.{i}.gru") for i in layers]
         self.G1, self.G2 = (w.pop(f"pointer.G{i}.weight").T.copy() for i in (1, 2))
-        self.v, self.toll = (
-            w.pop("pointer.v"),
-            (w.pop("toll.w.weight")[0], w.pop("toll.w.bias")),
-        )
+        self.v = w.pop("pointer.v")
+        self.toll_w = w.pop("toll.w.weight")[0]
+        self.toll_b = w.pop("toll.w.bias")
         # What each character adds to each filter's match, at each place in a window.
-        embed, widest = (
-            w.pop("inputs.spelling.embed.weight"),
-            max(sizes["char_windows"]),
-        )
+        embed = w.pop("inputs.spelling.embed.weight")
+        widest = max(sizes["char_windows"])
         tables, biases = [], []
         for i, window in enumerate(sizes["char_windows"]):
             filters = w.pop(f"inputs.spelling.convolutions.{i}.weight")
             table = embed @ filters.T.reshape(window, -1, len(filters))
             tables.append(np.pad(table, [(0, widest - window), (0, 0), (0, 0)]))
             biases.append(w.pop(f"inputs.spelling.convolutions.{i}.bias"))
-        self.matches, self.bias = np.concatenate(tables, -1), np.concatenate(biases)
+        self.matches = np.concatenate(tables, -1)
+        self.bias = np.concatenate(biases)
         self.cache: dict[str, Floats] = {}
         if w:
             raise KeyError(f"this pass has no use for {min(w)}")
@@ -163,23 +166,25 @@ class NumpyBdryBot:
         return h
 
     @np.errstate(all="ignore")
-    def point_freely(self, batch: Text) -> Floats:
+    def __call__(self, batch: Text) -> Floats:
         """log p of the ends from every word, (B, N, N+1)."""
         lengths = np.array([len(sentence.tokens) for sentence in batch])
         N = lengths.max()
         b, n = np.nonzero(np.arange(N) < lengths[:, None])  # (T,)
         h = self.encode(batch, lengths, b, n)
         G1h, G2d = h @ self.G1, h @ self.G2
-        costs = np.logaddexp(0, -(h @ self.toll[0] + self.toll[1]))
+        costs = np.logaddexp(0, -(h @ self.toll_w + self.toll_b))
         costs = np.append(np.where(n > 0, costs, np.inf), np.inf)  # sentences end there
         u = np.full((len(n), N + 1), -np.inf, np.float32)
         u[:, N] = np.tanh(G2d) @ self.v  # the sentinel's h is zero
         # One distance at a time. A start drops out once its toll is too high.
         starts = ends = np.arange(len(n))
-        toll, pairs = np.zeros(len(n)), G1h + G2d
+        toll = np.zeros(len(n))
+        pairs = G1h + G2d
         while len(starts):
             u[starts, n[ends]] = np.tanh(pairs, pairs) @ self.v - toll  # eq. (8)
-            toll += costs[ends := ends + 1]
+            ends = ends + 1
+            toll += costs[ends]
             cheap = toll < HIGHEST_TOLL
             starts, ends, toll = starts[cheap], ends[cheap], toll[cheap]
             pairs = G1h.take(ends, 0)
@@ -191,4 +196,4 @@ class NumpyBdryBot:
         return log_p
 
     def decode(self, batch: Text) -> list[list[Found]]:
-        return greedy(self.point_freely(batch))
+        return greedy(self(batch))

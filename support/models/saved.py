@@ -1,7 +1,8 @@
 """A model as a folder: model.json (sizes, vocabulary) and model.pt (tensors only)."""
 
 import json
-import logging
+import zlib
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,35 +16,50 @@ from data import Vocabulary
 from support.models import folder as stored
 from support.models.bert import Bert, check_version
 from support.models.folder import BUNDLED, SCALES, VECTORS, Unsupported
-from support.models.tagger import Make, agrees, answer_of
+from support.models.identity import (
+    ANYWAY,
+    agree,
+    answer_of,
+    check_decode,
+    name_of,
+    other_class,
+    own_decode,
+)
+from support.models.tagger import Make
 from support.system.files import atomic
-from support.system.machine import load_checked, one_thread_after_fork
-
-log = logging.getLogger("bdrybot")
+from support.system.machine import full_precision, load_checked, one_thread_after_fork
 
 
-def name_of(kind: type) -> str:
-    """The same in a clone and once installed."""
-    return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+def checksum(model: Any) -> int:
+    """Of the weights' values, whatever type and device they have."""
+    total = 0
+    for _, tensor in sorted(model.state_dict().items()):
+        total = zlib.crc32(tensor.cpu().float().contiguous().numpy(), total)
+    return total
 
 
 def save_model(model: Any, folder: str | Path) -> None:
     """Write model.json and model.pt, in place of any that are there."""
     folder = Path(folder).expanduser()
-    vocabulary, context = model.inputs.vocabulary, model.inputs.context
+    vocabulary = model.inputs.vocabulary
+    context = model.inputs.context
     if isinstance(context, Bert):
         context.save_description(folder / "bert")
     modes = {part: part.training for part in model.modules()}
+    with full_precision():
+        answer = answer_of(model)
+    for part, training in modes.items():
+        part.training = training
     description = {
         "format": stored.FORMAT,
         "class": name_of(type(model)),
-        "answer": answer_of(model),
+        "own_decode": own_decode(model),
+        "answer": answer,
+        "checksum": checksum(model),
         "config": asdict(model.config),
         "bert": context is not None,
         "vocabulary": {key: getattr(vocabulary, key) for key in stored.VOCABULARY},
     }
-    for part, training in modes.items():
-        part.training = training
     with atomic(folder / "model.json") as text, atomic(folder / "model.pt") as file:
         text.write(json.dumps(description).encode() + b"\n")
         text.flush()  # if the disk is full, neither is replaced
@@ -67,56 +83,77 @@ class OwnRandomNumbers(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
+def check_code(model: Any, description: dict[str, Any]) -> None:
+    """Refuse a model that computes other results with the same weights."""
+    ours = name_of(type(model))
+    check_decode(description, ours, own_decode(model))
+    with full_precision():
+        if not (answer := description.get("answer")) or agree(answer_of(model), answer):
+            return
+    # A script's class is __main__'s in training, and its module's when imported.
+    if description["class"].rpartition(".")[2] != type(model).__name__:
+        raise other_class(description, ours, "gives other results as")
+    if "checksum" not in description:
+        raise Unsupported(
+            "the model no longer gives the results that it was saved with, so either "
+            "the code or its weights have changed. If the code is as it was in "
+            f"training, save it again: save_model({ANYWAY}, folder)"
+        )
+    if description["checksum"] == checksum(model):
+        raise Unsupported(
+            f"the code of {ours} has changed since the model was saved, and gives "
+            "other results with its weights. Restore that code or train again; "
+            f"{ANYWAY} loads it anyway"
+        )
+
+
 def rebuild(
     description: dict[str, Any],
     tensors: dict[str, Tensor],
-    make: Make | None = None,
+    make: Make = BdryBot,
     folder: Path = BUNDLED,
+    strict: bool = True,
 ) -> Any:
     one_thread_after_fork()
     sizes = description["config"]
     config = Config(**sizes | {"char_windows": tuple(sizes["char_windows"])})
     vocabulary = Vocabulary(**description["vocabulary"])
-    if len(tensors[VECTORS]) != 1 + len(vocabulary.words):
-        raise ValueError("its vocabulary and its vectors differ in size")
-    with OwnRandomNumbers(), torch.device("cpu"):
+    # Layers that the saved weights may not cover are drawn as in any new model.
+    with OwnRandomNumbers() if strict else nullcontext(), torch.device("cpu"):
         bert = Bert.untrained(folder / "bert") if description["bert"] else None
-        inputs = InputLayer(config, vocabulary, tensors[VECTORS], bert)
-        model = (make or BdryBot)(config, inputs)
+        model = make(config, InputLayer(config, vocabulary, tensors[VECTORS], bert))
     for weight in model.parameters():  # whatever the program's default type is
         weight.data = weight.data.float()
-    saver, ours = description.get("class"), name_of(type(model))
-    refusal = Unsupported(
-        f"the model was saved by {saver}, and does not fit the code of {ours}; "
-        "load it from Python, with make= and the class that it was trained as"
-    )
     try:
-        model.load_state_dict(tensors)
+        model.load_state_dict(tensors, strict)
     except RuntimeError as error:
         if bert:
             check_version(folder / "bert", error)
-        if saver:
-            raise refusal from error
-        raise
-    if (answer := description.get("answer")) and not agrees(model, answer):
-        if saver != ours and not make:
-            raise refusal
-        log.warning(
-            f"the model no longer gives the answers that it gave as a {saver}: the "
-            "code has changed since it was saved, or its weights have. See make="
-        )
+        if "class" not in description:
+            raise
+        if not strict:
+            raise Unsupported(" ".join(str(error).split())) from error
+        ours = name_of(type(model))
+        raise other_class(description, ours, "its weights do not fit") from error
+    # A buffer may be a mask of infinities.
+    weights = dict(model.named_parameters()) | {VECTORS: model.inputs.vectors}
+    stored.check_arrays(
+        description, {k: w.detach().numpy() for k, w in weights.items()}
+    )
+    if strict:
+        check_code(model, description)
     return model.eval()
 
 
-def load_model(folder: str | Path, make: Make | None = None) -> Any:
-    """Rebuild a saved model, or "bundled", on the CPU.
+def load_model(folder: str | Path, make: Make = BdryBot, strict: bool = True) -> Any:
+    """Rebuild a saved model, or "bundled", on the CPU, as the class `make`.
 
-    `make` is its class. Without it that is BdryBot, and a model that another class
-    saved must give the answer that it gave then.
+    It must compute what it did when it was saved. With `strict=False` it need not, and
+    as in torch the class may have more layers or fewer.
     """
     with stored.opened(folder) as (path, description):
         if (file := stored.weights_file(path)).suffix == ".npz":
             tensors = as_tensors(stored.read_arrays(path))
         elif SCALES in (tensors := load_checked(file)):  # an earlier bundled model
             tensors = as_tensors({name: t.numpy() for name, t in tensors.items()})
-        return rebuild(description, tensors, make, path)
+        return rebuild(description, tensors, make, path, strict)

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-import numpy as np
-
-from data import Batch, Found, Sentence, as_array, group_by_length
-from support.models.folder import opened, read_arrays
+from data import Batch, Found, Sentence, group_by_length
 from support.models.forward import NumpyBdryBot
 
 if TYPE_CHECKING:  # the numpy pass comes this way too
@@ -20,10 +17,10 @@ if TYPE_CHECKING:  # the numpy pass comes this way too
     from bdry import Config, InputLayer
 
 # Sentences and words that are decoded together, at most.
-TORCH_BATCH, NUMPY_BATCH = (256, 3072), (192, 2048)
+TORCH_BATCH = 256, 3072
+NUMPY_BATCH = 192, 2048
 # Called before each batch. The server's raises once nobody waits for the answer.
 CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
-QUESTION = Sentence("Ada Lovelace left the Bank of England for Oslo .".split())
 
 
 class Tagger(Protocol):
@@ -38,8 +35,14 @@ class Tagger(Protocol):
 
 
 Item = TypeVar("Item")
-Model = TypeVar("Model", bound=Tagger)
 Make = Callable[["Config", "InputLayer"], Tagger]  # a model's class
+
+
+def copy_of(model: Tagger) -> Tagger:
+    """With weights of its own. It shares the table of vectors, which never changes."""
+    inputs = model.inputs
+    shared = {id(part): part for part in (inputs.vectors, inputs.vocabulary)}
+    return copy.deepcopy(model, shared)
 
 
 @contextmanager
@@ -62,7 +65,8 @@ def in_batches(
 
     It gets a Batch with dropout off or, for the numpy pass, the sentences themselves.
     """
-    numpy, lengths = isinstance(model, NumpyBdryBot), [len(s.tokens) for s in sentences]
+    numpy = isinstance(model, NumpyBdryBot)
+    lengths = [len(sentence.tokens) for sentence in sentences]
     groups = group_by_length(lengths, *(NUMPY_BATCH if numpy else TORCH_BATCH))
     results: list[list[Item]] = [[] for _ in sentences]
     with nullcontext() if numpy else predicting(model):
@@ -79,32 +83,3 @@ def in_batches(
 def predict(model: Tagger, sentences: Sequence[Sentence]) -> list[list[Found]]:
     """Each sentence's (first, last, probability). It leaves the model in eval mode."""
     return in_batches(model, sentences, model.decode)
-
-
-def answer_of(model: Any) -> list[list[float]] | None:
-    """The pointer's log p on one sentence. A saved model's tells what code it needs."""
-
-    def read(batch: Any) -> Any:
-        log_p = as_array(model.point_freely(batch)).astype(float)
-        return log_p.clip(min=-99).round(4).tolist()
-
-    try:
-        return in_batches(model, [QUESTION], read)[0]
-    except (AttributeError, RuntimeError, TypeError):  # it has no pointer like ours
-        return None
-
-
-def agrees(model: Any, answer: list[list[float]]) -> bool:
-    """With room for another device's rounding."""
-    ours = np.array(answer_of(model), float)
-    return ours.shape == np.shape(answer) and np.allclose(ours, answer, 1e-3, 2e-3)
-
-
-def on_numpy(folder: str | Path) -> NumpyBdryBot | None:
-    """The model, if the numpy pass gives the answer that it was saved with."""
-    with opened(folder) as (path, description), suppress(KeyError, ValueError):
-        words, answer = description["vocabulary"], description["answer"]
-        if answer and words["pieces"] and not (words["tuned"] or description["bert"]):
-            model = NumpyBdryBot(description, read_arrays(path))
-            return model if agrees(model, answer) else None
-    return None

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
+from data import parse_tag, tags_to_spans
 from support.readers.lines import BadLine
-from support.readers.tags import ROLE_LAST, parse_tag, tags_to_spans
+from support.readers.tags import ROLE_LAST
 
 Row = list[str]
 TITLE_LINES = 8  # that may stand above a header or records

@@ -2,19 +2,28 @@
 
 import csv
 import re
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator
 from itertools import islice, tee
 from pathlib import Path
+from typing import NamedTuple
 
+from data import Sentence
 from support.readers import read_json
 from support.readers.columns import TITLE_LINES, column, find_separator
 from support.readers.lines import BadLine, Lines, Stream, naming, note, read_lines
 from support.readers.read_columns import is_ontonotes, read_columns, read_ontonotes
 from support.readers.read_inline import has_names, joined_by, read_brackets, read_joined
-from support.readers.records import LONGEST_SENTENCE, TOO_LONG, Notes, Reading
+from support.readers.records import (
+    LONGEST_SENTENCE,
+    TOO_LONG,
+    Notes,
+    RawText,
+    Reading,
+    check_length,
+    in_sentences,
+)
 from support.readers.tables import Json, Table, find_table, no_column, read_table
-from support.readers.tags import Record
 
 DETECTING = ("documents", "lines")  # the uses that want no labels
 TABLES = ("table", "unquoted-table")
@@ -33,9 +42,15 @@ NO_LABELS = (
 )
 
 
+class Labelled(NamedTuple):
+    sentences: list[Sentence]
+    raw: list[RawText]  # the texts that they were split from, if we split them
+
+
 def tagged_form(head: Lines, reading: Reading) -> Reading | None:
     """The forms that give each token a tag."""
-    name, first = reading.read_as, head[0][0]
+    name = reading.read_as
+    first = head[0][0]
     lines = [line[:10_000].rstrip("\r\n") for _, line in head]
     if name == "ontonotes" or (not name and is_ontonotes(lines, reading.columns)):
         return reading._replace(form="ontonotes")
@@ -55,7 +70,8 @@ def tagged_form(head: Lines, reading: Reading) -> Reading | None:
 
 def text_form(head: Lines, table: Table | None, reading: Reading) -> str:
     """Are the lines, or a table's texts, plain or labelled with brackets?"""
-    name, lines = reading.read_as, [line[:10_000] for _, line in head]
+    name = reading.read_as
+    lines = [line[:10_000] for _, line in head]
     if name in ("text", "brackets") or reading.use in DETECTING:
         return "brackets" if name == "brackets" else "text"
     lists = 4 * sum(bool(LIST.search(line)) for line in lines) > len(lines)
@@ -79,8 +95,11 @@ def settle_quotes(table: Table, path: Path, reading: Reading) -> Table:
 
 def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     """It reads no further than it must, since a pipe may be waiting for an answer."""
-    name, labelled = reading.read_as, reading.use not in DETECTING
-    head, start, suffixes = [], "", {suffix.lower() for suffix in path.suffixes}
+    name = reading.read_as
+    labelled = reading.use not in DETECTING
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    head = []
+    start = ""
     while read_json.UNDECIDED.fullmatch(start) and (item := next(filled, None)):
         head.append(item)
         start += item[1].strip()[:10_000]
@@ -98,7 +117,8 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
         if not name and read_json.RECORD.match(line[:100_000]):
             cause = f"not JSON, though line {number} is; mend it, or see --read-as"
             raise BadLine(head[0][0], cause)
-    sure, table = asked or (not name and bool(suffixes & {".csv", ".tsv"})), None
+    sure = asked or (not name and bool(suffixes & {".csv", ".tsv"}))
+    table = None
     if sure or (labelled and not name):
         own = "\t" if ".tsv" in suffixes else "," * (".csv" in suffixes)
         table = find_table(head[:TABLE_HEAD], reading.text_column, sure, own)
@@ -135,7 +155,7 @@ def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Read
     return lines, decide((item for item in ahead if item[1].strip()), path, reading)
 
 
-def read_records(stream: Stream, path: Path, reading: Reading) -> list[Record]:
+def read_records(stream: Stream, path: Path, reading: Reading) -> Labelled:
     if reading.form == "text":
         empty = not any(line.strip() for _, line in stream)
         raise BadLine(1, "the file is empty" if empty else NO_LABELS)
@@ -143,42 +163,45 @@ def read_records(stream: Stream, path: Path, reading: Reading) -> list[Record]:
         rows = read_table(stream, reading.table, not reading.read_as)
         stream = ((number, row["text"]) for number, row in rows)
     stream = ((number, line.rstrip("\n")) for number, line in stream)
-    lines, reader = list(islice(stream, PREVIEW)), READERS[reading.form]
+    lines = list(islice(stream, PREVIEW))
+    reader = READERS[reading.form]
     if len(lines) == PREVIEW and all(line.strip() for _, line in lines[HEAD:]):
         try:  # rather than read gigabytes only to refuse them
-            reader(lines, reading, Counter())
+            reader(lines, reading, Notes())
         except BadLine as error:
             if TOO_LONG in error.args:  # any other fault may be the preview's own
                 raise
-    notes: Notes = Counter()
+    notes = Notes()
     found = reader([*lines, *stream], reading, notes)
+    if reading.split_long and reading.flat and not notes.raw:
+        whole = len(found)
+        found = [part for record in found for part in in_sentences(*record)]
+        if len(found) > whole:
+            notes["sentence ends found inside long records"] = len(found) - whole
     for what, count in notes.items():
         note(path, what, count)
-    return found
+    return Labelled([Sentence(*record) for record in found], notes.raw)
 
 
-def read_labelled(
-    path: Path,
-    encoding: str | None,
-    columns: tuple[int, int] | None,
-    tag_names: Sequence[str] | None,
-    read_as: str | None = None,
-    text_column: str | None = None,
-    use: str = "labels",
-) -> list[Record]:
+def refuse_dense(text: list[Sentence]) -> None:
+    tokens = sum(len(sentence.tokens) for sentence in text)
+    inside = sum(last - first + 1 for s in text for first, last in s.spans)
+    # A few sentences may be dense by chance, and a list of names is all mentions.
+    dense = inside == tokens or inside > 0.9 * tokens > 200
+    if dense and tokens > 4 * len(text) + 5:
+        cause = f"{inside:,} of {tokens:,} tokens lie inside mentions: word classes"
+        raise BadLine(1, f"{cause} or phrases? If they are names, pass --read-as")
+
+
+def read_labelled(path: Path, reading: Reading) -> Labelled:
     path = path.expanduser()
-    reading = Reading(use, encoding, columns, tag_names, read_as, text_column)
     with naming(path):
-        lines, reading = find_form(read_lines(path, encoding), path, reading)
-        if not (found := read_records(lines, path, reading)):
+        lines, reading = find_form(read_lines(path, reading.encoding), path, reading)
+        found = read_records(lines, path, reading)
+        if not found.sentences:
             raise BadLine(1, "the file is empty; it holds no sentences")
-        tokens = sum(len(tokens) for tokens, _ in found)
-        inside = sum(last - first + 1 for _, spans in found for first, last in spans)
-        # A few sentences may be dense by chance, and a list of names is all mentions.
-        dense = inside == tokens or inside > 0.9 * tokens > 200
-        if dense and tokens > 4 * len(found) + 5 and reading.flat and not read_as:
-            cause = f"{inside:,} of {tokens:,} tokens lie inside mentions: word classes"
-            raise BadLine(1, f"{cause} or phrases? If they are names, pass --read-as")
+        if reading.flat and not reading.read_as:
+            refuse_dense(found.sentences)
     return found
 
 
@@ -197,7 +220,7 @@ def read_tokens(path: Path, reading: Reading) -> list[list[str]]:
         lines, reading = find_form(read_lines(path, reading.encoding), path, reading)
         if reading.form not in ("text", "json"):
             try:
-                return [tokens for tokens, _ in read_records(lines, path, reading)]
+                return [s.tokens for s in read_records(lines, path, reading).sentences]
             except BadLine:  # brackets that are no labels are still good prose
                 if reading.form != "brackets" or reading.read_as == "brackets":
                     raise
@@ -206,8 +229,8 @@ def read_tokens(path: Path, reading: Reading) -> list[list[str]]:
             note(path, "no labels, so it is read as plain text", 0)
         result: list[list[str]] = []
         for number, record in read_texts(lines, reading):
-            rows = read_json.split_text(number, record)
-            if any(len(row) > LONGEST_SENTENCE for row in rows):
-                raise BadLine(number, TOO_LONG)
-            result += filter(None, rows)
+            for row in filter(None, read_json.split_text(number, record)):
+                check_length(number, row, [])
+                parts = in_sentences(row, []) if reading.split_long else [(row, [])]
+                result += [tokens for tokens, _ in parts]
     return result

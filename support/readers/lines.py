@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import logging
 import lzma
 import re
@@ -20,7 +21,8 @@ log = logging.getLogger("bdrybot")
 LONGEST_LINE = 50_000_000  # characters; a whole JSON export may be one line
 MOST_BLANK_LINES = 100_000  # in a row
 UNDECODED = re.compile("[\udc80-\udcff\0]")
-BINARY = (b"PAR1\x15", b"ARROW1\0", b"x\x9c", b"\xd0\xcf\x11\xe0", b"%PDF-")
+PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+BINARY = ".doc .docx .xls .xlsx .odt .ods .pdf .parquet .arrow .spacy".split()
 NOT_TEXT = "Office, PDF, Parquet, Arrow and DocBin files are not read; save it as text"
 DAMAGE = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 Stream = Iterator[tuple[int, str]]
@@ -72,34 +74,36 @@ def reporting_once() -> Iterator[dict[str, Counter[Path]]]:
             log.info("%s: %s", where, what)
 
 
-def unpack(file: "io.BufferedReader[Any]", stack: ExitStack, member: str | None) -> Any:
-    """Compression is recognised by a file's first bytes, whatever its name."""
-    start = file.peek(10)[:10]
-    if start.startswith(b"PK\x03\x04"):
-        archive = stack.enter_context(zipfile.ZipFile(file))
-        names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__)", n)]
-        if "[Content_Types].xml" in names:
-            raise BadLine(1, NOT_TEXT)
-        if member not in names and len(names) != 1:
-            raise BadLine(1, f"the archive holds {len(names)} files; unpack one")
-        name = member if member in names else names[0]
-        return stack.enter_context(archive.open(name))
-    if start.startswith(BINARY):
+def unpack(path: Path, stack: ExitStack, member: str | None) -> Any:
+    """The file's bytes, unpacked as its suffix says."""
+    suffix = path.suffix.lower()
+    if suffix in BINARY:
         raise BadLine(1, NOT_TEXT)
-    if start.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=file)
-    if start.startswith(b"\xfd7zXZ"):
-        return lzma.LZMAFile(file)
-    return bz2.BZ2File(file) if re.match(rb"BZh\d(1AY|\x17rE)", start) else file
+    if suffix != ".zip":
+        return stack.enter_context(PACKED.get(suffix, open)(path, "rb"))
+    archive = stack.enter_context(zipfile.ZipFile(path))
+    names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__)", n)]
+    if member not in names and len(names) != 1:
+        raise BadLine(1, f"the archive holds {len(names)} files; unpack one")
+    return stack.enter_context(archive.open(member if member in names else names[0]))
 
 
 def decode(file: Any, encoding: str | None, newline: str | None) -> TextIO:
-    marked = file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
-    encoding = "utf-16" if marked and not encoding else encoding or "utf-8"
+    encoding = encoding or json.detect_encoding(file.peek(4)[:4])
     try:
         return io.TextIOWrapper(file, encoding, "surrogateescape", newline)
     except LookupError as error:
         raise ValueError(f"--encoding {encoding}: no such text encoding") from error
+
+
+def why_not_text(line: str, bad: str, encoding: str) -> str:
+    cause = f"byte 0x{ord(bad) & 0xFF:02X} is not {encoding.removesuffix('-sig')} text"
+    if "\0" in line:
+        return (
+            f"{cause}. {NOT_TEXT}, or if it is packed, name it .gz, .bz2, .xz or .zip. "
+            "For UTF-16, pass --encoding utf-16-le"
+        )
+    return f"{cause}; name its encoding. From Windows, try --encoding cp1252"
 
 
 def read_lines(
@@ -118,7 +122,7 @@ def read_lines(
         try:
             file: Any = source
             if isinstance(source, Path):
-                file = unpack(stack.enter_context(source.open("rb")), stack, member)
+                file = unpack(source, stack, member)
             text = stack.enter_context(decode(file, encoding, newline))
             while line := text.readline(LONGEST_LINE + 1):
                 number += 1
@@ -129,11 +133,7 @@ def read_lines(
                     cause = f"more than {MOST_BLANK_LINES:,} blank lines begin here"
                     raise BadLine(filled + 1, cause)
                 if strict and (bad := UNDECODED.search(line)):
-                    cause = f"byte 0x{ord(bad[0]) & 0xFF:02X} is not {text.encoding}"
-                    advice = "name its encoding. From Windows, try --encoding cp1252"
-                    if "\0" in line:
-                        advice = "remove it or, for UTF-16, pass --encoding utf-16-le"
-                    raise BadLine(number, f"{cause} text; {advice}")
+                    raise BadLine(number, why_not_text(line, bad[0], text.encoding))
                 yield number, line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
             raise BadLine(number + 1, f"{error}; check --encoding") from error

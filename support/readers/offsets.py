@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from data import Span
 from support.readers.lines import BadLine
-from support.readers.records import Notes, finish, flatten
+from support.readers.records import Notes, RawText, Reading, at_breaks, finish, flatten
 from support.readers.tags import Record
 from support.text import tokeniser
 from support.text.view import View
@@ -25,6 +25,7 @@ class Marked(NamedTuple):
     text: str
     marks: list[tuple[int, int, str | None]]  # start, end excluded, and text if given
     tokens: tokeniser.Offsets | None = None  # if the record has its own
+    markup: str | None = None
 
 
 def cuts_word(text: str, offset: int) -> bool:
@@ -42,8 +43,9 @@ def cuts_word(text: str, offset: int) -> bool:
 
 def refuse_shifts(marked: Sequence[Marked]) -> None:
     """Shifted offsets cut words: often, or at both ends of one span."""
-    cutting, count = [], 0
-    for number, text, marks, _ in marked:
+    cutting = []
+    count = 0
+    for number, text, marks, *_ in marked:
         count += len(marks)
         for start, end, quoted in marks:
             cuts = cuts_word(text, start), cuts_word(text, end)
@@ -74,7 +76,7 @@ def misfits(text: str, start: int, end: int, quoted: str | None) -> int:
 
 
 def in_code_points(record: Marked, notes: Notes) -> Marked:
-    _, text, marks, _tokens = record
+    text, marks = record.text, record.marks
     if text and max(text) > "\uffff":  # JavaScript tools count such a character twice
         units = accumulate((1 + (c > "\uffff") for c in text), initial=0)
         points = {unit: point for point, unit in enumerate(units)}
@@ -91,7 +93,8 @@ def in_code_points(record: Marked, notes: Notes) -> Marked:
 
 def checked_spans(record: Marked, notes: Notes) -> list[Span]:
     """Flat spans, both ends included."""
-    (number, text, marks, _), spans = record, []
+    number, text, marks, *_ = record
+    spans = []
     for start, end, quoted in marks:
         part = text[max(start, 0) : max(end, 0)]
         if misfits(text, start, end, None) == 2:
@@ -124,52 +127,95 @@ def is_raw(texts: Sequence[str], spans: Sequence[list[Span]]) -> bool:
     return attached > detached
 
 
-def split_record(
-    record: Marked, spans: list[Span], raw: bool, notes: Notes
-) -> list[Record]:
-    number, text, _, own = record
-    if own:  # they are kept, and our sentence breaks where they fall between two
-        opens = {sentence[0][0] for sentence in tokeniser.sentences(text)}
-        firsts = [i for i, (start, _) in enumerate(own) if start in opens or not i]
-        sentences = [own[a:b] for a, b in pairwise([*firsts, len(own)])]
-    elif raw:
-        view = View(text)
-        text, sentences = view.text, list(tokeniser.split(view))
-        spans = [
-            (bisect_right(view.ends, first), bisect_right(view.starts, last) - 1)
-            for first, last in spans
-        ]
-    else:
-        sentences = [[match.span() for match in BETWEEN_SPACES.finditer(text)]]
-    edges = sorted({edge for first, last in spans for edge in (first, last + 1)})
-    notes.update("words cut at a span's edge" for e in edges if cuts_word(text, e))
+def in_view(view: View, spans: list[Span]) -> list[Span]:
+    """From characters of the original to those of the view, both ends included."""
+    return [
+        (bisect_right(view.ends, first), bisect_right(view.starts, last) - 1)
+        for first, last in spans
+    ]
+
+
+def cut_tokens(
+    sentences: list[tokeniser.Offsets], edges: list[int]
+) -> tuple[tokeniser.Offsets, list[int]]:
+    """All the tokens, cut at the edges, and their count at each sentence's end."""
     tokens: tokeniser.Offsets = []
-    breaks = [0]
+    breaks = []
     for sentence in sentences:
         for start, end in sentence:
             cuts = edges[bisect_right(edges, start) : bisect_left(edges, end)]
             tokens += pairwise([start, *cuts, end])
         breaks.append(len(tokens))
+    return tokens, breaks
+
+
+def split_record(
+    record: Marked, spans: list[Span], raw: bool, notes: Notes
+) -> list[Record]:
+    number, text, _, own, markup = record
+    view = View(text, markup) if raw and not own else None
+    if own:  # they are kept, and our sentence breaks where they fall between two
+        opens = {sentence[0][0] for sentence in tokeniser.sentences(text)}
+        firsts = [i for i, (start, _) in enumerate(own) if start in opens or not i]
+        sentences = [own[a:b] for a, b in pairwise([*firsts, len(own)])]
+    elif view:
+        text = view.text
+        sentences = list(tokeniser.split(view))
+        spans = in_view(view, spans)
+    else:
+        sentences = [[match.span() for match in BETWEEN_SPACES.finditer(text)]]
+    edges = sorted({edge for first, last in spans for edge in (first, last + 1)})
+    notes.update("words cut at a span's edge" for e in edges if cuts_word(text, e))
+    tokens, breaks = cut_tokens(sentences, edges)
     starts = [start for start, _ in tokens]
     found = [(bisect_left(starts, a), bisect_right(starts, b) - 1) for a, b in spans]
     if any(first > last for first, last in found):
-        raise BadLine(number, "a span holds only invisible characters")
-    inside = {i for first, last in found for i in range(first + 1, last + 1)}
-    records = []
-    for begin, stop in pairwise(i for i in breaks if i not in inside):
-        own = found[bisect_left(found, (begin,)) : bisect_left(found, (stop,))]
-        words = [text[start:end] for start, end in tokens[begin:stop]]
-        records += finish(
-            number, words, [(a - begin, b - begin) for a, b in own], notes
-        )
-    return records
+        raise BadLine(number, "a span holds only markup or invisible characters")
+    parts = at_breaks([text[start:end] for start, end in tokens], found, breaks)
+    if view:
+        cuts = set(starts) - {start for sentence in sentences for start, _ in sentence}
+        cutting = [text[a : b + 1] for a, b in spans if a in cuts or b + 1 in cuts]
+        firsts = list(accumulate((len(words) for words, _ in parts), initial=0))
+        places = [view.places(tokens[a:b]) for a, b in pairwise(firsts)]
+        notes.raw.append(RawText(number, record.text, markup, places, cutting))
+    return [whole for part in parts for whole in finish(number, *part, notes)]
 
 
 def from_offsets(marked: Sequence[Marked], notes: Notes) -> list[Record]:
     marked = [in_code_points(record, notes) for record in marked]
     spans = [checked_spans(record, notes) for record in marked]
     refuse_shifts(marked)
-    if raw := is_raw([record.text for record in marked], spans):
+    marked_up = any(record.markup for record in marked)
+    if raw := marked_up or is_raw([record.text for record in marked], spans):
         notes["raw text, so we split it into sentences and tokens"] = 0
     pairs = zip(marked, spans, strict=True)
     return [r for record, row in pairs for r in split_record(record, row, raw, notes)]
+
+
+def cut_at_marks(record: Marked, markup: str | None) -> Record:
+    """A system's text is cut only at its spans' ends, which may lie anywhere."""
+    number, text, marks, *_ = record
+    for start, end, quoted in marks:
+        part = text[start:end]
+        other = quoted and quoted.removeprefix("##").split() != part.split()
+        if other or not 0 <= start <= end <= len(text):
+            cause = f"the offsets {start}-{end} select {part[:80]!r}, not the span"
+            raise BadLine(number, cause)
+    spans = [(start, end - 1) for start, end, _ in marks]
+    if markup:
+        view = View(text, markup)
+        text = view.text
+        spans = in_view(view, spans)
+    edges = sorted({0, len(text), *(edge for a, b in spans for edge in (a, b + 1))})
+    place = {edge: i for i, edge in enumerate(edges)}
+    pieces = [text[a:b] for a, b in pairwise(edges)]
+    return pieces, [(place[first], place[last + 1] - 1) for first, last in spans]
+
+
+def from_marks(marked: list[Marked], reading: Reading, notes: Notes) -> list[Record]:
+    if reading.flat:
+        return from_offsets(marked, notes)
+    return [
+        cut_at_marks(in_code_points(r, notes), r.markup if reading.markup else None)
+        for r in marked
+    ]

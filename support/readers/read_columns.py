@@ -8,14 +8,21 @@ from support.readers import columns as find
 from support.readers.columns import TITLE_LINES, Row, column, is_tag, split, usual_width
 from support.readers.lines import BadLine, Lines
 from support.readers.offsets import BETWEEN_SPACES
-from support.readers.records import Notes, Reading, Tagged, finish, flatten, from_tags
+from support.readers.records import (
+    NUMERIC,
+    Notes,
+    Reading,
+    Tagged,
+    finish,
+    flatten,
+    from_tags,
+    is_skipped,
+)
 from support.readers.tags import Record
 
 Rows = list[tuple[int, Row]]  # an empty row ends a sentence
 SENTENCE_NAME = re.compile(r"(?i)sent(ence)?[ _.-]?(#|id|idx|index|no|nr|num|number)?")
 QUOTED = re.compile(r'"([^"]|"")*"')
-# Not names. The papers' mention counts come out only without them.
-NUMERIC = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
 BRACKETS = re.compile(r"(?=.)((?:\([\w-]+)*)\*?(\)*)")
 COLUMNS = (4, 11)
 
@@ -35,9 +42,8 @@ def split_lines(lines: Lines, separator: str, notes: Notes) -> Rows:
 def take_header(rows: Rows, notes: Notes) -> tuple[Row, Rows]:
     above = 0
     for i, (_, row) in enumerate(rows):
-        if find.is_header(row, [r for _, r in rows[i:1000]]) and not row[0].startswith(
-            "# "
-        ):
+        below = [r for _, r in rows[i:1000]]
+        if find.is_header(row, below) and not row[0].startswith("# "):
             notes["header and title rows skipped"] += above + 1
             return row, [(n, [] if r == row else r) for n, r in rows[i + 1 :]]
         above += bool(row)
@@ -67,7 +73,9 @@ def token_rows(
         valid = fits and (is_tag(row[tag]) or row[tag] in tags)
         if row and row[0].startswith("#"):
             hashtag = fits and row[0].strip("#") and re.fullmatch("[A-Z_-]+", row[tag])
-            if len(row) != width or " " in row[0] or not (valid or hashtag):
+            # "#New York" is a token, while "# text" and "#id = 1" are comments.
+            worded = re.match(r"#+ |.* ?= ", row[0]) or (" " in row[0] and not valid)
+            if len(row) != width or worded or not (valid or hashtag):
                 notes["comment lines skipped"] += 1
                 continue
         if row and not fits:
@@ -87,11 +95,13 @@ def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]
     marked: Rows = []
     for number, row in rows:  # HIPE says so in its last column
         ends = len(row) > max(token, tag) + 1 and "EndOfSentence" in row[-1]
-        marked += [(number, row), (number, [])][: 1 + ends]
-    rows, filled = marked, [item for item in rows if item[1]]
+        marked.append((number, row))
+        if ends:
+            marked.append((number, []))
+    filled = [item for item in rows if item[1]]
     body = [row for _, row in filled]
     ids = [i for i, name in enumerate(header) if SENTENCE_NAME.fullmatch(name)]
-    blocks = [list(b) for keep, b in groupby(rows, lambda item: bool(item[1])) if keep]
+    blocks = [list(b) for keep, b in groupby(marked, lambda row: bool(row[1])) if keep]
     if len(blocks) > 1 and not ids:
         return blocks
     starts = {0}
@@ -163,9 +173,9 @@ def read_ontonotes(lines: Lines, reading: Reading, notes: Notes) -> list[Record]
                 if not opened:
                     raise BadLine(number, "a bracket closes what never opened")
                 first, kind, _number = opened.pop()
-                if kind in NUMERIC:
+                if kind in NUMERIC:  # the papers' counts come out only without them
                     notes["dates, amounts and other numeric mentions dropped"] += 1
-                else:
+                elif not is_skipped(kind, reading, notes):
                     spans.append((first, len(tokens)))
             tokens.append(row[word])
         if opened:

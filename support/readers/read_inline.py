@@ -3,17 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
+from data import parse_tag
 from support.readers.lines import BadLine, Lines
-from support.readers.offsets import BETWEEN_SPACES, Marked, from_offsets, in_code_points
+from support.readers.offsets import BETWEEN_SPACES, Marked, from_marks
 from support.readers.records import Notes, Reading, Tagged, from_tags
-from support.readers.tags import Record, parse_tag
+from support.readers.tags import Record
 
 BRACKETED = re.compile(r"(?<!\\)\[[^\[\]]{0,200}?[^\W\d][^\[\]]{0,200}\]")
 REMARK = re.compile(
     r"(?i)\[(deleted|removed|redacted|sic|edit|citation needed|laugh\w*|applause|music"
     r"|inaudible|crosstalk|link|url|image|photo|video|name|user)\]"
+)
+# Fewer than REMARK has, since [Link] and [1984] may be names.
+NEVER_A_NAME = re.compile(
+    r"sic|deleted|removed|redacted|\.\.\.|…|\d\d?([,–-] ?\d\d?)*"
+    r"|(?i:laugh(s|ter|ing)|applause|inaudible|crosstalk|citation needed)"
 )
 TYPES = r"(?i:per|person|loc|location|org|organi[sz]ation|misc|gpe|ent|entity)"
 TYPE = rf"([A-Z][A-Z_]+|{TYPES})"
@@ -65,8 +70,9 @@ def has_names(line: str) -> bool:
 
 def refuse_types(marked: Sequence[Marked]) -> None:
     """[PER Nora], [Nora|PER] and [song : x] would put the type among the tokens."""
-    count, typed = sum(len(record.marks) for record in marked), []
-    for number, text, marks, _ in marked:
+    count = sum(len(record.marks) for record in marked)
+    typed = []
+    for number, text, marks, *_ in marked:
         for a, b, _quoted in marks:
             if match := TYPED.search(f"[{text[a:b].strip()}]{text[b : b + 20]}"):
                 typed.append((number, match[0], "".join(match.groups(""))))
@@ -80,7 +86,10 @@ def refuse_types(marked: Sequence[Marked]) -> None:
 
 
 def unbracket(number: int, line: str) -> Marked:
-    parts, length, opened, spans = [], 0, [], []
+    parts = []
+    length = 0
+    opened = []  # where each bracket that is still open stands in the text
+    spans = []
     for match in PIECE.finditer(line):
         if match[2] == "[":
             opened.append(length)
@@ -99,23 +108,15 @@ def unbracket(number: int, line: str) -> Marked:
     return Marked(number, text, [(start, end, text[start:end]) for start, end in spans])
 
 
-def from_marks(marked: list[Marked], reading: Reading, notes: Notes) -> list[Record]:
-    """A system's text is cut only at its spans' ends, which may lie anywhere."""
-    if reading.flat:
-        return from_offsets(marked, notes)
-    records = []
-    for number, text, marks, _ in (in_code_points(record, notes) for record in marked):
-        for start, end, quoted in marks:
-            part = text[start:end]
-            other = quoted and quoted.removeprefix("##").split() != part.split()
-            if other or not 0 <= start <= end <= len(text):
-                cause = f"the offsets {start}-{end} select {part[:80]!r}, not the span"
-                raise BadLine(number, cause)
-        edges = sorted({0, len(text), *(edge for mark in marks for edge in mark[:2])})
-        place = {edge: i for i, edge in enumerate(edges)}
-        spans = [(place[start], place[end] - 1) for start, end, _ in marks]
-        records.append(([text[a:b] for a, b in pairwise(edges)], spans))
-    return records
+def refuse_remarks(marked: Sequence[Marked]) -> None:
+    for number, _, marks, *_ in marked:
+        for _, _, part in marks:
+            if NEVER_A_NAME.fullmatch(str(part)):
+                raise BadLine(
+                    number,
+                    rf"[{part}] looks like a remark; write \[{part}\] for plain "
+                    "brackets or, if it is a name, pass --read-as brackets",
+                )
 
 
 def read_brackets(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
@@ -123,4 +124,6 @@ def read_brackets(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     marked = [unbracket(n, line) for n, line in lines if line.strip()]
     if reading.read_as != "brackets":
         refuse_types(marked)
+        if reading.strict and reading.use == "labels":
+            refuse_remarks(marked)
     return from_marks(marked, reading, notes)

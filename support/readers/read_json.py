@@ -11,17 +11,27 @@ from typing import Any
 
 from data import Span
 from support.readers.lines import BadLine, Lines
-from support.readers.offsets import Marked
-from support.readers.read_inline import from_marks
-from support.readers.records import Notes, Reading, Tagged, finish, flatten, from_tags
+from support.readers.offsets import Marked, from_marks
+from support.readers.records import (
+    LONG,
+    Notes,
+    Reading,
+    Tagged,
+    finish,
+    flatten,
+    from_tags,
+    is_skipped,
+)
 from support.readers.tables import Json, with_fields
 from support.readers.tags import Record
 from support.text.tokeniser import Offsets, read
+from support.text.view import MARKUPS
 
 TOKEN_KEYS = ("tokens", "words", "tokenized_text")
 TAG_KEYS = ("ner_tags", "tags", "ner", "labels", "label")
 SPAN_KEYS = ("spans", "entities", "ents", "mentions", "ner", "label", "labels")
-LONGEST_POST = 100  # tokens; a longer line of plain text is split into sentences
+TYPE_KEYS = ("label", "labels", "type", "entity_group", "entity")
+AFTER_A_NAME = {",", ".", ";", ":", "?", "'s", "’s"}
 DROPPED = "records that were skipped, rejected or never labelled, dropped"
 STRING = r'"(?:[^"\\]|\\.)*"'
 PAIR = rf"\[\s*{STRING}\s*,\s*\{{"  # spaCy's: a text, then its entities
@@ -56,7 +66,9 @@ def values(lines: Lines) -> Iterator[tuple[int, Any]]:
         return SPACE.match(text, position).end()  # type: ignore[union-attr]
 
     in_array = text.startswith("[", skip(0)) and not re.match(PAIR, text.lstrip())
-    position, counted, number = skip(skip(0) + in_array), 0, lines[0][0] if lines else 1
+    position = skip(skip(0) + in_array)
+    counted = 0  # the line ends before this place are in `number`
+    number = lines[0][0] if lines else 1
     while position < len(text) and not (in_array and text[position] == "]"):
         number += text.count("\n", counted, position)
         counted = position
@@ -99,6 +111,12 @@ def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
             yield number, item
 
 
+def markup_in(record: Json) -> str | None:
+    """The markup that a record says its text has."""
+    markup = str(record.get("markup")).lower()
+    return markup if markup in MARKUPS else None
+
+
 def one_of(number: int, record: Json, keys: Sequence[str]) -> list[Any] | None:
     """The list under one of the keys. Two that disagree are not ours to choose from."""
     present = [key for key in keys if isinstance(record.get(key), list)]
@@ -125,6 +143,14 @@ def given_spans(number: int, record: Json) -> list[Any] | None:
     return [s for s in spans if "answer" not in s or s["answer"] == "accept"]
 
 
+def type_of(span: Any) -> str:
+    if isinstance(span, dict):
+        kind = next((span[key] for key in TYPE_KEYS if key in span), "")
+    else:
+        kind = span[2] if len(span) > 2 else ""
+    return str(kind[0] if isinstance(kind, list) and kind else kind)
+
+
 def mark(span: Any) -> tuple[int, int, str | None]:
     if isinstance(span, dict):
         start = span["start"] if "start" in span else span["start_offset"]
@@ -144,7 +170,8 @@ def answers(record: Json) -> list[Json]:
         done = [a for a in done if a.get("ground_truth")] or done
         rows = ([r.get("value", ()) for r in a["result"]] for a in done)
         spans = ([value for value in row if "start" in value] for row in rows)
-        return [{"text": record["text"], "spans": row} for row in spans]
+        whole = {"text": record["text"], "markup": markup_in(record["data"])}
+        return [whole | {"spans": row} for row in spans]
     skipped = record.get("annotation_id", 0) in (None, "")
     skipped |= bool(record.get("was_cancelled"))
     return [] if skipped or record.get("answer", "accept") != "accept" else [record]
@@ -165,12 +192,27 @@ def token_spans(
         if first < 0:
             notes["spans with a negative start dropped"] += 1
         elif not first <= last < len(tokens):
-            raise BadLine(number, f"the span {first}-{end} is empty or out of range")
+            hint = "" if isinstance(span, dict) else "; a pair includes its end"
+            cause = f"the span {first}-{end} is empty or out of range{hint}"
+            raise BadLine(number, cause)
         elif quoted and "".join(quoted.split()) != "".join(tokens[first : last + 1]):
             raise BadLine(number, f"the span's text {quoted!r} is not its tokens'")
         else:
             spans.append((first, last))
     return spans
+
+
+def refuse_excluded_ends(number: int, sentences: list[Record]) -> None:
+    """Read as included, they leave no span of one token, and many end on a comma."""
+    spans = [tokens[a : b + 1] for tokens, row in sentences for a, b in row]
+    odd = [span for span in spans if span[-1] in AFTER_A_NAME]
+    if len(odd) >= max(2, len(spans) / 10) and all(len(span) > 1 for span in spans):
+        raise BadLine(
+            number,
+            f"no span is one token long, and {len(odd)} end like {' '.join(odd[0])!r}; "
+            "are the ends excluded? A pair includes its end, so take 1 from each, or "
+            'write {"start": 0, "end": 2}, which excludes it',
+        )
 
 
 def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
@@ -189,15 +231,18 @@ def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
 
 
 def interpret(
-    number: int, record: Json, predicted: bool, notes: Notes
+    number: int, record: Json, reading: Reading, notes: Notes
 ) -> Tagged | Marked | list[Record]:
     """One record as tagged tokens, marked text or sentences."""
-    tokens, text = one_of(number, record, TOKEN_KEYS), record.get("text")
+    tokens = one_of(number, record, TOKEN_KEYS)
+    text = record.get("text")
     tag_keys = [key for key in TAG_KEYS if holds(record.get(key), str, int, NoneType)]
     # Beside spans, "tags" are word classes.
     spans = None if "ner_tags" in tag_keys else given_spans(number, record)
+    any_given = bool(spans)
+    spans = spans and [s for s in spans if not is_skipped(type_of(s), reading, notes)]
     if tokens is not None and holds(tokens, str):
-        if not spans and (tags := one_of(number, record, tag_keys)):
+        if not any_given and (tags := one_of(number, record, tag_keys)):
             if len(tags) != len(tokens):
                 raise BadLine(number, f"{len(tokens)} tokens but {len(tags)} tags")
             if None in tags:
@@ -210,13 +255,14 @@ def interpret(
             return finish(number, [], [], notes)
         if spans is not None and (text is None or "tokenized_text" in record):
             spans = token_spans(number, tokens, spans, record, notes)
-            spans = spans if predicted else flatten(number, spans, notes)
+            spans = flatten(number, spans, notes) if reading.flat else spans
             return finish(number, tokens, spans, notes)
     # Prodigy and Label Studio leave the key out of a finished record without mentions.
     finished = spans is not None or {"answer", "annotation_id"} & set(record)
     if isinstance(text, str) and finished:
         own = own_tokens(number, text, tokens) if tokens else None
-        return Marked(number, text, [mark(span) for span in spans or ()], own)
+        marks = [mark(span) for span in spans or ()]
+        return Marked(number, text, marks, own, markup_in(record))
     need = '"tokens" with "ner_tags" or "spans", or "text" with "label" or "spans"'
     raise BadLine(number, f"a record needs {need}; this one has {list(record)[:8]}")
 
@@ -225,17 +271,17 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     kinds: dict[str, list[Any]] = {"tagged": [], "marked": [], "plain": []}
     tasks: dict[object, set[Span]] = {}  # what each one's first annotator said
     found = list(records(lines, reading.text_column))
-    predicted = not reading.flat
     studio = any("annotation_id" in record for _, record in found)
     for place, (number, record) in enumerate(found):
         if reading.use == "predictions" and {"text", "mentions"} <= set(record):
-            record = {key: record[key] for key in ("text", "mentions")}  # not the gold
+            ours = ("text", "mentions", "markup")  # and not the gold beside them
+            record = {key: record.get(key) for key in ours}
         name = record.get("id") if studio else record.get("_input_hash")
         task = place if name is None else repr((name, record.get("text")))
         try:
             unseen = studio and "annotation_id" not in record
             done = [] if unseen and not given_spans(number, record) else answers(record)
-            items = [interpret(number, answer, predicted, notes) for answer in done]
+            items = [interpret(number, answer, reading, notes) for answer in done]
         except (TypeError, LookupError, AttributeError) as error:
             cause = f"a record in no form that we read ({error!r})"
             raise BadLine(number, cause) from error
@@ -251,24 +297,28 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
         if sum(map(bool, kinds.values())) > 1:
             raise BadLine(number, "this record has another form than those before it")
     labelled = kinds["tagged"] or kinds["plain"] or any(tasks.values())
-    if found and not (labelled or predicted):
+    if found and reading.flat and not labelled:
         raise BadLine(found[0][0], "no record has a mention; were the labels exported?")
     plain = [record for item in kinds["plain"] for record in item]
+    pairs = any(holds(r.get(key), list) for _, r in found for key in ("spans", "ner"))
+    if pairs and reading.strict:
+        refuse_excluded_ends(found[0][0], plain)
     tagged = from_tags(kinds["tagged"], reading, notes)
     return tagged or plain or from_marks(kinds["marked"], reading, notes)
 
 
 def split_text(number: int, record: Json) -> list[list[str]]:
-    text, tokens = record.get("text"), one_of(number, record, TOKEN_KEYS)
+    text = record.get("text")
+    tokens = one_of(number, record, TOKEN_KEYS)
     if tokens is not None and holds(tokens, str):
         return [[token for token in tokens if token.strip()]]
     if not isinstance(text, str):
         raise BadLine(number, 'the record has no "tokens" or "text"; see --text-column')
-    parts = [words.tokens for words in read(text)]
+    parts = [words.tokens for words in read(text, markup_in(record))]
     whole = [token for part in parts for token in part]
     if tokens:
         try:
             whole = [text[a:b] for a, b in own_tokens(number, text, tokens)]
         except (TypeError, LookupError, AttributeError) as error:
             raise BadLine(number, "tokens in no form that we read") from error
-    return [whole] if len(whole) <= LONGEST_POST else parts
+    return [whole] if len(whole) <= LONG else parts

@@ -43,7 +43,8 @@ def keep_freed_memory() -> None:
 def command(interrupted: str = "interrupted") -> Iterator[None]:
     """A user's mistake ends as one line on standard error, not as a traceback."""
     keep_freed_memory()
-    log, handler = logging.getLogger("bdrybot"), logging.StreamHandler()
+    log = logging.getLogger("bdrybot")
+    handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -77,6 +78,10 @@ def column_pair(text: str) -> tuple[int, int]:
     return token, tag
 
 
+def comma_list(text: str) -> tuple[str, ...]:
+    return tuple(text.split(","))
+
+
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading files").add_argument
     add("--encoding", help="of the input files, if not UTF-8 or UTF-16")
@@ -95,7 +100,13 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--tag-names",
-        type=lambda text: tuple(text.split(",")),
+        type=comma_list,
         metavar="O,B-PER,...",
         help="what the integer tags 0, 1, ... stand for",
+    )
+    add(
+        "--skip-types",
+        type=comma_list,
+        metavar="DATE,MONEY,...",
+        help="leave out the mentions of these types",
     )

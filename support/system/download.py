@@ -4,12 +4,16 @@ import hashlib
 import logging
 import os
 import re
+import time
 from pathlib import Path
 
 from support.system.files import PARTIAL, locked
 from support.system.progress import Progress
 
 log = logging.getLogger("bdrybot")
+
+# After "429 Too Many Requests": how often we wait, and for how many seconds.
+MOST_WAITS, USUAL_WAIT, LONGEST_WAIT = 3, 5, 60
 
 
 def data_folder() -> Path:
@@ -49,7 +53,8 @@ def fetch_rest(url: str, partial: Path) -> None:
             return
         raise
     with response, partial.open("ab") as file:
-        start, size = 0, int(response.headers.get("Content-Length") or 0)
+        start = 0
+        size = int(response.headers.get("Content-Length") or 0)
         if response.status == 206:
             sent = response.headers.get("Content-Range", "")
             part = re.match(r"(?i)bytes (\d+)-(\d+)/(\d*)", sent)
@@ -66,14 +71,35 @@ def fetch_rest(url: str, partial: Path) -> None:
             raise OSError(f"cut off after {file.tell():,} of {size:,} bytes")
 
 
-def fetch(url: str, partial: Path) -> None:
-    """Go on after a broken connection, for as long as each attempt gets further."""
-    from http.client import HTTPException
+def retry_after(header: str) -> float:
+    """In seconds. The header may give those or a date."""
+    from email.utils import mktime_tz, parsedate_tz
 
+    if header.strip().isdecimal():
+        return float(header)
+    date = parsedate_tz(header)
+    return max(mktime_tz(date) - time.time(), 0) if date else USUAL_WAIT
+
+
+def fetch(url: str, partial: Path) -> None:
+    """Go on for as long as each attempt gets further, or the server asks us to wait."""
+    from http.client import HTTPException
+    from urllib.error import HTTPError
+
+    waits = 0
     while True:
         had = size_of(partial)
         try:
             return fetch_rest(url, partial)
+        except HTTPError as error:
+            if error.code != 429 or waits == MOST_WAITS:
+                raise
+            seconds = retry_after(error.headers.get("Retry-After", ""))
+            if seconds > LONGEST_WAIT:
+                raise OSError(f"{error}; it asks for {seconds:,.0f} seconds") from error
+            log.info("the server is busy; waiting %.0f seconds", seconds)
+            time.sleep(seconds)
+            waits += 1
         except (OSError, HTTPException):
             if size_of(partial) <= had:
                 raise

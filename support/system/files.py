@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +36,15 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write_json(path: Path, value: object) -> None:
     with atomic(path) as file:
         file.write(json.dumps(value, indent=1).encode() + b"\n")
+
+
+def open_archive(path: Path) -> zipfile.ZipFile:
+    """What torch.save wrote. A program may tell it to write 0 for every checksum."""
+    archive = zipfile.ZipFile(path)
+    if not any(member.CRC for member in archive.infolist()):
+        for member in archive.infolist():
+            member.CRC = None  # type: ignore[assignment]
+    return archive
 
 
 def try_lock(descriptor: int) -> bool:

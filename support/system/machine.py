@@ -1,4 +1,4 @@
-"""The machine that a model runs on: its device, its allocator and its description."""
+"""The machine that a model runs on: its device, its precision and its description."""
 
 import logging
 import os
@@ -6,17 +6,17 @@ import platform
 import re
 import shutil
 import sys
-import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from support.compat import moved_name
+from support.system.files import open_archive
 
 log = logging.getLogger("bdrybot")
-__getattr__ = moved_name
 
 
 def cpuinfo() -> str:
@@ -24,21 +24,61 @@ def cpuinfo() -> str:
     return path.read_text() if path.exists() else ""
 
 
-def choose_device(name: str | None) -> torch.device:
-    """The named device, or else CUDA when there is a GPU, or else the CPU."""
-    if not name and not torch.cuda.is_available() and shutil.which("nvidia-smi"):
-        why = "suit its driver, or cannot see it" if torch.version.cuda else "have CUDA"
-        cause = f"torch {torch.__version__} does not {why}"
-        log.warning("using the CPU: there seems to be an NVIDIA GPU, but %s", cause)
-    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+def tried(name: str) -> torch.device:
+    """The device, once it has computed something."""
     if str(name).startswith("mps") and torch.__version__ < "2.10":
         raise ValueError("--device mps needs torch 2.10 or later; try --device cpu")
     try:
         device = torch.device(name)
-        torch.zeros(1, device=device).item()
+        (torch.zeros(1, device=device) + 1).item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"{name!r} is not available; try --device cpu") from error
+        cause = str(error).strip().partition("\n")[0]
+        message = f"{name!r} is not available ({cause}); try --device cpu"
+        raise ValueError(message) from error
     return device
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, or else CUDA when there is a GPU that works, or the CPU."""
+    if name:
+        return tried(name)
+    if torch.cuda.is_available():
+        try:
+            return tried("cuda")
+        except ValueError as error:
+            cause = str(error.__cause__).strip().partition("\n")[0]
+            log.warning(
+                f"using the CPU: torch {torch.__version__} cannot run on this GPU "
+                f"({cause}). An older card needs a build of torch for an older CUDA"
+            )
+    elif shutil.which("nvidia-smi"):
+        why = "suit its driver, or cannot see it" if torch.version.cuda else "have CUDA"
+        cause = f"torch {torch.__version__} does not {why}"
+        log.warning("using the CPU: there seems to be an NVIDIA GPU, but %s", cause)
+    return torch.device("cpu")
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Matrix products in 32 bits, whatever the program has allowed them."""
+    if torch.__version__ < "2.9":  # which has one setting for all devices
+        before = torch.get_float32_matmul_precision()
+        torch.set_float32_matmul_precision("highest")
+        try:
+            yield
+        finally:
+            torch.set_float32_matmul_precision(before)
+        return
+    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]
+    allowed = {backend: backend.fp32_precision for backend in backends}
+    lowered = [backend for backend in backends if allowed[backend] in ("tf32", "bf16")]
+    for backend in lowered:
+        backend.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for backend in lowered:
+            backend.fp32_precision = allowed[backend]
 
 
 @cache
@@ -50,7 +90,7 @@ def one_thread_after_fork() -> None:
 
 def load_checked(path: Path) -> Any:
     """torch.load, which does not look at its own file's checksums."""
-    with zipfile.ZipFile(path) as archive:
+    with open_archive(path) as archive:
         if archive.testzip():
             raise ValueError(f"{path.name} fails its checksum")
     return torch.load(path, "cpu", weights_only=True)

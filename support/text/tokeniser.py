@@ -21,7 +21,13 @@ PICTURES = "\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 KEYCAP = "\ufe0f?\u20e3"
 RAISED = "¹²³⁰⁴-⁹"  # footnote marks, which \w takes for digits
 ADDRESS = r"<[^\s<>@]{1,64}@[^\s<>]{1,255}>"  # as after a name
-HIDDEN = re.compile(f"[{PICTURES}{RAISED}]|.[\ufe0f\u20e3]|{ADDRESS}")  # from a model
+# What a model is not shown.
+HIDDEN = re.compile(f"[{PICTURES}{RAISED}™®℠]|.[\ufe0f\u20e3]|{ADDRESS}")
+# Han and kana stand without spaces, so each character is a token.
+UNSPACED = (
+    "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
+)
 LINK = re.compile(
     rf"""(?=[hHfFwW])(?i:https?://|ftp://|(?<![\w@])www\.)
     (?: (?!(?:[,;]|--)[A-Z][a-z]|\.\.\.\w|'s\b)[^\s<>"()\[\]\u2010-\u303f，{PICTURES}]
@@ -48,7 +54,7 @@ OPENER = (
 OPENS = re.compile(OPENER)
 FINAL = re.compile(r"[.!?…。！？।؟]+")
 CLOSING = re.compile(
-    rf"""["'”’)\]»_*]+|\[(?:\d[\d,–-]{{0,9}}|[a-z ]{{1,20}})\]|[{RAISED}]+"""
+    rf"""["'”’)\]»」』）_*]+|\[(?:\d[\d,–-]{{0,9}}|[a-z ]{{1,20}})\]|[{RAISED}]+"""
 )
 # Listing all Unicode's marks and capitals takes time, so Latin text has a short list.
 LATIN = (range(0x370), range(0x2000, 0x2200), range(0xFE00, 0xFE10))
@@ -64,8 +70,10 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
     for c in map(chr, chain(*(LATIN if latin else EVERY_SCRIPT))):
         if (kind := unicodedata.category(c)) in kinds:
             kinds[kind] += c
-    capital, mark = kinds.pop("Lu"), "".join(kinds.values())
-    letter = rf"[^\W_{RAISED}]"
+    capital = kinds.pop("Lu")
+    mark = "".join(kinds.values())
+    letter = rf"[^\W_{RAISED}{UNSPACED}]"
+    word = rf"[^\W{UNSPACED}]"
     # \w leaves marks out.
     letters = rf"{letter}+(?!{KEYCAP})(?:(?![\0-\x7f])[{mark}]{letter}*)*"
     goes_on = rf"(?=\s{{0,9}}(?!{OPENER})\w)"
@@ -73,9 +81,10 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
         rf"""
       [A-Za-z]+(?=[,;!?)]?\s)                              # most words, quickly
     | [\d\#*]{KEYCAP} | [\U0001f1e6-\U0001f1ff]{{2}}     # keycaps and flags
-    | {letter}[\w.+-]{{0,63}}@\w[\w-]{{0,63}}(?:\.\w[\w-]*)+  # e-mail addresses
+    | {letter}(?=[\w.+-]{{0,63}}@)(?:{word}|[.+-])*@       # e-mail addresses
+      {word}(?:{word}|-){{0,63}}(?:\.{word}(?:{word}|-)*)+
     | {ADDRESS}
-    | (?<!\w)[@\#]\w[\w{mark}]*                             # handles and hashtags
+    | (?<!{word})[@\#]{word}(?:{word}|[{mark}])*            # handles and hashtags
     | (?:[A-Za-z]\.){{2,12}}(?:(?:-\w+)+|(?!{letter})|(?=[A-Z][a-z]))  # U.S., U.S.-led
     | (?=[A-Za-z]{{1,6}}\.)(?:(?i:{ABBREVIATIONS})|{CAPITALISED})\.(?![a-z.])
     | (?:[A-Z][A-Z\d]{{0,20}}|(?<!\S))(?:\.[A-Z]{{1,20}})+(?!{letter})  # ASP.NET, .NET
@@ -102,7 +111,8 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
 
 def find_tokens(text: str) -> Iterator[re.Match[str]]:
     """Links come first, so that no word takes in the start of one."""
-    pattern, done = token_pattern(text.isascii() or not OTHER_SCRIPT.search(text)), 0
+    pattern = token_pattern(text.isascii() or not OTHER_SCRIPT.search(text))
+    done = 0
     for link in LINK.finditer(text):
         yield from pattern.finditer(text, done, link.start())
         yield link
@@ -112,10 +122,12 @@ def find_tokens(text: str) -> Iterator[re.Match[str]]:
 
 def stop_ends_sentence(text: str, sentence: Offsets, start: int) -> bool:
     """After final punctuation, and any quotes: does a new sentence begin at `start`?"""
-    (first, _), (stop, end) = sentence[0], sentence[-1]
+    first = sentence[0][0]
+    stop, end = sentence[-1]
     word, word_end = sentence[-2] if len(sentence) > 1 else (stop, -1)
     after_capital = word_end == stop and text[word].isupper()
-    last, following = text[stop:end], text[start]
+    last = text[stop:end]
+    following = text[start]
     cited = last[0] in "]¹²³⁰⁴⁵⁶⁷⁸⁹"
     if cited or OPENS.match(text, start):
         return following not in ",;:"
@@ -132,7 +144,9 @@ def split(view: View) -> Iterator[Offsets]:
     """Every token's offsets in the view, sentence by sentence."""
     text = view.text
     sentence: Offsets = []
-    ended, last_end, closed_to = False, 0, 0
+    ended = False  # by final punctuation, if the next token agrees
+    last_end = 0
+    closed_to = 0  # the end of the quotes and citations after that punctuation
     for match in find_tokens(text):
         start, end = match.span()
         if ended and start == last_end >= closed_to:  # quotes and citations stay behind
@@ -148,13 +162,14 @@ def split(view: View) -> Iterator[Offsets]:
                 sentence = []
         sentence.append((start, end))
         final = not text[start].isalnum() and bool(FINAL.fullmatch(match[0]))
-        ended, last_end = final or start < closed_to, end
+        ended = final or start < closed_to
+        last_end = end
     if sentence:
         yield sentence
 
 
 class AfterHidden(str):
-    """A token after an emoji, a footnote mark or an <address>, which end a mention."""
+    """A token after a HIDDEN one, such as an emoji, which ends any mention."""
 
 
 class Words(NamedTuple):
@@ -167,12 +182,14 @@ class Words(NamedTuple):
         """Those that a model is shown."""
         if (whole := "".join(self.tokens)).isascii() and "<" not in whole:
             return self
-        shown, hidden = Words([], []), False
+        shown = Words([], [])
+        follows = False  # a hidden token
         for token, place in zip(*self, strict=True):
-            follows, hidden = hidden, bool(HIDDEN.match(token))
+            hidden = bool(HIDDEN.match(token))
             if not hidden:
                 shown.tokens.append(AfterHidden(token) if follows else token)
                 shown.offsets.append(place)
+            follows = hidden
         return shown
 
 

@@ -1,17 +1,20 @@
-"""Builds a new model's input layer from the training text and pretrained vectors."""
+"""Builds a new model, its input layer from the training text and pretrained vectors."""
 
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from bdry import Config, InputLayer
+from bdry import BdryBot, Config, InputLayer
 from data import Sentence, Vocabulary, common_characters, spellings
 from support.datasets.vectors import locate_vectors, read_vectors
 from support.models.bert import Bert
-from support.models.folder import opened, read_arrays, word_vectors
+from support.models.folder import BUNDLED, opened, read_arrays, word_vectors
+from support.models.tagger import Make
 from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
@@ -21,8 +24,9 @@ WIDTH_WITHOUT_VECTORS = 100
 
 def bundled_vectors(text: Sequence[Sentence]) -> tuple[Vocabulary, Tensor]:
     """The bundled model's word pieces, which are never fine-tuned."""
-    with opened("bundled") as (path, description):
-        pieces, arrays = description["vocabulary"]["words"], read_arrays(path)
+    with opened(BUNDLED) as (path, description):
+        pieces = description["vocabulary"]["words"]
+        arrays = read_arrays(path)
     log.info("vectors: the bundled model's %s word pieces", f"{len(pieces):,}")
     vectors = torch.from_numpy(word_vectors(arrays, slice(None)))
     return Vocabulary(pieces, common_characters(text), tuned=0, pieces=True), vectors
@@ -53,7 +57,8 @@ def file_vectors(
         log.info("vectors: none pretrained, so they are learned from the training text")
 
     # A word seen once and lacking a vector stays unknown, as such words will be later.
-    tuned = [key for key, count in keys.items() if key in rows or count > 1]
+    # In the order of reading, the list would spell out the training text.
+    tuned = sorted(key for key, count in keys.items() if key in rows or count > 1)
     if rows and settings.freeze_vectors:
         tuned = []
     words = list(dict.fromkeys([*tuned, *rows]))
@@ -74,3 +79,21 @@ def build_inputs(
     table = bundled_vectors(text) if bundled else file_vectors(settings, text)
     bert = Bert.pretrained(settings.bert) if settings.bert else None
     return InputLayer(config or settings.config, *table, bert)
+
+
+def new_model(
+    sentences: Sequence[Sentence], make: Make = BdryBot, **settings: Any
+) -> Any:
+    """An untrained model for this text, for a loop and an optimiser of your own.
+
+    `settings` are named as train.py's flags are, or as the fields of bdry.Config.
+    """
+    no_flag = vars(Config()).keys() - vars(Settings()).keys()
+    sizes = {name: settings.pop(name) for name in no_flag & settings.keys()}
+    chosen = Settings.of(**settings)
+    if chosen.init:
+        raise ValueError("new_model takes no init: use load_model(folder)")
+    if "seed" in settings:
+        torch.manual_seed(chosen.seed)
+    config = replace(chosen.config, **sizes)
+    return make(config, build_inputs(chosen, sentences, config))

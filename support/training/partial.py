@@ -1,6 +1,5 @@
 """--partial: where a file marks only some of its names, the starting model's stand."""
 
-import logging
 import zlib
 from collections.abc import Sequence
 
@@ -8,11 +7,9 @@ from at_bdry import sure
 from data import Found, Sentence
 from support.models.tagger import Tagger, predict
 
-log = logging.getLogger("bdrybot")
-
 Added = dict[str, list[list[int]]]  # spans by their sentence's checksum, for a record
-PROBE = 1000  # sentences, at most, that decide whether to warn
-FEWEST, SHARE = 5, 0.4  # of the model's sure mentions: so many unmarked get a warning
+PROBE = 1000  # sentences, at most, that decide whether to ask
+FEWEST, SHARE = 5, 0.4  # of the model's sure mentions: with so many unmarked, we ask
 
 
 def checksum(sentence: Sentence) -> str:
@@ -36,7 +33,8 @@ def completed(text: Sequence[Sentence], added: Added) -> list[Sentence]:
     return [Sentence(s.tokens, sorted(s.spans + more)) for s, more in pairs]
 
 
-def warn_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
+def refuse_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
+    """Only the user knows whether the unmarked names are meant to be forgotten."""
     text = text[:: 1 + len(text) // PROBE]
     rows = [sure(found) for found in predict(model, text)]
     missing = [
@@ -44,9 +42,11 @@ def warn_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
         for sentence, found in zip(text, rows, strict=True)
         for first, last, _ in unmarked(sentence, found)
     ]
-    if len(missing) >= max(FEWEST, SHARE * (total := sum(map(len, rows)))):
-        log.warning(
+    total = sum(map(len, rows))
+    if len(missing) >= max(FEWEST, SHARE * total):
+        raise ValueError(
             f"the labels leave out {len(missing) / total:.0%} of the mentions that the "
-            f"starting model is sure of, such as {missing[0]!r}, and it will learn "
-            "that they are none. If they mark only some of the names, pass --partial"
+            f"starting model is sure of, such as {missing[0]!r}. Pass --partial if "
+            "they mark only some of the names, or --no-partial if the others really "
+            "are none and the model should unlearn them"
         )

@@ -4,45 +4,43 @@ After an epoch the best model is written first and the checkpoint second, each
 atomically. A run killed between the two repeats that epoch and writes the same.
 """
 
-import hashlib
 import json
 import logging
+import random
 import re
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
 from data import Sentence
-from metrics import Score
-from support.datasets.corpora import locate
-from support.datasets.splits import reading_options
+from metrics import Counts, Score
+from support import VERSION
+from support.datasets.splits import Splits
 from support.models.saved import save_model
 from support.models.tagger import Tagger
-from support.system.download import digest
 from support.system.files import PARTIAL, atomic, write_json
 from support.system.machine import describe_hardware, load_checked, peak_memory_mb
-from support.training.resolve import Values, of_record, resolve
+from support.training.checkpoint import Fallback, state_of, take_up
+from support.training.fingerprints import (
+    check_earlier_run,
+    check_unchanged,
+    fingerprints,
+)
+from support.training.resolve import Values, of_record
 from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
 
 # The fields of a record that resuming reads, and their types.
 FIELDS = {"settings": dict, "history": list, "directory": str, "peak_memory_mb": int}
-FIELDS |= {"scores_before": dict, "added": dict, "origins": dict}
+FIELDS |= {"scores_before": dict, "added": dict, "origins": dict, "fingerprints": dict}
 LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
-
-
-class Optimising(Protocol):
-    """What a run keeps of train.py's Optimiser. `average` is the model to save."""
-
-    average: Any
-
-    def state_dict(self) -> dict[str, Any]: ...
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+# Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
+Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
 
 
 def commit() -> str | None:
@@ -66,7 +64,8 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         for name, kind in FIELDS.items():
             if not isinstance(record.get(name, kind()), kind):
                 raise TypeError(f'"{name}" is not a {kind.__name__}')
-        of_record(record), len(record["history"])
+        of_record(record)
+        len(record["history"])
         for score in record.get("scores_before", {}).values():
             format(score["f1"], "f")
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -102,67 +101,35 @@ def resumed_record(folder: Path, resume: bool) -> Values:
     return record
 
 
-def short_hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-
-
-def files_fingerprint(settings: Settings) -> str:
-    """The bytes that training reads, and how. No change to the tokeniser alters it."""
-    sources = [locate(source) for source in settings.data]
-    paths = [p for s in sources for part in ("train", "dev") for p in s.get(part, [])]
-    if settings.target:
-        parts = locate(settings.target)
-        paths += parts.get("train") or parts.get("dev") or parts["test"]
-    options = {k: v for k, v in reading_options(settings).items() if v is not None}
-    hashes = [digest(path, git_blob=False) for path in paths if path.is_file()]
-    return short_hash([hashes, sorted(options.items())])
-
-
-def check_data(folder: Path, record: Values, tokens: str, files: str | None) -> None:
-    """A file saved again with the same sentences has not changed either."""
-    if record.get("data_fingerprint") == tokens:
-        return
-    if "files_fingerprint" not in record:
-        log.warning(
-            f"{folder} does not record its files, and their sentences are not as they "
-            "were. Unless you changed them, this release only splits them differently"
-        )
-    elif files and record["files_fingerprint"] == files:
-        log.warning("the files are unchanged, but this release reads them differently")
-    else:
-        raise ValueError(f"the data changed since {folder} began; use a new --out")
-
-
+@dataclass
 class Run:
-    """Opening one checks the folder and resolves the settings. `begin` first writes."""
+    """A run with its settings resolved and its data read. `begin` first writes."""
 
-    def __init__(
-        self,
-        folder: Path,
-        settings: Settings,
-        resume: bool,
-        size: Callable[[Settings], Values] = lambda settings: {},
-    ) -> None:
-        self.folder, self.resume = folder, resume
-        self.checkpoint, self.device = folder / "checkpoint.pt", torch.device("cpu")
-        self.history: list[dict[str, Any]] = []
-        self.record = resumed_record(folder, resume)
-        self.settings, self.origins = resolve(settings, folder, self.record, size)
+    folder: Path
+    record: Values  # metrics.json, as it was found and then as it is written
+    settings: Settings
+    origins: dict[str, str]  # where each setting came from
+    device: torch.device
+    source: Splits
+    target: Splits = field(default_factory=Splits)
+    lessons: Lessons | None = None  # if not simply the training set
+    history: list[Values] = field(default_factory=list)  # an entry for each epoch
+    fallback: Fallback | None = None
 
-    def begin(
-        self,
-        sentences: Sequence[Sentence],
-        device: torch.device,
-        files: str | None = None,
-    ) -> None:
-        """Write the record. All the `sentences` that the run reads, and the fingerprint
-        of their `files`, are there to notice a change.
-        """
-        if files and resumed_record(self.folder, self.resume) != self.record:
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.pt"
+
+    def begin(self) -> None:
+        """Write the record, once the folder is locked."""
+        if resumed_record(self.folder, bool(self.record)) != self.record:
             raise ValueError(f"{self.folder} was in use while the data was read")
-        tokens = short_hash([(s.tokens, s.spans) for s in sentences])
-        if self.checkpoint.exists():
-            check_data(self.folder, self.record, tokens, files)
+        prints = fingerprints(self.settings, self.source, self.target)
+        if self.checkpoint.exists() and "fingerprints" in self.record:
+            check_unchanged(self.folder, self.record["fingerprints"], prints)
+        elif self.checkpoint.exists():
+            read = self.source.train + self.source.dev + self.target.train
+            check_earlier_run(self.folder, self.record, self.settings, read)
         for path in self.folder.glob(f"*{PARTIAL}"):
             if LEFTOVER.fullmatch(path.name):
                 path.unlink()
@@ -173,16 +140,16 @@ class Run:
                 f"lambda's ramp spanned {planned} epochs and now spans {epochs}, "
                 "so this run will differ from one begun with that --epochs"
             )
-        self.device = device
         self.write(
-            settings=self.settings.as_record(),
+            settings=vars(self.settings),
             origins=self.origins,
+            folder=str(self.folder),
             directory=str(Path.cwd()),  # where its relative paths start
             seed=self.settings.seed,
+            version=VERSION,
             commit=self.record.get("commit") or commit(),
-            hardware=describe_hardware(device),
-            data_fingerprint=tokens,
-            files_fingerprint=files,
+            hardware=describe_hardware(self.device),
+            fingerprints=prints,
             history=self.record.get("history", []),
         )
 
@@ -190,13 +157,17 @@ class Run:
         self.record |= entries
         write_json(self.folder / "metrics.json", self.record)
 
-    def restore(self, optimiser: Optimising) -> None:
-        """Take up the last finished epoch, if there is one."""
+    def restore(self, learner: Any) -> None:
+        """Give train.py's Learner the last finished epoch, if there is one."""
+        if self.settings.fall_back:
+            self.fallback = Fallback(learner.average, self.source.dev)
         if not self.checkpoint.exists():
             return
         try:
             state = load_checked(self.checkpoint)
-            optimiser.load_state_dict(state["optimiser"])
+            take_up(learner, state["optimiser"])
+            if self.fallback:
+                self.fallback.take_up(state["fallback"])
         except Exception as error:  # damage shows itself as almost any exception
             raise ValueError(f"{self.checkpoint} is damaged; use --init") from error
         self.history = state["history"]
@@ -210,24 +181,48 @@ class Run:
             return len(scores)
         return 1 + scores.index(max(scores))
 
-    def end_epoch(
-        self, optimiser: Optimising, report: dict[str, float], dev: Score
-    ) -> None:
+    @property
+    def kept_epoch(self) -> int:
+        """`best_epoch`, unless tuning fell back on another. 0 is the starting model."""
+        kept: int = self.history[self.best_epoch - 1].get(
+            "fell_back_to", self.best_epoch
+        )
+        return kept
+
+    def keep_model(self, model: Tagger, dev: Counts) -> None:
+        epoch = len(self.history)
+        if self.fallback:
+            self.fallback.consider(model, epoch, dev)
+        if self.best_epoch != epoch:
+            return
+        if self.fallback and self.fallback.is_needed(dev):
+            self.history[-1]["fell_back_to"] = self.fallback.epoch
+            model = self.fallback.model
+        save_model(model, self.folder)
+
+    def end_epoch(self, learner: Any, report: dict[str, float], dev: Counts) -> None:
         epoch = len(self.history) + 1
-        self.history.append({"epoch": epoch, **report, "dev": dev.as_dict()})
-        if self.best_epoch == len(self.history):
-            save_model(optimiser.average, self.folder)
+        score = Score.of(dev)
+        self.history.append({"epoch": epoch, **report, "dev": score.as_dict()})
+        self.keep_model(learner.average, dev)
+        state = {"optimiser": state_of(learner), "history": self.history}
+        if self.fallback:
+            state["fallback"] = self.fallback.state()
         with atomic(self.checkpoint) as file:
-            state = optimiser.state_dict()
-            torch.save({"optimiser": state, "history": self.history}, file)
+            torch.save(state, file)
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
-        self.record |= {"history": self.history, "best_epoch": self.best_epoch}
-        self.write(peak_memory_mb=peak)
+        self.write(
+            history=self.history, best_epoch=self.kept_epoch, peak_memory_mb=peak
+        )
         shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
-        score = f" {' + '.join(self.settings.data)} dev {dev}" if dev.gold else ""
-        log.info("epoch %d:%s (%s)", epoch, score, ", ".join(shown))
+        on_dev = f" {' + '.join(self.settings.data)} dev {score}" if score.gold else ""
+        log.info("epoch %d:%s (%s)", epoch, on_dev, ", ".join(shown))
 
     def finish(self, model: Tagger, scores: dict[str, Any]) -> None:
-        self.record |= {"history": self.history, "best_epoch": self.best_epoch}
-        self.write(model=asdict(model.config), scores=scores)
+        self.write(
+            history=self.history,
+            best_epoch=self.kept_epoch,
+            model=asdict(model.config),
+            scores=scores,
+        )

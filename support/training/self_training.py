@@ -126,7 +126,7 @@ def answers(model: BdryBot, text: Text) -> list[list[tuple[int, float]]]:
     """Each word's likeliest end and its probability. The sentinel is past the end."""
 
     def read(batch: Batch) -> list[list[tuple[int, float]]]:
-        log_p, ends = model.point_freely(batch).max(-1)
+        log_p, ends = model(batch).max(-1)
         rows = zip(ends.tolist(), log_p.exp().tolist(), strict=True)
         return [list(zip(*row, strict=True)) for row in rows]
 
@@ -140,7 +140,9 @@ def label(
 
     `strict` labels an unsure mention as none. Among stray capitals it mostly is.
     """
-    spans, masked, word = [], set(), 0
+    spans = []
+    masked = set()
+    word = 0
     while word < len(tokens):
         end, p = row[word]
         name = tokens[word : end + 1] if end < len(tokens) else []
@@ -159,7 +161,8 @@ class SelfTraining:
     """Chooses each round's sentences. With no source there is only the target."""
 
     def __init__(self, source: Text, target: Text) -> None:
-        self.source, self.target = source, target
+        self.source = source
+        self.target = target
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
         # Only a few of the sentences with stray capitals give themselves away.

@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Container
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -56,7 +55,7 @@ class Settings:
     adapt: bool = about(False, "our best adaptation: case noise and self-training")
     target: str | None = about(None, "text to adapt to: a corpus name, folder or file")
     alignment: str = about("both", "what the discriminator sees (the paper: literal)")
-    domain_weight: float = about(1.0, "lambda of AT-Bdry's objective, after its ramp")
+    domain_weight: float = about(1.0, "AT-Bdry's lambda (0 towards edited text)")
     rounds: int = about(3, "passes of --adapt (5 unless --init is bundled)", 2)
 
     hidden: int = about(Config.hidden, "H, the GRU's width (--adversarial: 128)", 1)
@@ -82,13 +81,16 @@ class Settings:
     tag_names: tuple[str, ...] | None = None
     read_as: str | None = None
     text_column: str | None = None
+    skip_types: tuple[str, ...] | None = None
 
     toll: bool = about(False, "charge a mention for each word that it takes in")
     keep_last: bool = False  # the last epoch's model, not the best on dev
-    partial: bool = about(False, "with --init: keep its mentions that labels omit")
+    partial: bool | None = about(None, "with --init: the labels mark only some names")
     rate_scale: float = 1.0  # multiplies every learning rate; --adapt's text sets it
-    # The values that nobody gave, which `resolve` may take from elsewhere.
-    defaulted: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
+    fall_back: bool = False  # in tuning: keep no epoch that is worse than the start
+    # Keep copies of dev and test sentences out of training, split long records, and
+    # refuse doubtful labels. A run begun by version 0.4 or earlier goes on without.
+    screen_data: bool = True
 
     def __post_init__(self) -> None:
         for spec in fields(self):
@@ -132,19 +134,7 @@ class Settings:
         values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
         data = values.get("data", cls.data)
         values["data"] = (data,) if isinstance(data, str) else (*map(os.fspath, data),)
-        return cls(**values).giving(given)
-
-    def giving(self, names: Container[str]) -> "Settings":
-        """The same values, of which only these count as given."""
-        others = [item for item in self.as_record().items() if item[0] not in names]
-        return replace(self, defaulted=tuple(others))
-
-    @property
-    def given(self) -> dict[str, Any]:
-        return dict(x for x in self.as_record().items() if x not in self.defaulted)
-
-    def as_record(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k != "defaulted"}
+        return cls(**values)
 
     @property
     def passes(self) -> int:
@@ -158,10 +148,6 @@ class Settings:
     @property
     def config(self) -> Config:
         return Config(**{k: v for k, v in vars(self).items() if hasattr(Config, k)})
-
-
-FIXED_BY_INIT = {"bert", "freeze_vectors", "pretrained_words"}
-FIXED_BY_INIT |= {spec.name for spec in fields(Config)}
 
 
 def flag(name: str) -> str:

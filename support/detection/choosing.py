@@ -1,0 +1,123 @@
+"""detect.py --to-label: the sentences that are most worth correcting, in brackets."""
+
+import argparse
+import heapq
+import logging
+import math
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from support.detection.detecting import Detecting
+from support.detection.documents import Document, as_brackets, read_all
+from support.readers.formats import find_form
+from support.readers.read_inline import NEVER_A_NAME, read_brackets
+from support.readers.records import Notes, Reading
+from support.text.tokeniser import Words, split
+from support.text.view import View
+
+log = logging.getLogger("bdrybot")
+
+FLOOR = 0.05  # a less probable span adds no doubt
+LONG = 50  # tokens; a longer sentence is much work, and is chosen last
+POOL = 2000  # sentences that are held beyond those wanted, at most
+NEIGHBOUR = "[Ada] came, saw, and left."  # stands for the other lines of a file
+
+
+class Doubted(NamedTuple):
+    line: str
+    length: int
+    doubts: dict[str, float]  # for each possible name: min(p, 1 - p)
+
+    def rank(self, settled: set[str]) -> tuple[bool, float]:
+        """Lowest first. A name that a chosen sentence has counts no more."""
+        doubt = sum(p for name, p in self.doubts.items() if name not in settled)
+        return self.length > LONG, -doubt / math.sqrt(self.length)
+
+
+class Chooser:
+    """Takes any number of sentences, and holds only the most doubted ones."""
+
+    def __init__(
+        self, detector: Detecting, wanted: int, usable: Callable[[str], bool] = bool
+    ) -> None:
+        self.detector = detector
+        self.wanted = wanted
+        self.usable = usable
+        self.pool: dict[str, Doubted] = {}  # by wording, so that copies count once
+
+    def add(self, sentences: dict[str, list[str]]) -> None:
+        """Each sentence's text, with the tokens that a model is shown."""
+        rows = self.detector.candidate_tokens(sentences.values(), FLOOR)
+        for (line, tokens), found in zip(sentences.items(), rows, strict=True):
+            doubts: dict[str, float] = {}
+            for first, last, p in found:
+                name = " ".join(tokens[first : last + 1]).casefold()
+                doubts[name] = max(min(p, 1 - p), doubts.get(name, 0))
+            self.pool.setdefault("".join(tokens), Doubted(line, len(tokens), doubts))
+            if len(self.pool) >= 2 * (self.wanted + POOL):
+                kept = self.best(self.wanted + POOL)
+                self.pool = {key: self.pool[key] for key in kept}
+
+    def best(self, count: int) -> list[str]:
+        """One at a time. A rank can only worsen, so only the best's is taken anew."""
+        settled: set[str] = set()
+        chosen: list[str] = []
+        pool = self.pool
+        queue = [(pool[key].rank(settled), i, key) for i, key in enumerate(pool)]
+        heapq.heapify(queue)
+        while queue and len(chosen) < count:
+            rank, i, key = heapq.heappop(queue)
+            if (now := pool[key].rank(settled)) != rank:
+                heapq.heappush(queue, (now, i, key))
+            elif len(chosen) >= self.wanted or self.usable(pool[key].line):
+                chosen.append(key)
+                settled.update(pool[key].doubts)
+        return chosen
+
+    def lines(self) -> list[str]:
+        return [self.pool[key].line for key in self.best(self.wanted)]
+
+
+def sentences_in(texts: Iterable[str], markup: str | None) -> dict[str, list[str]]:
+    """Each sentence as a person reads it, on one line, with its tokens."""
+    found = {}
+    for text in texts:
+        view = View(text, markup)
+        for places in split(view):
+            words = Words([view.text[a:b] for a, b in places], places).shown()
+            if any(map(str.isalnum, "".join(words.tokens))):
+                line = " ".join(view.text[places[0][0] : places[-1][1]].split())
+                found[line] = words.tokens
+    return found
+
+
+def reads_back(line: str) -> bool:
+    """Whether a file of brackets gives it as one sentence. A line of JSON, say, not."""
+    lines = [(1, as_brackets({"text": line, "mentions": []})), (2, NEIGHBOUR)]
+    try:
+        _, reading = find_form(iter(lines), Path("labels.txt"), Reading("labels"))
+        if reading.form != "brackets" or reading.table:
+            return False
+        records = read_brackets(lines, reading, Notes())
+    except ValueError:
+        return False
+    return len(records) == 2 and "".join(records[0][0]) == line.replace(" ", "")
+
+
+def write_to_label(detector: Detecting, flags: argparse.Namespace) -> bool:
+    usable = lru_cache(maxsize=2 * flags.to_label + POOL)(reads_back)
+    chooser = Chooser(detector, flags.to_label, usable)
+
+    def consider(documents: list[Document], markup: str | None) -> None:
+        chooser.add(sentences_in((document["text"] for document in documents), markup))
+
+    all_read = read_all(flags, consider)
+    lines = chooser.lines()
+    for line, found in zip(lines, detector.detect_together(lines), strict=True):
+        mentions = [vars(m) for m in found if not NEVER_A_NAME.fullmatch(m.text)]
+        print(as_brackets({"text": line, "mentions": mentions}))
+    if len(lines) < flags.to_label:
+        log.info("the text has only %d distinct sentences to label", len(lines))
+    return all_read
