@@ -109,7 +109,8 @@ class Detector:
 
     def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
         """As detect_tokens, with each span's probability as a third value."""
-        model, known = self.active_model, self.known_names
+        model = self.active_model
+        known = self.known_names
 
         def read(batch: Any) -> list[list[Found]]:
             return known.decode(*point(model, batch)) if known else decode(model, batch)
@@ -136,7 +137,8 @@ class Detector:
     ) -> list[list[Found]]:
         """As candidates, for text already split. The spans may overlap."""
         probability("floor", floor)
-        model, known = self.active_model, self.known_names
+        model = self.active_model
+        known = self.known_names
 
         def read(batch: Any) -> list[list[Found]]:
             log_p, text = point(model, batch)

@@ -65,7 +65,8 @@ def bootstrap_interval(
     counts: Counts, level: float = 0.95, samples: int = 2000, seed: int = 0
 ) -> tuple[float, float]:
     """Where F1 would fall on other test sets like this one, by resampling sentences."""
-    rng, n = np.random.default_rng(seed), len(counts)
+    rng = np.random.default_rng(seed)
+    n = len(counts)
     f1s = [Score.of(counts[rng.integers(n, size=n)]).f1 for _ in range(samples)]
     low, high = np.quantile(f1s, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
@@ -88,7 +89,9 @@ def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> flo
     def gap(x: Counts, y: Counts) -> float:
         return abs(Score.of(x).f1 - Score.of(y).f1)
 
-    rng, observed, as_wide = np.random.default_rng(seed), gap(a, b), 0
+    rng = np.random.default_rng(seed)
+    observed = gap(a, b)
+    as_wide = 0
     for _ in range(samples):
         swap = rng.random((len(a), 1)) < 0.5
         as_wide += gap(np.where(swap, b, a), np.where(swap, a, b)) >= observed
@@ -103,14 +106,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     with command():
         gold, systems = read_systems(flags)
         counts, *other = (count(gold, spans) for spans in systems)
-        score, result = Score.of(counts), summary(counts)
+        score = Score.of(counts)
+        result = summary(counts)
         low, high = result["f1_95"]
         text = (
             f"{score}  (95% interval {100 * low:.2f}-{100 * high:.2f})\n"
             f"{score.correct} correct, {score.found} found, {score.gold} gold"
         )
         if other:
-            rival, p = Score.of(other[0]), paired_test(counts, other[0])
+            rival = Score.of(other[0])
+            p = paired_test(counts, other[0])
             result |= {"against_f1": rival.f1, "p_value": p}
             text += f"\nagainst {rival}: p = {p:.4f}"
         print(json.dumps(result) if flags.json else text)

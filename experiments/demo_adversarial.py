@@ -13,7 +13,8 @@ from data import Sentence
 from experiments.records import write_sentences
 from train import load_splits, train
 
-SEEDS, EPOCHS = (1, 2, 3), 12
+SEEDS = (1, 2, 3)
+EPOCHS = 12
 Record = dict[str, Any]  # what train() returns, and a run's metrics.json holds
 
 

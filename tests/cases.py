@@ -1,5 +1,6 @@
 """Random sentences and tiny models for the tests."""
 
+import json
 import string
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from hypothesis import strategies as st
 
 from bdry import BdryBot, Config, InputLayer
 from data import Sentence, Vocabulary
-from support.training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 WORDS = ["Ada", "met", "the", "Bank", "of", "X", ".", "Zoë", "unseen", "a" * 30]
@@ -79,11 +79,17 @@ def tiny_corpus(folder):
     return folder
 
 
-def tiny_settings(folder, **changes):
-    values = dict(
-        data=[str(tiny_corpus(folder / "corpus"))], recipe="compact", hidden=8
-    )
-    return Settings.of(**values | dict(epochs=3, batch_size=2) | changes)
+def tiny_flags(folder, **changes):
+    """Arguments for `train`, without those that a starting model would fix."""
+    flags = dict(data=[str(tiny_corpus(folder / "corpus"))], recipe="compact")
+    flags |= dict(epochs=3, batch_size=2, hidden=8)
+    if "init" in changes:
+        del flags["hidden"]
+        if changes.get("adapt"):
+            del flags["epochs"]
+    if "target" in changes and "adversarial" in changes:
+        flags["domain_weight"] = 1.0
+    return flags | changes
 
 
 def weights(folder):
@@ -91,28 +97,33 @@ def weights(folder):
     return {name: tensor.tolist() for name, tensor in tensors.items()}
 
 
+def assert_same_mentions(a, b):
+    assert [m[:2] for m in a] == [m[:2] for m in b]
+    assert [m[2] for m in a] == pytest.approx([m[2] for m in b], abs=1e-3)
+
+
 def gradients(module):
     pairs = module.named_parameters()
-    return {name: w.grad.to_dense().clone() for name, w in pairs if w.grad is not None}
+    return {name: w.grad.clone() for name, w in pairs if w.grad is not None}
 
 
 def tiny_transformer(kind, folder):
     """A random transformer with 20 positions, whose pieces are single letters."""
     library, letters = pytest.importorskip("transformers"), list(string.ascii_letters)
+    folder.mkdir(exist_ok=True)
     if kind == "bert":
         pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
         pieces += [f"##{letter}" for letter in letters]
-        tokenizer, extra, model = library.BertTokenizer, {}, library.BertModel
+        (folder / "vocab.txt").write_text("\n".join(pieces), "utf-8")
+        tokenizer, model = library.BertTokenizer, library.BertModel
     else:
         pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", *letters]
-        tokenizer, extra, model = (
-            library.RobertaTokenizer,
-            {"merges": []},
-            library.RobertaModel,
-        )
-    tokenizer(vocab={p: i for i, p in enumerate(pieces)}, **extra).save_pretrained(
-        folder
-    )
+        ids = {piece: i for i, piece in enumerate(pieces)}
+        (folder / "vocab.json").write_text(json.dumps(ids))
+        (folder / "merges.txt").write_text("#version: 0.2\n")
+        tokenizer, model = library.RobertaTokenizer, library.RobertaModel
+    # From files, since the constructors differ between transformers 4 and 5.
+    tokenizer.from_pretrained(folder).save_pretrained(folder)
     config = model.config_class(
         vocab_size=len(pieces), max_position_embeddings=20, **SIZES
     )

@@ -44,16 +44,36 @@ def among(names, case):
     return [name for name in case.get("finds", []) if name in names]
 
 
-def outcome(path, case, detector, capsys):
+def scored(path, case, capsys, found):
+    """detect.py's output on the file, by both scorers."""
+
+    def printed(main, *flags):
+        main(list(map(str, flags)))
+        return capsys.readouterr().out
+
+    found.write_text(printed(detect.main, path), "utf-8")
+    gold = path if case["type"] == "scorers" else found
+    direct = json.loads(printed(detect.main, "--score", gold, "--format", "json"))
+    other = json.loads(printed(metrics.main, gold, found, "--json"))
+    assert direct.items() <= other.items()
+    tokens = [token for sentence in read_corpus(gold) for token in sentence.tokens]
+    left = [token for token in tokens if re.search(r"[<>*]|example", token)]
+    return {"agree": True, "f1": direct["f1"], "markup_tokens": left}
+
+
+def outcome(path, case, detector, capsys, folder):
     if case["type"] == "labelled":
         options = {
             key: tuple(value) for key, value in case.get("read_with", {}).items()
         }
+        rows = read_corpus(path, **options)
         return {
-            "sentences": json.loads(
-                json.dumps([*map(vars, read_corpus(path, **options))])
-            )
+            "sentences": json.loads(json.dumps([*map(vars, rows)])),
+            "count": len(rows),
+            "names": [" ".join(s.tokens[a : b + 1]) for s in rows for a, b in s.spans],
         }
+    if case["type"] in ("scorers", "own output"):
+        return scored(path, case, capsys, folder / "found.jsonl")
     if case["type"] == "target":
         return {"sentences": [s.tokens for s in load_target(str(path)).train]}
     if case["type"] == "documents":
@@ -81,11 +101,11 @@ def outcome(path, case, detector, capsys):
 
 @pytest.mark.parametrize("name", CASES)
 def test_each_input_gives_its_right_result_or_an_allowed_refusal(
-    name, detector, capsys
+    name, detector, capsys, tmp_path
 ):
     case = CASES[name]
     try:
-        got = outcome(FOLDER / name, case, detector, capsys)
+        got = outcome(FOLDER / name, case, detector, capsys, tmp_path)
     except ValueError as error:
         assert case.get("refusal_ok") and re.search(rf"{name}, line \d", str(error))
         assert case.get("hint_must_not_be", "\0") not in str(error)
@@ -254,7 +274,7 @@ def test_a_wrapped_name_in_brackets_is_read_back(file):
 
 
 def test_a_document_beyond_the_limit_is_refused_before_it_is_read(file, monkeypatch):
-    (bomb := file("")).write_bytes(gzip.compress(b"\n" * 2_000_000))
+    (bomb := file("", "file.gz")).write_bytes(gzip.compress(b"\n" * 2_000_000))
     for read in (texts, read_corpus):
         with pytest.raises(ValueError, match="line 1: more than 100,000 blank"):
             read(bomb)

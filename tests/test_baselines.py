@@ -3,17 +3,16 @@ import re
 
 import pytest
 import torch
-from cases import corpora, random_model, sentences, tiny_corpus, tiny_settings
+from cases import corpora, random_model, sentences, tiny_corpus, tiny_flags
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data import Sentence
+from data import Sentence, tags_to_spans
 from experiments.baselines import neural
 from experiments.baselines.chain import TAGS, Chain, bioes
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from support.datasets.splits import load_splits
 from support.models.tagger import predict
-from support.readers.tags import tags_to_spans
 from train import train
 
 SYSTEMS = {
@@ -56,12 +55,12 @@ def test_a_baseline_gives_a_sentence_the_same_in_any_batch(name, corpus):
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_a_baseline_memorises_a_tiny_corpus(name, tmp_path):
     changes = dict(dropout=0, learning_rate=0.01, epochs=40, patience=20, hidden=16)
-    settings = tiny_settings(tmp_path, encoder_layers=1, average=0, **changes)
+    settings = tiny_flags(tmp_path, encoder_layers=1, average=0, **changes)
     text = load_splits(settings.data).train
     if name in ("trant", "tje"):
         text += [neural.TargetSentence(s.tokens, s.spans) for s in text]
     record = train(
-        settings, tmp_path / "run", make=SYSTEMS[name], lessons=lambda *_: text
+        tmp_path / "run", make=SYSTEMS[name], lessons=lambda *_: text, **settings
     )
     assert record["scores"]["test"]["f1"] == 1
 

@@ -1,18 +1,22 @@
 import json
-import random
 from itertools import islice
 
 import pytest
 import torch
 import torch.nn.functional as F
-from cases import ROOT, corpora, gradients, models, random_model, sentences
+from cases import (
+    ROOT,
+    assert_same_mentions,
+    corpora,
+    gradients,
+    models,
+    random_model,
+)
 from hypothesis import given
-from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import bdry
-from bdry import dropout
-from data import Sentence, group_by_length, teacher_steps
+from data import Sentence
 from support.models.tagger import predict
 
 
@@ -49,11 +53,6 @@ def plain_walk(model, sentence, teacher):
         start = (start if end is None else end) + 1
 
 
-def assert_same_mentions(a, b):
-    assert [m[:2] for m in a] == [m[:2] for m in b]
-    assert [m[2] for m in a] == pytest.approx([m[2] for m in b], abs=1e-3)
-
-
 def test_bigru_gives_the_states_of_onnx_runtime():
     oracle = json.loads((ROOT / "tests/gru.json").read_text())
     layer = bdry.BiGRU(3, 2)
@@ -73,30 +72,6 @@ def test_bigru_gives_the_states_of_onnx_runtime():
         assert_close(h[: len(expected)], expected, atol=1e-5, rtol=0)
 
 
-@given(sentences())
-def test_teacher_steps_turn_back_into_the_gold_spans(sentence):
-    steps = teacher_steps(sentence)
-    assert [step for step in steps if step[1] is not None] == sentence.spans
-    skipped = {i for first, last in sentence.spans for i in range(first + 1, last + 1)}
-    assert [s for s, _ in steps] == sorted(set(range(len(sentence.tokens))) - skipped)
-
-
-@given(models, corpora)
-def test_spans_are_in_range_ordered_and_apart(model, corpus):
-    for sentence, found in zip(corpus, predict(model, corpus), strict=True):
-        previous = -1
-        for first, last, probability in found:
-            assert previous < first <= last < len(sentence.tokens)
-            assert 0 < probability <= 1
-            previous = last
-
-
-@given(models, corpora)
-def test_a_sentence_gets_the_same_alone_and_in_any_batch(model, corpus):
-    for sentence, found in zip(corpus, predict(model, corpus), strict=True):
-        assert_same_mentions(found, predict(model, [sentence])[0])
-
-
 @given(models, corpora)
 def test_batched_decoding_equals_a_plain_loop(model, corpus):
     for sentence, found in zip(corpus, predict(model, corpus), strict=True):
@@ -105,10 +80,10 @@ def test_batched_decoding_equals_a_plain_loop(model, corpus):
         assert_same_mentions(found, expected)
 
 
-@pytest.mark.parametrize("long_sentence", [bdry.LONG_SENTENCE, 0])
+@pytest.mark.parametrize("most_values", [bdry.MOST_VALUES, 0])
 @pytest.mark.parametrize("kind", [(False, False, 2), (True, True, 1), (False, True, 0)])
-def test_loss_and_gradients_equal_a_plain_loop(long_sentence, kind, monkeypatch):
-    monkeypatch.setattr(bdry, "LONG_SENTENCE", long_sentence)
+def test_loss_and_gradients_equal_a_plain_loop(most_values, kind, monkeypatch):
+    monkeypatch.setattr(bdry, "MOST_VALUES", most_values)
     model = random_model(1, *kind)
     corpus = [
         Sentence(
@@ -123,15 +98,6 @@ def test_loss_and_gradients_equal_a_plain_loop(long_sentence, kind, monkeypatch)
     plain.backward()
     assert_close(loss, plain)
     assert_close(fast, gradients(model), atol=1e-3, rtol=1e-3)
-
-
-@given(st.lists(st.integers(1, 50), max_size=40), st.integers(1, 8), st.integers(1, 99))
-def test_groups_hold_every_sentence_once_within_their_limits(lengths, size, words):
-    groups = group_by_length(lengths, size, words, random.Random(0))
-    assert sorted(i for group in groups for i in group) == list(range(len(lengths)))
-    for group in groups:
-        assert len(group) <= size
-        assert len(group) == 1 or len(group) * max(lengths[i] for i in group) <= words
 
 
 def test_the_character_cnn_equals_conv1d_on_each_word_alone():
@@ -155,17 +121,6 @@ def test_the_pointer_takes_its_starts_in_any_order():
     batch = model.inputs.batch([Sentence(["Ada"] * 12)])
     log_p = model.point(batch, *model.encode(batch), torch.tensor([[0] * 9 + [7, 2]]))
     assert log_p[0].isfinite().sum(1).tolist() == [13] * 9 + [6, 11]
-
-
-@pytest.mark.parametrize("rate", [0.125, 0.5, 0.75])
-def test_fast_dropout_drops_its_rate_in_every_column_and_keeps_the_mean(rate):
-    torch.manual_seed(0)
-    x = torch.ones(20_001, 8, requires_grad=True)
-    y = dropout(x, rate, training=True)
-    assert (y == 0).float().mean(0).tolist() == pytest.approx([rate] * 8, abs=0.015)
-    assert y.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
-    assert_close(torch.autograd.grad(y.sum(), x)[0], y)
-    assert dropout(x, rate, training=False) is x
 
 
 def test_an_edited_step_still_gets_its_true_gradient():
@@ -198,7 +153,7 @@ def test_equation_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monke
     assert shapes[-1] == (3, 11, 13, 8)
     monkeypatch.setattr(bdry, "MOST_VALUES", 3000)
     model.loss(batch)
-    assert shapes[-2:] == [(3, 8, 13, 8), (3, 3, 4, 8)]
+    assert shapes[-2:] == [(3, 8, 13, 8), (3, 3, 13, 8)]
     assert_close(model(batch).exp().sum(-1), torch.ones(3, 12))
 
 
@@ -210,7 +165,48 @@ def test_word_dropout_hides_whole_vectors_in_training_only():
     assert hidden.float().mean().item() == pytest.approx(0.05, abs=0.015)
 
 
-def test_an_accent_that_training_never_saw_falls_back_on_the_plain_letter():
-    vocabulary = random_model().inputs.vocabulary
-    assert vocabulary.spell("Ádà") == vocabulary.spell("Ada") != vocabulary.spell("Zdq")
-    assert vocabulary.rows("Ádà") == vocabulary.rows("ada") != [0]
+@pytest.mark.parametrize("layers", [0, 1])
+def test_an_overridden_score_ends_sees_every_end_at_any_length(layers, monkeypatch):
+    class PrefersLateEnds(bdry.Pointer):
+        def score_ends(self, G1h, G2d):
+            return super().score_ends(G1h, G2d) + torch.arange(G1h.size(1)) / 10
+
+    model = random_model(layers=layers)
+    model.pointer.__class__ = PrefersLateEnds
+    batch = model.inputs.batch([Sentence(["Ada", "met"] * 70, [(130, 131)])])
+    whole = model(batch), model.loss(batch)
+    monkeypatch.setattr(bdry, "MOST_VALUES", 0)
+    assert_close((model(batch), model.loss(batch)), whole)
+
+
+def test_blocks_keep_no_pairs_and_repeat_their_random_numbers(monkeypatch):
+    def score(G1h, G2d):
+        return F.dropout(G1h[:, None] + G2d[:, :, None]).sum(-1)
+
+    monkeypatch.setattr(bdry, "MOST_VALUES", 0)
+    G1h, kept = torch.ones(1, 20, 4, requires_grad=True), []
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda tensor: kept.append(tensor.ndim) or tensor, lambda tensor: tensor
+    ):
+        u = bdry.in_blocks(score, G1h, torch.zeros(1, 19, 4))
+    u.sum().backward()
+    assert_close(G1h.grad.sum(-1), u.sum(1))  # u is linear in G1h, which is all ones
+    assert kept.count(4) <= 1  # of the single step that is tried first
+
+
+@pytest.mark.parametrize("toll, layers", [(False, 1), (True, 1), (True, 0)])
+def test_the_pointer_gets_three_arguments_and_no_toll(toll, layers):
+    model, seen = random_model(toll=toll, layers=layers), []
+    model.pointer.register_forward_hook(lambda _, args, out: seen.append((args, out)))
+    batch = model.inputs.batch([Sentence(["Ada", "met", "X"])])
+    log_p = model.point(batch, *model.encode(batch), batch.positions[None])
+    [(arguments, untolled)] = seen
+    assert len(arguments) == 3 and torch.equal(log_p, untolled) != toll
+
+
+def test_decode_reads_what_forward_gives():
+    model = random_model()
+    batch = model.inputs.batch([Sentence(["Ada", "met"])])
+    answer = torch.tensor([[[0, 1.0, 0], [0, 0, 1]]]).log()
+    model.register_forward_hook(lambda *_: answer)
+    assert model.decode(batch) == [[(0, 1, 1.0)]]

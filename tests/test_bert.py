@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 import torch
-from cases import random_model, tiny_settings, tiny_transformer
+from cases import random_model, tiny_flags, tiny_transformer
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
@@ -77,13 +77,9 @@ def test_every_word_gets_one_vector_whatever_its_batch(folder):
 @pytest.mark.parametrize("method", ["adversarial", "adapt"])
 def test_bert_is_fine_tuned_and_its_folder_stands_alone(folder, tmp_path, method):
     copy = shutil.copytree(folder, tmp_path / "bert")
-    changes = {
-        method: True,
-        "target": str(tmp_path / "corpus"),
-        "epochs": 1,
-        "rounds": 2,
-    }
-    train(tiny_settings(tmp_path, bert=str(copy), **changes), tmp_path / "run")
+    changes = {method: True, "target": str(tmp_path / "corpus"), "epochs": 1}
+    changes |= {"rounds": 2} if method == "adapt" else {}
+    train(tmp_path / "run", **tiny_flags(tmp_path, bert=str(copy), **changes))
     shutil.rmtree(copy)
     detector = Detector.load(tmp_path / "run")
     before, after = Bert.pretrained(str(folder)), detector.model.inputs.context
@@ -93,8 +89,8 @@ def test_bert_is_fine_tuned_and_its_folder_stands_alone(folder, tmp_path, method
 
 
 def test_the_fine_tuning_baseline_learns(folder, tmp_path):
-    settings = tiny_settings(tmp_path, bert=str(folder), learning_rate=0.05)
-    history = train(settings, tmp_path / "run", make=bert_finetune)["history"]
+    settings = tiny_flags(tmp_path, bert=str(folder), learning_rate=0.05)
+    history = train(tmp_path / "run", make=bert_finetune, **settings)["history"]
     assert history[-1]["loss"] < history[0]["loss"]
 
 

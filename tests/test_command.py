@@ -81,11 +81,11 @@ def test_conll_has_the_tokens_that_the_detector_read(run):
     assert run(*flags, "--text", "<b>Ada</b> &amp; co") == "Ada B-ENT\n& O\nco O\n\n"
 
 
-def test_known_names_are_passed_on_only_when_given(run, file):
+def test_known_names_are_passed_on(run, file):
     run("--text", "a", "--known", file("\ufeffAda Byron \r\n\r\nRome", "names"))
     assert run.detector.options == {"known": ["Ada Byron", "Rome"]}
     run("--text", "a")
-    assert run.detector.options == {}
+    assert run.detector.options == {"known": None}
 
 
 def test_errors_in_json_are_json_and_a_path_may_start_at_home(run, file, monkeypatch):

@@ -1,11 +1,10 @@
 """The CUDA path, on the stand-in of fake_cuda.py and on a GPU if there is one."""
 
 import random
-from dataclasses import replace
 
 import pytest
 import torch
-from cases import WORDS, gradients, random_model, tiny_settings
+from cases import WORDS, gradients, random_model, tiny_flags
 from fake_cuda import FakeCuda
 from torch.testing import assert_close
 
@@ -15,7 +14,7 @@ from detect import Detector
 from support.models.tagger import predict
 from support.system.machine import choose_device
 from support.training.settings import Settings
-from train import Optimiser, train, train_epoch
+from train import Learner, train, train_epoch
 
 CORPUS = [Sentence(WORDS, [(0, 0), (3, 5)]), Sentence(["the", "X"])]
 
@@ -57,12 +56,13 @@ def test_cuda_agrees_with_the_cpu_and_so_do_its_updates(cuda, layers):
     for device in ("cpu", "cuda"):
         model = random_model(toll=True, layers=layers).to(device)
         found = [m[:2] for row in predict(model, CORPUS) for m in row]
-        optimiser = Optimiser(model, Settings(learning_rate=0.1), None)
+        learner = Learner(model, Settings(learning_rate=0.1))
+        learner.set_rates(0)
         for sentence in CORPUS:
-            optimiser.zero_grad()
+            learner.adam.zero_grad()
             model.loss(model.inputs.batch([sentence, CORPUS[1]])).backward()
-            optimiser.clip()
-            optimiser.update(1, 0)
+            torch.nn.utils.clip_grad_norm_(learner.weights, 5)
+            learner.adam.step()
         tensors = gradients(model) | {"shifts": model.inputs.shifts.detach()}
         results.append((found, {name: t.cpu() for name, t in tensors.items()}))
     assert_close(*results, atol=1e-2, rtol=1e-2)
@@ -71,9 +71,11 @@ def test_cuda_agrees_with_the_cpu_and_so_do_its_updates(cuda, layers):
 @pytest.mark.parametrize("method", [None, "adversarial", "adapt"])
 def test_training_resuming_and_detection_run_on_cuda(cuda, tmp_path, method):
     changes = {method: True, "target": str(tmp_path / "corpus")} if method else {}
-    settings = tiny_settings(tmp_path, epochs=1, rounds=2, batch_size=64, **changes)
-    train(settings, tmp_path / "run", device="cuda")
-    record = train(replace(settings, epochs=2), tmp_path / "run", True, "cuda")
+    settings = tiny_flags(tmp_path, epochs=1, batch_size=64, **changes)
+    more = {"rounds": 2} if method == "adapt" else {"epochs": 2}
+    settings |= more if method == "adapt" else {}
+    train(tmp_path / "run", device="cuda", **settings)
+    record = train(tmp_path / "run", resume=True, device="cuda", **settings | more)
     assert record["hardware"]["gpu"] and len(record["history"]) == 2
     here, there = (Detector.load(tmp_path / "run", device=d) for d in ("cpu", "cuda"))
     for call in (Detector.detect, Detector.candidates):
@@ -86,10 +88,10 @@ def test_a_longer_epoch_waits_for_the_gpu_no_more_often(fake):
         Settings(batch_size=1, average=0.9),
     )
     adversary = Adversary(8, CORPUS, 1, "both").to("cuda")
-    optimiser, counts = Optimiser(model, settings, adversary), []
+    learner, counts = Learner(model, settings, adversary), []
     for times in (1, 1, 3):
         fake.waits.clear()
-        train_epoch(optimiser, CORPUS * times, adversary, 0, random.Random(0))
+        train_epoch(learner, CORPUS * times, 0, random.Random(0))
         counts.append(list(fake.waits))
     assert counts[1] == counts[2] == ["item", "tolist"]
 
@@ -100,7 +102,7 @@ def test_mps_is_refused_where_torch_lacks_its_operations(monkeypatch):
         choose_device("mps")
 
 
-def test_only_cuda_copies_without_waiting(monkeypatch):
+def test_only_cuda_is_asked_to_copy_in_the_background(monkeypatch):
     class Spy:
         def to(self, device, non_blocking):
             return non_blocking
@@ -113,3 +115,16 @@ def test_a_gpu_that_torch_cannot_use_is_reported(monkeypatch, caplog):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr("shutil.which", lambda name: name)
     assert choose_device(None).type == "cpu" and "NVIDIA GPU" in caplog.text
+
+
+def test_a_gpu_without_kernels_gives_way_to_the_cpu_unless_it_was_named(
+    monkeypatch, caplog
+):
+    def zeros(size, device):
+        raise RuntimeError("CUDA error: no kernel image is available\nmore advice")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "zeros", zeros)
+    assert choose_device(None).type == "cpu" and "no kernel image" in caplog.text
+    with pytest.raises(ValueError, match="not available .*no kernel image"):
+        choose_device("cuda")

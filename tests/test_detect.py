@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import detect
 from data import read_corpus
 from detect import Detector
+from support.detection.spans import MARGIN, windows
 from support.models.folder import BUNDLED
 from support.text.tokeniser import sentences
 
@@ -114,13 +115,11 @@ def test_the_bundled_model_is_small_and_finds_plain_names(detector):
 
 @given(st.integers(0, 2000))
 def test_windows_own_each_word_once_and_see_around_it(length):
-    parts = detect.windows(length)
+    parts = windows(length)
     assert [i for reads, owns in parts for i in owns if i in reads] == list(
         range(length)
     )
-    assert all(
-        reads.stop >= min(owns.stop + detect.MARGIN, length) for reads, owns in parts
-    )
+    assert all(reads.stop >= min(owns.stop + MARGIN, length) for reads, owns in parts)
 
 
 def test_an_endless_sentence_neither_loses_nor_doubles_a_mention(detector):

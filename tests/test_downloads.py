@@ -5,6 +5,7 @@ import struct
 import sys
 import threading
 import zipfile
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 from urllib.error import URLError
@@ -32,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         """Each of `server.script` in turn, and after those by the path."""
         self.server.requests.append((self.path, self.headers["Range"]))
-        fixed = {"/good": WHOLE, "/mirror/glove.6B.zip": WHOLE}
+        fixed = {"/good": WHOLE, "/second/glove.6B.zip": WHOLE}
         fixed["/wrong"] = 200, {}, BODY.lower()
         script = self.server.script or [fixed.get(self.path, (404, {}, b""))]
         status, headers, body = reply = script.pop(0)
@@ -132,27 +133,59 @@ def test_an_attempt_that_gets_no_further_keeps_what_came_before(server, tmp_path
 
 @pytest.fixture
 def mirror(server, monkeypatch):
-    monkeypatch.setattr(vectors, "MIRROR_URL", f"{server.url}/mirror")
+    """The first address has another checksum, and is not there unless scripted."""
+    monkeypatch.setattr(vectors, "GLOVE_URL", f"{server.url}/second")
     monkeypatch.setitem(vectors.GLOVE, "glove.6B", ("glove.6B.zip", "0" * 64, CHECKSUM))
 
 
-def test_glove_has_a_second_address_with_its_own_checksum(mirror):
-    assert vectors.locate_vectors("glove.6B").read_bytes() == BODY
+@pytest.mark.parametrize("name", vectors.GLOVE)
+def test_each_glove_is_asked_of_the_mirror_and_then_of_stanford(name, monkeypatch):
+    asked = []
+
+    def download(url, *_):
+        asked.append(url.split("/")[2])
+        raise ValueError("down")
+
+    monkeypatch.setattr(vectors, "download", download)
+    with pytest.raises(ValueError, match="down"):
+        vectors.locate_vectors(name)
+    assert asked == ["huggingface.co", "nlp.stanford.edu"]
 
 
-def test_a_reset_does_not_begin_glove_again_at_the_other_address(server, mirror):
-    server.script, server.reset = [CUT, DOWN], True
-    with pytest.raises(ValueError, match="go on from there"):
-        vectors.locate_vectors("glove.6B")
-    assert {path for path, _ in server.requests} == {"/glove.6B.zip"}
+@pytest.mark.parametrize("script", [[], [CUT, DOWN]])
+def test_an_attempt_that_gains_nothing_moves_on_to_the_other_address(
+    server, mirror, script
+):
+    server.script = script
+    path = vectors.locate_vectors("glove.6B")
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [BODY]
 
 
-def test_glove_begun_at_the_mirror_is_finished_there(server, mirror):
+def test_glove_begun_at_the_second_address_is_finished_there(server, mirror):
     (folder := data_folder() / "glove.6B").mkdir(parents=True)
     partial_of(folder / "glove.6B.zip", CHECKSUM).write_bytes(BODY[:99])
     server.script = [part(99)]
     assert vectors.locate_vectors("glove.6B").read_bytes() == BODY
-    assert server.requests == [("/mirror/glove.6B.zip", "bytes=99-")]
+    assert server.requests == [("/second/glove.6B.zip", "bytes=99-")]
+
+
+@pytest.mark.parametrize(
+    "headers, waits, arrives",
+    [
+        (["7"], [7], True),
+        (["Wed, 21 Oct 2015 07:28:00 GMT", ""], [0, 5], True),
+        (["1"] * 4, [1] * 3, False),
+        (["3600"], [], False),
+    ],
+)
+def test_retry_after_is_honoured_within_a_bound(
+    server, tmp_path, monkeypatch, headers, waits, arrives
+):
+    monkeypatch.setattr("time.sleep", (slept := []).append)
+    server.script = [*((429, {"Retry-After": h}, b"") for h in headers), WHOLE]
+    with nullcontext() if arrives else pytest.raises(ValueError, match="429"):
+        download(server.url, tmp_path / "file", CHECKSUM)
+    assert slept == waits and (tmp_path / "file").exists() == arrives
 
 
 def test_on_windows_the_lock_refuses_or_waits_and_an_old_file_is_no_lock(

@@ -11,19 +11,18 @@ from cases import ROOT
 METHOD = ["data", "bdry", "metrics", "at_bdry"]
 PLUMBING = "system text readers datasets models training detection".split()
 ORDER = [*METHOD, *(f"support.{name}" for name in PLUMBING), "train", "detect"]
-DOORS = {"data": "read_corpus", "bdry": "probable_spans", "metrics": "main"}
+DOORS = {"data": "read_corpus", "metrics": "main"}
 ALONE = """
 import random, sys
-from data import Sentence, Vocabulary, common_characters, group_by_length
+from data import Sentence, Vocabulary, common_characters, group_by_length, read_conll
 from metrics import Score, count
 assert "torch" not in sys.modules
 import torch
 from at_bdry import Adversary
 from bdry import BdryBot, Config, InputLayer
 
-rows = {"Ada Byron met Tom": [(0, 1), (3, 3)], "we saw New York": [(2, 3)], "no": []}
-source = [Sentence(text.split(), spans) for text, spans in rows.items()]
-target = [Sentence(text.lower().split()) for text in rows]
+source = read_conll("train.conll")
+target = [Sentence([token.lower() for token in s.tokens]) for s in source]
 torch.manual_seed(0)
 config = Config(16, 1, 1, dropout=0.1, toll=True)
 vocabulary = Vocabulary(["met", "saw"], common_characters(source * 2), 0)
@@ -62,7 +61,7 @@ def imports(part):
 def test_imports_go_only_downwards_but_through_the_doors(part):
     allowed = {*ORDER[: ORDER.index(part) + 1], "numpy", "torch"}
     if part not in METHOD:
-        allowed |= {"support.VERSION", "support.compat", "transformers"}
+        allowed |= {"support.VERSION", "transformers"}
     for name, where in imports(part):
         door = where == DOORS.get(part) and name.startswith("support.")
         assert name in allowed or name in sys.stdlib_module_names or door, name
@@ -76,5 +75,9 @@ def test_every_folder_of_the_plumbing_has_its_place_in_the_order():
 def test_the_four_files_alone_train_adapt_decode_and_score(tmp_path):
     for name in METHOD:
         shutil.copy(ROOT / f"{name}.py", tmp_path)
+    rows = (
+        "Ada B-PER,Byron I-PER,met O,Tom B-PER,,we O,saw O,New B-LOC,York I-LOC,,no O"
+    )
+    (tmp_path / "train.conll").write_text(rows.replace(",", "\n"))
     printed = subprocess.check_output([sys.executable, "-Ec", ALONE], cwd=tmp_path)
     assert printed.split() == [b"1.0", b"1.0", b"False"]

@@ -46,7 +46,7 @@ def test_both_passes_give_the_same_probabilities(fast, corpus):
     model = Detector(fast).model
     expected = model(model.inputs.batch(corpus)).exp().detach().numpy()
     for _ in ("new words", "cached words"):
-        p = np.exp(fast.point_freely(corpus))
+        p = np.exp(fast(corpus))
         assert p == pytest.approx(expected, abs=3e-3)
 
 
@@ -97,3 +97,19 @@ def test_a_floating_point_flag_raises_nothing(monkeypatch):
     monkeypatch.setattr(np, "matmul", lambda *a: (np.ones(1) / 0, matmul(*a))[1])
     with np.errstate(all="raise"):
         assert detector.detect(ADA)
+
+
+def test_a_thread_that_outlives_the_main_one_detects_on_either_pass():
+    code = """
+import threading, torch, detect
+torch.set_num_threads(2)
+def work(detector):
+    threading.main_thread().join()
+    print(len(detector.detect("In Oslo.")))
+    print(len(detect.Detector(detector.model).detect("In Oslo.")))
+threading.Thread(target=work, args=[detect.Detector.load()]).start()
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).split()
+        == [b"1"] * 2
+    )

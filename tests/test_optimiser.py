@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from data import Sentence
 from support.training.settings import Settings
-from train import Optimiser, train_epoch
+from train import Learner, new_model, train_epoch
 
 CORPUS = [Sentence(WORDS, [(0, 0), (3, 5)])]
 
@@ -22,13 +22,14 @@ def test_three_epochs_equal_adam_by_hand(clip):
     model.config = model.inputs.config = replace(
         model.config, dropout=0, word_dropout=0
     )
+    model.dropout.p = 0
     settings = Settings(learning_rate=0.05, decay=0.5, l2=0.3, clip=clip, average=0.15)
-    plain, optimiser = copy.deepcopy(model), Optimiser(model, settings, None)
+    plain, learner = copy.deepcopy(model), Learner(model, settings)
     weights = dict(plain.named_parameters())
     m, v = ({name: 0 for name in weights} for _ in range(2))
     mean = {name: weight.detach().clone() for name, weight in weights.items()}
     for t, keep in [(1, 1 / 10), (2, 0.15), (3, 0.15)]:  # the memory starts short
-        train_epoch(optimiser, CORPUS, None, t - 1, random.Random(0))
+        train_epoch(learner, CORPUS, t - 1, random.Random(0))
         plain.zero_grad()
         plain.loss(plain.inputs.batch(CORPUS)).backward()
         grads = gradients(plain)
@@ -38,17 +39,25 @@ def test_three_epochs_equal_adam_by_hand(clip):
             g = g if name == "inputs.shifts" else g + 0.3 * weight.detach()
             m[name], v[name] = 0.9 * m[name] + 0.1 * g, 0.999 * v[name] + 0.001 * g * g
             step = m[name] / (1 - 0.9**t) / ((v[name] / (1 - 0.999**t)).sqrt() + 1e-8)
-            weight.data -= 0.05 / (1 + 0.5 * (t - 1)) * step
+            rate = 0.005 if name == "inputs.shifts" else 0.05
+            weight.data -= rate / (1 + 0.5 * (t - 1)) * step
             mean[name] = keep * mean[name] + (1 - keep) * weight.detach()
     assert_close(dict(model.named_parameters()), weights, atol=1e-3, rtol=0)
-    assert_close(dict(optimiser.average.named_parameters()), mean, atol=1e-3, rtol=0)
+    assert_close(dict(learner.average.named_parameters()), mean, atol=1e-3, rtol=0)
     assert not torch.allclose(mean["pointer.v"], weights["pointer.v"], atol=3e-3)
 
 
-@pytest.mark.parametrize("done, warm", [(0, 0), (0.15, 0.5), (2, 1)])
-def test_a_transformers_rate_warms_up_and_every_rate_is_scaled(done, warm):
-    settings = Settings(learning_rate=0.1, bert_learning_rate=0.01, rate_scale=0.5)
-    optimiser = Optimiser(random_model(), settings, None)
-    optimiser.update(0.4, done)
-    groups = optimiser.dense.param_groups + optimiser.sparse.param_groups
-    assert [g["lr"] for g in groups] == pytest.approx([0.02, 0.002 * warm, 0.02])
+@pytest.mark.parametrize("done, decay, warm", [(0, 1, 0), (0.15, 1, 0.5), (2, 0.5, 1)])
+def test_a_transformers_rate_warms_up_and_every_rate_is_scaled(done, decay, warm):
+    rates = dict(learning_rate=0.1, bert_learning_rate=0.01, decay=0.5)
+    learner = Learner(random_model(), Settings(**rates, rate_scale=0.5))
+    learner.set_rates(done)
+    assert [
+        group["lr"] / decay for group in learner.adam.param_groups
+    ] == pytest.approx([0.05, 0.005 * warm, 0.005])
+
+
+def test_vectors_that_are_learned_from_nothing_keep_the_full_rate():
+    learner = Learner(new_model(CORPUS, vectors="none", hidden=4), Settings())
+    learner.set_rates(0)
+    assert learner.adam.param_groups[-1]["lr"] == 0.001

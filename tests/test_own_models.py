@@ -6,19 +6,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from cases import ROOT, WORDS, random_model, tiny_settings
+from cases import ROOT, WORDS, random_model, tiny_flags
 from torch import nn
 
 import bdry
-from at_bdry import Adversary
-from data import Sentence, teacher_steps
+from data import Sentence
 from detect import Detector
 from experiments.baselines.neural import bilstm_softmax
+from support.models import identity
 from support.models.folder import read_arrays
 from support.models.forward import NumpyBdryBot
-from train import Settings, load_model, main, new_model, predict, save_model, train
+from support.models.identity import agree
+from support.training.settings import Settings
+from train import load_model, main, new_model, predict, save_model, train
 
 TEXT = [Sentence(WORDS, [(0, 0), (3, 5)])]
 NEWS = (ROOT / "support/sample/unseen.txt").read_text("utf-8")
@@ -47,6 +50,21 @@ class Renamed(bdry.BdryBot):
     pass
 
 
+class Cautious(bdry.BdryBot):
+    def decode(self, batch):
+        return [[m for m in row if m[2] > 0.3] for row in super().decode(batch)]
+
+
+def edit_json(folder, change):
+    change(description := json.loads((folder / "model.json").read_text()))
+    (folder / "model.json").write_text(json.dumps(description))
+
+
+def edit_weights(folder, change):
+    change(tensors := torch.load(folder / "model.pt"))
+    torch.save(tensors, folder / "model.pt")
+
+
 def without_torch(*arguments):
     line = [sys.executable, "-c", NO_TORCH, *map(str, arguments)]
     return subprocess.run(line, cwd=ROOT, capture_output=True, text=True)
@@ -65,7 +83,7 @@ def tuned(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("make", [DotBot, WithMore, bilstm_softmax])
+@pytest.mark.parametrize("make", [DotBot, WithMore, Cautious, bilstm_softmax])
 def test_another_classs_model_is_refused_without_make_and_whole_with_it(
     make, tmp_path, caplog
 ):
@@ -78,28 +96,141 @@ def test_another_classs_model_is_refused_without_make_and_whole_with_it(
     assert not caplog.text
 
 
-def test_a_class_that_answers_alike_loads_and_a_given_one_is_never_refused(
-    tmp_path, caplog
-):
+def test_a_class_that_answers_and_decodes_alike_loads_as_any_other(tmp_path):
     save_model(random_model(make=Renamed), tmp_path)
-    assert type(load_model(tmp_path)) is bdry.BdryBot and not caplog.text
-    save_model(random_model(make=DotBot), tmp_path)
-    assert type(load_model(tmp_path, make=bdry.BdryBot)) is bdry.BdryBot
+    assert type(load_model(tmp_path)) is bdry.BdryBot
+    assert type(load_model(tmp_path, Cautious)) is Cautious
 
 
-def test_an_edit_to_the_code_is_warned_of(tmp_path, monkeypatch, caplog):
-    save_model(random_model(), tmp_path)
+@pytest.mark.parametrize(
+    "saver, loader", [(DotBot, Renamed), (Renamed, DotBot), (Cautious, Renamed)]
+)
+def test_a_wrong_class_is_refused_unless_strict_is_off(saver, loader, tmp_path):
+    save_model(random_model(make=saver), tmp_path)
+    with pytest.raises(ValueError, match=f"{saver.__name__}.*strict=False"):
+        load_model(tmp_path, loader)
+    assert type(load_model(tmp_path, loader, strict=False)) is loader
+
+
+def test_a_model_with_its_own_decode_is_refused_on_numpy_too(tmp_path):
+    save_model(load_model("bundled", Cautious), tmp_path)
+    done = without_torch("detect.py", "--model", tmp_path, "--text", "Oslo")
+    assert done.returncode == 1 and "Cautious" in done.stderr
+
+
+def test_the_bundled_model_takes_a_new_head_with_strict_off(tmp_path):
+    with pytest.raises(ValueError, match="strict=False"):
+        load_model("bundled", WithMore)
+    model = load_model("bundled", WithMore, strict=False)
+    assert predict(model, TEXT) == predict(load_model("bundled"), TEXT)
+
+
+@pytest.mark.parametrize("start", [random_model, lambda: load_model("bundled")])
+def test_a_model_of_an_edit_that_was_undone_is_refused(start, tmp_path, monkeypatch):
+    model = start()
+    with monkeypatch.context() as edited:
+        edited.setattr(bdry.Pointer, "score_ends", DotPointer.score_ends)
+        save_model(model, tmp_path)
+    for load in (load_model, Detector.load):
+        with pytest.raises(ValueError, match=f"{tmp_path.name}: the code .* changed"):
+            load(tmp_path)
+
+
+def test_the_bundled_model_is_refused_by_edited_code_but_runs_on_numpy(monkeypatch):
     monkeypatch.setattr(bdry.Pointer, "score_ends", DotPointer.score_ends)
-    load_model(tmp_path)
-    assert "the code has changed" in caplog.text
+    with pytest.raises(ValueError, match="the code .* changed"):
+        load_model("bundled")
+    assert Detector.load().detect("We flew to Oslo.")
+
+
+def test_changed_weights_load_unless_the_model_has_no_checksum(tmp_path, caplog):
+    save_model(random_model(), tmp_path)
+    edit_weights(tmp_path, lambda tensors: tensors["pointer.v"].neg_())
+    assert load_model(tmp_path) and not caplog.text
+    edit_json(tmp_path, lambda description: description.pop("checksum"))
+    with pytest.raises(ValueError, match="save it again"):
+        load_model(tmp_path)
+    save_model(load_model(tmp_path, strict=False), tmp_path)
+    assert load_model(tmp_path)
+
+
+def test_an_answer_without_the_ends_of_high_toll_still_agrees():
+    whole = np.log([[0.6, 0.399, 0.001]]).tolist()
+    pruned = [[*np.log([0.6 / 0.999, 0.399 / 0.999]), -99]]
+    assert agree(whole, pruned) and not agree(np.log([[0.48, 0.32, 0.2]]), pruned)
+    assert not agree(np.log([[0.6, 0.3989, 0.0011]]), whole)
+
+
+def test_the_answer_is_computed_at_full_precision(monkeypatch, tmp_path):
+    seen, forward = [], bdry.BdryBot.forward
+
+    def watched(self, batch):
+        matmul = getattr(torch.backends.mkldnn, "matmul", None)
+        seen.append(getattr(matmul, "fp32_precision", None) or precision())
+        return forward(self, batch)
+
+    precision = torch.get_float32_matmul_precision
+    monkeypatch.setattr(bdry.BdryBot, "forward", watched)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        save_model(load_model("bundled"), tmp_path)
+        assert precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert seen in (["ieee"] * 2, ["highest"] * 2)
+
+
+@pytest.mark.parametrize("damage", ["differ in size", "not finite"])
+def test_damaged_weights_are_refused_on_either_pass(damage, tuned, tmp_path):
+    folder = shutil.copytree(tuned, tmp_path / "model")
+    if damage == "not finite":
+        edit_weights(folder, lambda t: t["inputs.vectors"][-1].fill_(torch.nan))
+    else:
+        edit_json(folder, lambda description: description["vocabulary"]["words"].pop())
+    for load in (identity.on_numpy, load_model):
+        with pytest.raises(ValueError, match=f"damaged.*{damage}"):
+            load(folder)
+
+
+def test_a_model_saved_without_torchs_checksums_loads_on_either_pass(tmp_path):
+    if not hasattr(torch.serialization, "set_crc32_options"):
+        pytest.skip("this torch always writes them")
+    torch.serialization.set_crc32_options(False)
+    try:
+        save_model(load_model("bundled"), tmp_path)
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert on_numpy(tmp_path) and load_model(tmp_path)
+
+
+def test_bundled_is_refused_where_a_folder_of_that_name_holds_a_model(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bundled").mkdir()
+    assert on_numpy("bundled")
+    save_model(random_model(), tmp_path / "bundled")
+    with pytest.raises(ValueError, match=r"write \./bundled"):
+        Detector.load("bundled")
+    assert on_numpy(None) and not on_numpy("./bundled")
+
+
+def test_a_loaded_model_trains_with_torchs_own_adam(tmp_path):
+    save_model(random_model(), tmp_path)
+    model = load_model(tmp_path)
+    before = model.inputs.shifts.clone()
+    model.loss(model.inputs.batch(TEXT)).backward()
+    torch.optim.Adam(model.parameters()).step()
+    assert not torch.equal(model.inputs.shifts, before)
 
 
 def test_a_run_of_another_class_is_not_resumed_as_the_stock_one(tmp_path):
-    settings, out = tiny_settings(tmp_path, epochs=1), tmp_path / "run"
-    train(settings, out, make=DotBot)
+    settings, out = tiny_flags(tmp_path, epochs=1), tmp_path / "run"
+    train(out, make=DotBot, **settings)
     with pytest.raises(ValueError, match="DotBot"):
-        train(settings, out, resume=True)
-    assert train(settings, out, resume=True, make=DotBot)["scores"]
+        train(out, resume=True, **settings)
+    record = train(out, resume=True, make=DotBot, **settings)
+    assert record["scores"] and record["class"].endswith(".DotBot")
 
 
 @pytest.mark.parametrize("kind", [torch.float16, torch.float32, torch.float64])
@@ -173,21 +304,3 @@ def test_without_torch_a_command_says_so_in_one_line(line):
     done = without_torch(*line.split())
     [message] = done.stderr.splitlines()
     assert done.returncode == 1 and "pip install torch" in message
-
-
-@pytest.mark.parametrize(
-    "spans", [[(0, 2), (2, 3)], [(0, 2), (0, 1)], [(1, 3, "ORG")], [(3, 1)], [(9, 10)]]
-)
-def test_the_teacher_refuses_spans_that_it_cannot_teach(spans):
-    with pytest.raises(ValueError, match=r"a span is \(first, last\)"):
-        teacher_steps(Sentence(WORDS, spans))
-
-
-def test_the_teacher_takes_spans_in_any_order_and_as_lists():
-    steps = teacher_steps(Sentence(WORDS, [[3, 5], (0, 0), (0, 0)]))
-    assert steps == teacher_steps(TEXT[0])
-
-
-def test_an_unknown_alignment_is_refused():
-    with pytest.raises(ValueError, match="literal.*'Both'"):
-        Adversary(8, TEXT, 1.0, "Both")

@@ -203,3 +203,52 @@ def test_every_number_on_the_map_has_enough_contrast(page, theme):
     }"""):
         dark, light = sorted(map(luminance, pair))
         assert light / dark >= 4.5
+
+
+def test_typing_at_once_replaces_the_sample(page):
+    page.keyboard.type("Oslo")
+    expect(page.locator("#text")).to_have_value("Oslo")
+
+
+def test_a_new_text_starts_at_the_top_with_its_row_in_sight(page):
+    page.fill("#text", "we met Ada and " * 40 + "left.\n" + "It rained.\n" * 20)
+    expect(page.locator("#more")).to_contain_text("down")
+    page.evaluate("result.scrollTop = 200; map.scrollTo(900, 900)")
+    page.fill("#text", "Bo saw Oslo, then " * 30 + "ran!\n" + "So they say!\n" * 20)
+    expect(page.locator("#reading")).to_contain_text("From “Bo”")
+    assert page.evaluate("[result.scrollTop, map.scrollTop, map.scrollLeft]") == [0] * 3
+
+
+def test_what_cannot_be_mapped_is_said_in_words(page):
+    page.fill("#text", "we met them and " * 62 + "flew to Oslo")
+    page.locator("mark", has_text="Oslo").dispatch_event("click")
+    expect(page.locator("#reading")).to_contain_text("beyond the first 240 tokens")
+    page.fill("#text", "🎉🎉")
+    expect(page.locator("#reading")).to_contain_text("only emoji")
+    expect(page.locator("#map table")).to_have_count(0)
+
+
+def test_a_highlight_and_its_cell_round_alike(page):
+    found = {"mentions": [{"start": 0, "end": 4, "score": 0.995}]}
+    heat_map = {
+        "tokens": ["Oslo"],
+        "starts": [0],
+        "probabilities": [[0.99504, 0.00496]],
+    }
+    page.route("**/detect", lambda route: route.fulfill(json=found))
+    page.route("**/heatmap", lambda route: route.fulfill(json=heat_map))
+    page.fill("#text", "Oslo")
+    expect(page.locator("#map .likely")).to_have_text(["100"])
+    expect(page.locator("mark")).to_have_attribute("data-score", "1.00")
+
+
+def test_no_more_mentions_are_promised_where_none_were_found(page):
+    page.fill("#text", "it rained all day.\n" * 18)
+    expect(page.locator("#count")).to_have_text("none found")
+    expect(page.locator("#rest")).to_contain_text("more text")
+
+
+def test_an_error_that_is_not_json_is_put_into_words(page):
+    page.route("**/detect", lambda route: route.fulfill(status=502, body="<html>Bad"))
+    page.fill("#text", "We flew to Oslo.")
+    expect(page.locator("#error")).to_contain_text("(status 502), but not from")

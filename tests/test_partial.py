@@ -19,20 +19,30 @@ def test_the_files_own_labels_stand_where_they_overlap_the_models():
     assert whole.spans == [(0, 0), (3, 4), (7, 7)]
 
 
-@pytest.mark.parametrize("flags", [[], ["--partial"]])
-def test_unmarked_names_are_forgotten_with_a_warning_or_kept(flags, tmp_path, caplog):
+@pytest.mark.parametrize("flag", ["--no-partial", "--partial"])
+def test_unmarked_names_are_forgotten_or_kept_as_the_flag_says(flag, tmp_path):
     data, out = ROOT / "tests/inputs/partly-labelled.txt", tmp_path / "run"
     tuning = ["--init", "bundled", "--epochs", "10", "--data", str(data)]
-    train.main([*flags, *tuning, "--out", str(out)])
-    assert ("pass --partial" in caplog.text) != bool(flags)
+    train.main([flag, *tuning, "--out", str(out)])
     tuned = Detector.load(out)
     text = data.read_text("utf-8").replace("[", "").replace("]", "")
     ours, before = ({*d.detect(text)} for d in (tuned, Detector.load()))
-    assert (len(ours & before) > 0.9 * len(before)) == bool(flags)
+    assert (len(ours & before) > 0.9 * len(before)) == (flag == "--partial")
     assert len([m for m in ours if m.text == NEW]) == text.count(NEW) > 0
 
 
-def test_a_fully_labelled_file_gets_no_warning(tmp_path, caplog):
+def test_with_neither_flag_training_stops_before_it_begins(tmp_path):
+    flags = dict(
+        init="bundled", data=ROOT / "tests/inputs/partly-labelled.txt", epochs=1
+    )
+    with pytest.raises(ValueError, match="Pass --partial if .* or --no-partial"):
+        train.train(tmp_path, **flags)
+    assert not (tmp_path / "model.pt").exists()
+    train.train(tmp_path, **flags, partial=False)
+    assert len(train.train(tmp_path, resume=True, epochs=2)["history"]) == 2
+
+
+def test_a_fully_labelled_file_needs_no_flag(tmp_path, caplog):
     train.main(
         [
             *"--init bundled --data sample/news:dev --epochs 1 --out".split(),

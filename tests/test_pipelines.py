@@ -69,7 +69,7 @@ def test_a_candidate_is_the_text_at_its_offsets_inside_one_sentence(model, text)
 
 def test_a_candidates_probability_sums_over_every_way_to_cut_the_sentence():
     model, tokens = random_model(2, layers=0), WORDS[:4]
-    p = model.point_freely(model.inputs.batch([Sentence(tokens)]))[0].exp().tolist()
+    p = model(model.inputs.batch([Sentence(tokens)]))[0].exp().tolist()
     expected = Counter()
 
     def walk(start, chance, spans):

@@ -10,9 +10,9 @@ from cases import ROOT, sentences
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data import Sentence, read_corpus
+from data import Sentence, read_corpus, tags_to_spans
 from support.readers import lines
-from support.readers.tags import spans_to_tags, tags_to_spans
+from support.readers.tags import spans_to_tags
 
 FORMS = ROOT / "tests/forms"
 FILES = sorted(p for p in FORMS.glob("*.*") if p.suffix != ".md" and p.name[0] != ".")

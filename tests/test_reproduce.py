@@ -1,15 +1,17 @@
 import pytest
-from cases import tiny_corpus, tiny_settings, weights
+from cases import tiny_corpus, tiny_flags, weights
 
-from data import Sentence
+from data import Sentence, read_conll
 from experiments.bench.running_text import untokenise
 from experiments.bundle.labelled import conform
 from experiments.records import RESULTS, counts_of, read_result, scored
 from experiments.reproduce.dev_sets import watching, with_more_dev
+from experiments.reproduce.joined import write_joined
 from experiments.reproduce.plan import CHANGES, WINNERS, Experiment, plan
 from experiments.reproduce.run import reproduce
 from experiments.tables.curves import draw
 from experiments.tables.scores import verdict
+from support.training.resolve import idle_flags
 from support.training.settings import Settings
 from train import load_splits, train
 
@@ -22,6 +24,7 @@ def runs(tmp_path, monkeypatch):
     tiny = {
         "first": Experiment(sizes, (corpus, "bbn")),
         "second": Experiment(sizes, (corpus,), start="first"),
+        "longer": Experiment(sizes | {"epochs": 3}, (corpus,), resumes="first"),
         "licensed": Experiment({"data": ["ontonotes"]}, (corpus,)),
     }
     monkeypatch.setattr("experiments.reproduce.run.plan", lambda: tiny)
@@ -31,7 +34,8 @@ def runs(tmp_path, monkeypatch):
 
 def test_every_planned_experiment_has_valid_settings_and_its_start():
     for experiment in plan().values():
-        assert Settings.of(**experiment.settings).epochs > 0
+        settings = Settings.of(**experiment.settings)
+        assert not idle_flags(settings, False).keys() & experiment.settings.keys()
         if experiment.start:
             seeds = plan()[experiment.start].seeds
             assert seeds == (1,) or set(experiment.seeds) <= set(seeds)
@@ -112,8 +116,7 @@ def test_the_searchs_winner_is_the_best_on_dev(system):
 
 def test_most_of_the_dev_set_joins_training_and_none_of_it_serves_twice(tmp_path):
     corpus = load_splits("sample/news")
-    settings = with_more_dev(Settings.of(data="sample/news"), tmp_path / "run")
-    more = load_splits(settings.data)
+    more = load_splits(with_more_dev(["sample/news"], tmp_path / "run"))
     assert len(more.dev) == len(corpus.dev) // 5 and not more.test
     assert sorted(map(str, more.train + more.dev)) == sorted(
         map(str, corpus.train + corpus.dev)
@@ -121,9 +124,23 @@ def test_most_of_the_dev_set_joins_training_and_none_of_it_serves_twice(tmp_path
 
 
 def test_watching_a_target_records_its_scores_and_changes_no_weight(tmp_path):
-    settings = tiny_settings(tmp_path, epochs=2)
-    train(settings, tmp_path / "plain")
-    with watching(settings.data[0]):
-        history = train(settings, tmp_path / "watched")["history"]
+    settings = tiny_flags(tmp_path, epochs=2)
+    train(tmp_path / "plain", **settings)
+    with watching(settings["data"][0]):
+        history = train(tmp_path / "watched", **settings)["history"]
     assert weights(tmp_path / "watched") == weights(tmp_path / "plain")
     assert [e["target_dev"] for e in history] == [e["dev"]["f1"] for e in history]
+
+
+def test_a_longer_run_goes_on_in_a_copy(runs):
+    for name in ("longer", "first"):
+        reproduce(name, 1, runs)
+    first, longer = (
+        read_result(f"{name}-1")["history"] for name in ("first", "longer")
+    )
+    assert len(first) == 2 and longer[:-1] == first
+
+
+def test_the_joined_labels_have_the_papers_count_in_the_test_set(real_data, tmp_path):
+    test = read_conll(write_joined(tmp_path) / "test.conll")
+    assert sum(len(sentence.spans) for sentence in test) == 5613

@@ -7,12 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from cases import ROOT, TINY, tiny_corpus, tiny_settings, weights
+from cases import ROOT, TINY, tiny_corpus, tiny_flags, weights
 
 from data import Sentence
-from support.training.resolve import for_tuning, resolve
+from support.datasets.splits import Splits
+from support.training.resolve import resolve
 from support.training.run import commit, read_record
 from support.training.settings import Settings
+from support.training.stages import sized_by
 from train import main, train
 
 SMALL = "--recipe compact --hidden 8 --epochs 1".split()
@@ -25,15 +27,15 @@ def last_line(capsys, *flags):
 
 
 def test_a_second_run_is_refused_while_the_first_has_the_folder(tmp_path):
-    settings, out = tiny_settings(tmp_path, epochs=1), tmp_path / "run"
+    settings, out = tiny_flags(tmp_path, epochs=1), tmp_path / "run"
 
     def lessons(*_):
         for resume in (False, True):
             with pytest.raises(ValueError, match="in use"):
-                train(settings, out, resume)
+                train(out, resume=resume, **settings)
         return [Sentence(["a"])]
 
-    assert train(settings, out, lessons=lessons)["history"]
+    assert train(out, lessons=lessons, **settings)["history"]
 
 
 def test_a_killed_run_leaves_no_lock(tmp_path):
@@ -44,25 +46,25 @@ def test_a_killed_run_leaves_no_lock(tmp_path):
     with subprocess.Popen([*command, out], cwd=ROOT, **pipes) as other:
         other.stdout.readline()
         with pytest.raises(ValueError, match="in use"):
-            train(tiny_settings(tmp_path, epochs=1), out)
+            train(out, **tiny_flags(tmp_path, epochs=1))
         other.kill()
-    assert train(tiny_settings(tmp_path, epochs=1), out)["history"]
+    assert train(out, **tiny_flags(tmp_path, epochs=1))["history"]
 
 
 def test_a_checkpoint_with_a_zeroed_block_is_refused(tmp_path):
-    train(tiny_settings(tmp_path, epochs=1), out := tmp_path / "run")
+    train(out := tmp_path / "run", **tiny_flags(tmp_path, epochs=1))
     content = bytearray((out / "checkpoint.pt").read_bytes())
     content[30_000:34_096] = bytes(4096)
     (out / "checkpoint.pt").write_bytes(content)
     with pytest.raises(ValueError, match="checkpoint.pt is damaged"):
-        train(tiny_settings(tmp_path, epochs=2), out, resume=True)
+        train(out, resume=True, **tiny_flags(tmp_path, epochs=2))
 
 
 def test_a_users_partial_file_is_not_ours_to_delete(tmp_path):
     (out := tmp_path / "run").mkdir()
     (out / "video.mp4.part").write_text("mine")
     with pytest.raises(ValueError, match="not empty"):
-        train(tiny_settings(tmp_path), out)
+        train(out, **tiny_flags(tmp_path))
     assert (out / "video.mp4.part").read_text() == "mine"
 
 
@@ -90,7 +92,7 @@ def test_a_run_with_relative_paths_resumes_from_elsewhere(
 def test_a_full_disk_ends_in_one_line_and_keeps_the_model(
     tmp_path, monkeypatch, capsys
 ):
-    train(tiny_settings(tmp_path, epochs=1), out := tmp_path / "run")
+    train(out := tmp_path / "run", **tiny_flags(tmp_path, epochs=1))
     before, usual = weights(out), Path.open
 
     class Full(io.FileIO):
@@ -112,13 +114,6 @@ def test_a_model_too_large_for_memory_ends_in_one_line(tmp_path, capsys):
     assert "out of memory" in last_line(capsys, *flags, "--hidden", 10**12)
 
 
-def test_flags_of_another_method_are_pointed_out(tmp_path, caplog):
-    flags = ["--data", str(tiny_corpus(tmp_path / "c")), "--out", str(tmp_path / "run")]
-    main([*SMALL, *flags, "--rounds", "2", "--alignment", "both"])
-    assert "--rounds is ignored without --adapt" in caplog.text
-    assert "--alignment is ignored without --adversarial" in caplog.text
-
-
 def test_tuning_sizes_itself_and_records_and_prints_what_was_used(tmp_path, capsys):
     (few := tmp_path / "few.txt").write_text(TINY * 2)
     flags = ["--init", "bundled", "--data", str(few), "--out", str(tmp_path / "run")]
@@ -137,8 +132,9 @@ def test_flags_and_large_data_are_not_overruled():
     many, few = [Sentence(["A"], [(0, 0)])] * 10_000, [Sentence(["A"], [(0, 0)])] * 50
 
     def resolved(text, **given):
-        asked = Settings.of(init="bundled", **given)
-        return resolve(asked, Path("new"), {}, lambda s: for_tuning(s, text, text))[0]
+        flags = given | {"init": "bundled"}
+        sized = sized_by(Splits(text, text), Settings.of(**flags), flags)
+        return resolve(flags, Path("new"), {}, sized)[0]
 
     large, given = resolved(many), resolved(few, batch_size=64, patience=2)
     for settings in (large, given):
@@ -157,12 +153,12 @@ def test_adapting_the_bundled_model_needs_no_corpus(tmp_path, capsys):
 
 def test_an_adaptation_resumes_with_the_rounds_that_it_began_with(tmp_path):
     adapt, out = dict(adapt=True, target="sample/social", epochs=1), tmp_path / "run"
-    train(tiny_settings(tmp_path, **adapt, rounds=3), out)
-    settings = tiny_settings(tmp_path, **adapt)
-    assert settings.rounds == 5
-    assert len(train(settings, out, resume=True)["history"]) == 3
+    train(out, **tiny_flags(tmp_path, **adapt, rounds=3))
+    settings = tiny_flags(tmp_path, **adapt)
+    assert Settings.of(**settings).rounds == 5
+    assert len(train(out, resume=True, **settings)["history"]) == 3
     with pytest.raises(ValueError, match="--rounds 3"):
-        train(tiny_settings(tmp_path, **adapt, rounds=5), out, resume=True)
+        train(out, resume=True, **tiny_flags(tmp_path, **adapt, rounds=5))
 
 
 def test_the_record_says_where_each_setting_came_from(tmp_path):
@@ -198,11 +194,11 @@ def test_a_run_records_the_commit():
 
 @pytest.mark.parametrize("part", ["train", "dev"])
 def test_a_change_to_either_file_is_refused_on_resuming(tmp_path, part):
-    settings = tiny_settings(tmp_path, epochs=1)
-    train(settings, tmp_path / "run")
+    settings = tiny_flags(tmp_path, epochs=1)
+    train(tmp_path / "run", **settings)
     (tmp_path / f"corpus/{part}.txt").write_text(TINY + "one [More] line\n")
     with pytest.raises(ValueError, match="data changed"):
-        train(settings, tmp_path / "run", resume=True)
+        train(tmp_path / "run", resume=True, **settings)
 
 
 def test_a_tuning_run_killed_at_any_write_resumes_with_its_flags(tmp_path, monkeypatch):
@@ -230,11 +226,3 @@ def test_a_run_that_never_trained_may_be_resumed_with_a_mended_flag(tmp_path, ca
     last_line(capsys, *flags, *SMALL, "--data", "sample/news:dev", "--vectors", "gone")
     main([*flags, "--vectors", "none"])
     assert read_record(tmp_path / "run")["model"]["hidden"] == 8
-
-
-def test_a_size_given_when_a_tuning_run_resumes_is_pointed_out(tmp_path, caplog):
-    flags = ["--out", str(tmp_path), "--epochs", "1"]
-    main([*flags, "--init", str(ROOT / "tests/format2"), "--data", "sample/news:dev"])
-    assert "is ignored" not in caplog.text
-    main([*flags, "--resume", "--hidden", "64"])
-    assert "--hidden is ignored" in caplog.text

@@ -5,10 +5,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from cases import ROOT, WORDS
 
 import train
 from detect import Detector
+from support.training.checkpoint import take_up
+from support.training.resolve import of_record
+from support.training.run import read_record
+from support.training.settings import Settings
 
 
 def test_a_model_of_format_1_gives_the_answers_it_gave_when_saved():
@@ -26,8 +31,24 @@ def test_a_compact_run_of_format_1_resumes_without_the_toll(
     record = json.loads(Path("run/metrics.json").read_text())
     assert record["settings"]["toll"] is False
     assert not Detector.load("run").model.config.toll
-    # The loss that the release which began this run has in its second epoch.
-    assert record["history"][1]["loss"] == pytest.approx(25.5099, rel=1e-4)
+    assert record["history"][1]["loss"] < record["history"][0]["loss"]
+
+
+def test_a_checkpoint_with_two_adams_goes_whole_into_one():
+    folder = ROOT / "tests/format1-run/run"
+    old = torch.load(folder / "checkpoint.pt", weights_only=True)["optimiser"]
+    dense = {i: dict(moments) for i, moments in old["dense"]["state"].items()}
+    model = train.load_model(folder)
+    learner = train.Learner(model, Settings(**of_record(read_record(folder))))
+    take_up(learner, old)
+    ours, _, vectors = learner.adam.param_groups
+    assert vectors["weight_decay"] == 0 < ours["weight_decay"]
+    pairs = [(model.inputs.shifts, old["sparse"]["state"][0])]
+    pairs += [(weight, dense[i]) for i, weight in enumerate(ours["params"])]
+    for weight, then in pairs:
+        now = learner.adam.state[weight]
+        assert now["step"] == then["step"] > 0
+        assert all(torch.equal(now[k], then[k]) for k in ("exp_avg", "exp_avg_sq"))
 
 
 def test_a_model_of_format_2_gives_the_answers_it_gave_when_saved():

@@ -100,16 +100,30 @@ def test_detect_takes_many_texts_a_threshold_and_a_floor(server):
     assert post(server, text=text) == one
 
 
-@pytest.mark.parametrize("value", ["Smith", 12, -0.5, ["html"], {}, None, False])
-def test_a_requests_own_fields_come_back_whatever_their_names(server, value):
-    own = dict.fromkeys(["candidates", "threshold", "markup", "texts"], value)
+@pytest.mark.parametrize(
+    "route, option, right",
+    [
+        ("/detect", {"threshold": "0.9"}, "0 to 1"),
+        ("/detect", {"threshold": 90}, "0 to 1"),
+        ("/detect", {"threshold": True}, "0 to 1"),
+        ("/detect", {"candidates": ["Smith"]}, "true, false"),
+        ("/detect", {"markup": "text/html"}, '"html", "markdown"'),
+        ("/sentences", {"markup": ["html"]}, '"html", "markdown"'),
+        ("/heatmap", {"sentence": "1"}, "whole number"),
+        ("/detect", {"texts": ["b"]}, "not both"),
+    ],
+)
+def test_an_option_with_a_wrong_value_is_refused(server, route, option, right):
+    status, body = ask(server, "POST", route, json.dumps({"text": "a"} | option))
+    assert status == 400 and right in json.loads(body)["error"]
+
+
+def test_a_requests_own_fields_come_back(server):
+    own = {"id": 1, "threshold": None, "candidates": False, "markup": "none"}
     plain = post(server, text="We flew to Oslo.")
     assert plain["mentions"] and post(server, text=plain["text"], **own) == plain | own
-
-
-def test_a_sentence_field_that_is_no_number_is_the_requests_own(server):
-    found = post(server, "/heatmap", text="It rained. We left.", sentence="s-17")
-    assert found["tokens"] == ["It", "rained", "."]
+    assert post(server, text=plain["text"], mentions=7) == plain | {"mentions_": 7}
+    assert post(server, texts=[], results=7)["results_"] == 7
 
 
 def test_candidates_are_limited_by_their_size_and_not_by_their_floor(

@@ -10,9 +10,9 @@ from cases import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
+from data import read_corpus
 from support.datasets.splits import load_splits, load_target
 from support.detection.documents import read_documents
-from support.readers.formats import read_labelled
 
 
 def rows(path, **layout):
@@ -24,7 +24,7 @@ def texts(path, **layout):
 
 
 def labelled(path, **layout):
-    return read_labelled(ROOT / path, None, None, None, **layout)
+    return [(s.tokens, s.spans) for s in read_corpus(ROOT / path, **layout)]
 
 
 def saved(table, style):

@@ -1,11 +1,10 @@
 import json
 import os
 import shutil
-from dataclasses import replace
 
 import pytest
 import torch
-from cases import TINY, tiny_corpus, tiny_settings, weights
+from cases import TINY, tiny_corpus, tiny_flags, weights
 
 from bdry import BdryBot, Config
 from detect import Detector
@@ -28,7 +27,7 @@ METHODS = {
 def memorised(tmp_path_factory):
     folder = tmp_path_factory.mktemp("memorised")
     changes = dict(hidden=16, dropout=0, learning_rate=0.02, epochs=60, patience=15)
-    train(tiny_settings(folder, vectors="none", **changes), folder / "run")
+    train(folder / "run", **tiny_flags(folder, vectors="none", **changes))
     return folder / "run"
 
 
@@ -49,16 +48,14 @@ def test_a_moved_folder_still_loads(memorised, tmp_path):
 
 
 def test_init_goes_on_from_the_saved_weights(memorised, tmp_path):
-    settings = tiny_settings(
-        tmp_path, init=str(memorised), epochs=1, learning_rate=1e-5
-    )
-    assert train(settings, tmp_path / "run")["scores"]["test"]["f1"] == 1
+    settings = tiny_flags(tmp_path, init=str(memorised), epochs=1, learning_rate=1e-5)
+    assert train(tmp_path / "run", **settings)["scores"]["test"]["f1"] == 1
     assert weights(tmp_path / "run") != weights(memorised)
 
 
 def test_a_seed_repeats_a_run_and_another_does_not(tmp_path):
     for name, seed in dict(a=1, b=1, c=2).items():
-        train(tiny_settings(tmp_path, seed=seed), tmp_path / name)
+        train(tmp_path / name, **tiny_flags(tmp_path, seed=seed))
     assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
 
 
@@ -66,7 +63,7 @@ def test_a_seed_repeats_a_run_and_another_does_not(tmp_path):
 def test_resuming_after_a_kill_at_any_write_equals_not_stopping(
     method, tmp_path, monkeypatch
 ):
-    settings = tiny_settings(tmp_path, **dict(epochs=2) | METHODS[method])
+    settings = tiny_flags(tmp_path, **dict(epochs=2) | METHODS[method])
     writes, stop_at = 0, None
 
     def fsync(_):
@@ -76,12 +73,12 @@ def test_resuming_after_a_kill_at_any_write_equals_not_stopping(
             raise KeyboardInterrupt
 
     monkeypatch.setattr(os, "fsync", fsync)
-    whole = train(settings, tmp_path / "whole")
+    whole = train(tmp_path / "whole", **settings)
     for kill in range(1, writes + 1, {"paper": 1, "adversarial": 3}.get(method, 5)):
         writes, stop_at, out = 0, kill, tmp_path / str(kill)
         with pytest.raises(KeyboardInterrupt):
-            train(settings, out)
-        resumed = train(settings, out, resume=True)
+            train(out, **settings)
+        resumed = train(out, resume=True, **settings)
         assert weights(out) == weights(tmp_path / "whole")
         assert [e["loss"] for e in resumed["history"]] == [
             e["loss"] for e in whole["history"]
@@ -89,60 +86,58 @@ def test_resuming_after_a_kill_at_any_write_equals_not_stopping(
 
 
 def test_an_earlier_run_is_never_overwritten(tmp_path):
-    settings, out = tiny_settings(tmp_path, epochs=1), tmp_path / "run"
-    train(settings, out)
+    settings, out = tiny_flags(tmp_path, epochs=1), tmp_path / "run"
+    train(out, **settings)
     before = weights(out)
     with pytest.raises(ValueError, match="not empty"):
-        train(settings, out)
+        train(out, **settings)
     with pytest.raises(ValueError, match="--seed 1"):
-        train(replace(settings, seed=2), out, resume=True)
+        train(out, resume=True, **settings | dict(seed=2))
     (tmp_path / "corpus/train.txt").write_text(TINY + "one [More] line\n")
     with pytest.raises(ValueError, match="data changed"):
-        train(settings, out, resume=True)
+        train(out, resume=True, **settings)
     (out / "checkpoint.pt").unlink()
     with pytest.raises(ValueError, match="is gone"):
-        train(settings, out, resume=True)
+        train(out, resume=True, **settings)
     (out / "metrics.json").unlink()
     with pytest.raises(ValueError, match="not empty"):
-        train(settings, out, resume=True)
+        train(out, resume=True, **settings)
     assert weights(out) == before
 
 
 def test_resume_needs_only_the_folder_and_can_add_epochs(tmp_path, capsys):
-    train(tiny_settings(tmp_path, epochs=1), tmp_path / "run")
+    train(tmp_path / "run", **tiny_flags(tmp_path, epochs=1))
     main(["--resume", "--out", str(tmp_path / "run"), "--epochs", "3"])
-    train(tiny_settings(tmp_path), tmp_path / "whole")
+    train(tmp_path / "whole", **tiny_flags(tmp_path))
     assert weights(tmp_path / "run") == weights(tmp_path / "whole")
     assert "F1" in capsys.readouterr().out
 
 
 def test_a_run_that_failed_before_training_can_be_tried_again(tmp_path):
     with pytest.raises(ValueError, match="missing.txt"):
-        train(tiny_settings(tmp_path, vectors="missing.txt"), tmp_path / "run")
-    assert train(tiny_settings(tmp_path, epochs=1), tmp_path / "run")["history"]
+        train(tmp_path / "run", **tiny_flags(tmp_path, vectors="missing.txt"))
+    assert train(tmp_path / "run", **tiny_flags(tmp_path, epochs=1))["history"]
 
 
 def test_a_loss_that_is_not_finite_stops_training_and_keeps_the_best(
     tmp_path, monkeypatch
 ):
-    settings, out = tiny_settings(tmp_path, epochs=1), tmp_path / "run"
-    train(settings, out)
+    settings, out = tiny_flags(tmp_path, epochs=1), tmp_path / "run"
+    train(out, **settings)
     before, loss = weights(out), BdryBot.loss
     monkeypatch.setattr(BdryBot, "loss", lambda *args: loss(*args) * torch.nan)
     with pytest.raises(FloatingPointError, match="epoch 2"):
-        train(replace(settings, epochs=2), out, resume=True)
+        train(out, resume=True, **settings | dict(epochs=2))
     assert weights(out) == before
 
 
 def test_the_vocabulary_has_frequent_words_but_nothing_for_dev_or_test(tmp_path):
     vectors = tmp_path / "vectors.txt"
     vectors.write_text("frequent 1 2\nhidden 3 4\nlondon 5 6\n")
-    settings = tiny_settings(
-        tmp_path, vectors=str(vectors), pretrained_words=1, epochs=1
-    )
+    settings = tiny_flags(tmp_path, vectors=str(vectors), pretrained_words=1, epochs=1)
     for part in ("dev", "test"):
         (tmp_path / f"corpus/{part}.txt").write_text("[Hidden] hidden ßß\n")
-    train(replace(settings, freeze_vectors=False), tmp_path / "run")
+    train(tmp_path / "run", **settings | dict(freeze_vectors=False))
     inputs = load_model(tmp_path / "run", BdryBot).inputs
     rows = inputs.vocabulary.rows
     assert rows("hidden") == [0] and "ß" not in inputs.vocabulary.chars
@@ -157,9 +152,9 @@ def test_the_vocabulary_has_frequent_words_but_nothing_for_dev_or_test(tmp_path)
 
 
 def test_a_sentence_of_650_tokens_trains(tmp_path):
-    settings = tiny_settings(tmp_path, epochs=1)
+    settings = tiny_flags(tmp_path, epochs=1)
     (tmp_path / "corpus/train.txt").write_text("[Ada Lovelace] ran and ran " * 130)
-    assert train(settings, tmp_path / "run")["history"][0]["loss"] > 0
+    assert train(tmp_path / "run", **settings)["history"][0]["loss"] > 0
 
 
 def test_recipes_and_methods_set_the_papers_widths():

@@ -39,7 +39,8 @@ class Chain(nn.Module):
 
     def losses(self, scores: Tensor, batch: Batch) -> Tensor:
         """Each sentence's negative log-likelihood, from scores (B, N, tags)."""
-        tags, mask = gold_tags(batch), batch.mask
+        tags = gold_tags(batch)
+        mask = batch.mask
         if not self.learned:
             return -(
                 scores.log_softmax(-1).gather(2, tags[..., None])[..., 0] * mask
@@ -57,13 +58,16 @@ class Chain(nn.Module):
 
     def decode(self, scores: Tensor, batch: Batch) -> list[list[Found]]:
         """The best sequence's mentions. Their probability is simply given as 1."""
-        moves, mask = self.transitions + self.illegal, batch.mask
-        best, pointers = moves[0] + scores[:, 0], []
+        moves = self.transitions + self.illegal
+        mask = batch.mask
+        best = moves[0] + scores[:, 0]
+        pointers = []
         for n in range(1, scores.size(1)):
             step, came_from = (best[..., None] + moves).max(1)
             best = torch.where(mask[:, n, None], step + scores[:, n], best)
             pointers.append(came_from)
-        found, steps = [], torch.stack(pointers).tolist() if pointers else []
+        found = []
+        steps = torch.stack(pointers).tolist() if pointers else []
         for i, last in enumerate((best + moves[:, 0]).argmax(1).tolist()):
             path = [last]
             for back in reversed(steps[: len(batch.sentences[i].tokens) - 1]):

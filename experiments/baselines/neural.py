@@ -27,7 +27,8 @@ class BiLSTM(nn.Module):
 
     def __init__(self, width: int, config: Config) -> None:
         super().__init__()
-        H, self.rate = config.hidden, config.dropout
+        H = config.hidden
+        self.rate = config.dropout
         widths = [width] + [2 * H] * (config.encoder_layers - 1)
         self.forwards, self.backwards = (
             nn.ModuleList(nn.LSTM(K, H, batch_first=True) for K in widths)
@@ -59,8 +60,10 @@ class TagScorer(nn.Module):
         inputs: InputLayer,
     ) -> None:
         super().__init__()
-        self.config, self.inputs = config, inputs
-        self.network, self.chain = network(config, inputs), Chain(crf)
+        self.config = config
+        self.inputs = inputs
+        self.network = network(config, inputs)
+        self.chain = Chain(crf)
 
     def loss(self, batch: Batch) -> Tensor:
         return self.chain.losses(self.network(self.inputs(batch), batch), batch).mean()
@@ -72,7 +75,8 @@ class TagScorer(nn.Module):
 class LstmScores(nn.Module):
     def __init__(self, config: Config, inputs: InputLayer) -> None:
         super().__init__()
-        self.encoder, self.mlp = BiLSTM(inputs.width, config), mlp(config)
+        self.encoder = BiLSTM(inputs.width, config)
+        self.mlp = mlp(config)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         scores: Tensor = self.mlp(self.encoder(x, batch))
@@ -103,7 +107,8 @@ class CdmaScores(nn.Module):
         one = replace(config, encoder_layers=1)
         self.before = BiLSTM(inputs.width, replace(one, hidden=inputs.width // 2))
         self.encoder = BiLSTM(inputs.width, config)
-        self.after, self.mlp = BiLSTM(2 * config.hidden, one), mlp(config)
+        self.after = BiLSTM(2 * config.hidden, one)
+        self.mlp = mlp(config)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         for layer in (self.before, self.encoder, self.after):
@@ -129,10 +134,13 @@ class TranTB(nn.Module):
 
     def __init__(self, config: Config, inputs: InputLayer) -> None:
         super().__init__()
-        self.config, self.inputs = config, inputs
+        self.config = config
+        self.inputs = inputs
         self.encoder = BiLSTM(inputs.width, config)
-        self.source_mlp, self.source_chain = mlp(config), Chain(learned=True)
-        self.target_mlp, self.target_chain = mlp(config), Chain(learned=True)
+        self.source_mlp = mlp(config)
+        self.source_chain = Chain(learned=True)
+        self.target_mlp = mlp(config)
+        self.target_chain = Chain(learned=True)
 
     def loss(self, batch: Batch) -> Tensor:
         """A step trains on one domain: that of the batch's first sentence."""
@@ -156,7 +164,9 @@ class TjeStyle(nn.Module):
 
     def __init__(self, config: Config, inputs: InputLayer, size: int = 32) -> None:
         super().__init__()
-        self.config, self.inputs, self.chain = config, inputs, Chain(learned=False)
+        self.config = config
+        self.inputs = inputs
+        self.chain = Chain(learned=False)
         self.project = nn.Conv1d(inputs.width, size, kernel_size=5, padding=2)
         self.prototypes = nn.Parameter(torch.randn(len(TAGS), size) / size**0.5)
 
@@ -166,7 +176,8 @@ class TjeStyle(nn.Module):
         return points, -(points[:, :, None] - self.prototypes).square().sum(-1)
 
     def loss(self, batch: Batch) -> Tensor:
-        (points, closeness), target = self.embed(batch), from_target(batch)
+        (points, closeness) = self.embed(batch)
+        target = from_target(batch)
         loss = (self.chain.losses(closeness, batch) * ~target).mean()
         if target.any() and not target.all():
             means = [

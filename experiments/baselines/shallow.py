@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from data import Sentence, Span
+from data import Sentence, Span, tags_to_spans
 from experiments.baselines.chain import bioes
-from support.readers.tags import tags_to_spans
 
 
 def capitalised_runs(sentence: Sentence) -> list[Span]:
@@ -25,7 +24,8 @@ def shape(word: str) -> str:
 
 def features(sentence: Sentence) -> list[list[str]]:
     words = ["<", "<", *sentence.tokens, ">", ">"]
-    lower, shapes = [word.lower() for word in words], [shape(word) for word in words]
+    lower = [word.lower() for word in words]
+    shapes = [shape(word) for word in words]
     return [
         [
             *(f"word{d}={lower[i + d]}" for d in range(-2, 3)),

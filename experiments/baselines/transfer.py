@@ -14,7 +14,8 @@ from support.training.run import Lessons
 
 def allowance(target: str, out: Path) -> str:
     """The labels that the paper allows, as a file: a fifth of train, and all of dev."""
-    splits, path = load_splits([target]), out.with_name(f"{out.name}-labels.jsonl")
+    splits = load_splits([target])
+    path = out.with_name(f"{out.name}-labels.jsonl")
     fifth = random.Random(0).sample(splits.train, len(splits.train) // 5)
     write_sentences(path, fifth + splits.dev)
     return str(path)

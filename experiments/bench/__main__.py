@@ -135,7 +135,8 @@ def detection() -> dict[str, Any]:
 def tuned() -> dict[str, Any]:
     """A model tuned from the bundled one, beside that and beside itself on torch."""
     with tempfile.TemporaryDirectory() as folder:
-        model, text = f"{folder}/model", Path(folder, "text.txt")
+        model = f"{folder}/model"
+        text = Path(folder, "text.txt")
         tuning = "train.py --init bundled --data sample/news --epochs 1 --out".split()
         peak_mb(*tuning, model)
         text.write_text("\n\n".join(workloads.documents()), "utf-8")
@@ -179,7 +180,8 @@ def peers() -> dict[str, Any]:
 
 def running_text() -> dict[str, Any]:
     """F1 only: the bundled model on gold tokens, and behind our own tokeniser."""
-    detector, scores = Detector.load(), {}
+    detector = Detector.load()
+    scores = {}
     for name in ("conll03", "wikigold"):
         gold = corpus(name)
         scores[name] = {

@@ -21,7 +21,8 @@ TESTS = ("conll03", "wikigold", "wnut17", "crossner/music")
 FLOORS = (1, 0.1, 0.03, 0.01, 0.003, 0.001)
 BANDS = {"0.99 or more": 0.99, "0.9 to 0.99": 0.9, "0.7 to 0.9": 0.7, "below 0.7": 0}
 TUNED = ("crossner/ai", "crossner/music", "crossner/politics", "wnut16", "wnut17")
-LABELLED, SEEDS = 50, (1, 2, 3)
+LABELLED = 50
+SEEDS = (1, 2, 3)
 KNOWN = ("conll03", "wnut16", "wnut17", "crossner/music")
 PARTLY = Path(__file__).parents[2] / "tests/inputs/partly-labelled.txt"
 
@@ -74,7 +75,8 @@ def tuning(detector: Detector, corpus: str) -> dict[str, Any]:
 
 def with_known_names(corpus: str) -> dict[str, list[float]]:
     """F1 and the candidates' recall, without and with the training set's names."""
-    splits, result = load_splits([corpus]), {}
+    splits = load_splits([corpus])
+    result = {}
     names = {" ".join(name) for s in splits.train for name in names_in(s)}
     for key, known in {"without": None, "with": names}.items():
         detector = Detector.load(known=known)
@@ -88,7 +90,8 @@ def with_known_names(corpus: str) -> dict[str, list[float]]:
 
 def partly_labelled() -> dict[str, list[float]]:
     """F1 on news, and recall of a new name in sentences that the file does not have."""
-    text, news = read_corpus(PARTLY), load_test("conll03")
+    text = read_corpus(PARTLY)
+    news = load_test("conll03")
     seen, unseen = text[: 3 * len(text) // 4], text[3 * len(text) // 4 :]
     detectors = {"before": Detector.load(), "plain": tuned(seen)}
     detectors["partial"] = tuned(seen, partial=True)

@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 
-from data import Span, group_by_length
+from data import Span, group_by_length, tags_to_spans
 from support.models.bert import import_transformers
 from support.readers.read_columns import NUMERIC
-from support.readers.tags import tags_to_spans
 
 System = Callable[[Sequence[list[str]]], list[list[Span]]]
 

@@ -13,9 +13,12 @@ NO_SPACE_AFTER = frozenset("([$")
 
 def untokenise(sentences: Sequence[Sentence]) -> tuple[str, set[tuple[int, int]]]:
     """Text and its mentions' offsets. What has no final stop is a paragraph's end."""
-    text, mentions = "", set()
+    text = ""
+    mentions = set()
     for sentence in sentences:
-        starts, quoting, glue = [], False, True
+        starts = []
+        quoting = False
+        glue = True
         for token in sentence.tokens:
             closes = NO_SPACE_BEFORE.fullmatch(token) or (token == '"' and quoting)
             text += "" if glue or closes else " "

@@ -37,7 +37,8 @@ def training(
     length: int | None = None,
 ) -> Work:
     """Whole steps, from sentences to updated weights, on batches of all lengths."""
-    settings, text = Settings.of(recipe=recipe), corpus("conll03:train")
+    settings = Settings.of(recipe=recipe)
+    text = corpus("conll03:train")
     words = sorted({token.lower() for sentence in text for token in sentence.tokens})
     tuned = 0 if settings.freeze_vectors else len(words)
     vocabulary = Vocabulary(words, common_characters(text), tuned)
@@ -47,7 +48,8 @@ def training(
     model = (on_builtin_gru(model) if builtin else model).to(device)
     adversary = None
     if adversarial:
-        target, width = load_target("wnut16").train, 2 * settings.hidden
+        target = load_target("wnut16").train
+        width = 2 * settings.hidden
         adversary = Adversary(width, target, 1.0, settings.alignment).to(device)
     learner = Learner(model, settings, adversary)
     rng = random.Random(0)
@@ -98,7 +100,8 @@ def bundled() -> System:
 
 
 def from_tokens(load: Callable[[], System], every: int = 1) -> Work:
-    system, sentences = load(), [s.tokens for s in corpus("conll03")[::every]]
+    system = load()
+    sentences = [s.tokens for s in corpus("conll03")[::every]]
     return lambda: len(system(sentences)) and sum(map(len, sentences))
 
 
@@ -129,7 +132,8 @@ def documents() -> list[str]:
 
 
 def from_text() -> Work:
-    detect, texts = forgetful("detect_together"), documents()
+    detect = forgetful("detect_together")
+    texts = documents()
     words = sum(len(sentence.tokens) for sentence in corpus("conll03"))
     return lambda: len(detect(texts)) and words
 

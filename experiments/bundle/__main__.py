@@ -65,7 +65,8 @@ def quantised(arrays: Arrays) -> Arrays:
 
 def as_shipped(run: Path) -> Detector:
     """A student with 8-bit vectors and 16-bit weights. Its files stay in `run`."""
-    model, small = load_model(run), run / "small"
+    model = load_model(run)
+    small = run / "small"
     arrays: Any = quantised(read_arrays(run))
     model.load_state_dict(as_tensors(arrays))  # so that the answer is of these
     save_model(model, small)

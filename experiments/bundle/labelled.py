@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bdry import BdryBot
-from data import Sentence, Span, read_corpus
+from data import Sentence, Span, read_corpus, tags_to_spans
 from support.datasets.splits import load_splits
-from support.readers.tags import tags_to_spans
 from support.training.self_training import PseudoLabelled, answers
 
 SURE = 0.9  # a word less surely plain than this may be a name that its labels miss
@@ -54,7 +53,8 @@ def conformed(sentence: Sentence) -> Sentence:
 
 def without_concepts(sentence: Sentence) -> Sentence:
     """Some corpora also label common nouns, such as "text mining"."""
-    tokens, spans = sentence.tokens, sentence.spans
+    tokens = sentence.tokens
+    spans = sentence.spans
     named = [(i, j) for i, j in spans if not " ".join(tokens[i : j + 1]).islower()]
     return Sentence(tokens, named)
 

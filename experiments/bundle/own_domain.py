@@ -41,7 +41,8 @@ def run(commands: str, folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         with command():
-            corpus, folder = load_splits(["crossner/ai"]), Path(temporary)
+            corpus = load_splits(["crossner/ai"])
+            folder = Path(temporary)
         (folder / "labelled").mkdir()
         for part, text in {"train": corpus.train, "dev": corpus.dev[:DEV]}.items():
             lines = "".join(json.dumps(vars(s)) + "\n" for s in text)

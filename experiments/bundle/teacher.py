@@ -29,7 +29,8 @@ def partly_frozen(config: Config, inputs: InputLayer) -> BdryBot:
 
 
 def train_teacher(sets: dict[str, list[Sentence]], transformer: str, out: Path) -> None:
-    rng, text = random.Random(0), []
+    rng = random.Random(0)
+    text = []
     for name, count in SHARES.items():
         # Tables of scores and prices teach little, and posts without a name less.
         worth = [

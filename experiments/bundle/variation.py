@@ -25,7 +25,8 @@ DEFINED_TERMS = frozenset(
 
 def recased(sentence: Sentence, tokens: Iterable[str], stop: bool = True) -> Sentence:
     """The same labels on other forms of the words, and perhaps with no full stop."""
-    new, ends = list(tokens), getattr(sentence, "probable", sentence.spans)
+    new = list(tokens)
+    ends = getattr(sentence, "probable", sentence.spans)
     if not stop and new[1:][-1:] == ["."] and all(s[1] < len(new) - 1 for s in ends):
         new.pop()
     return replace(sentence, tokens=new)
@@ -33,7 +34,8 @@ def recased(sentence: Sentence, tokens: Iterable[str], stop: bool = True) -> Sen
 
 def recase(sentence: Sentence, rng: random.Random) -> Sentence:
     """In lower case, in capitals or as a headline, for about one sentence in five."""
-    chance, tokens = rng.random(), sentence.tokens
+    chance = rng.random()
+    tokens = sentence.tokens
     if chance < 0.12:
         return recased(sentence, map(str.lower, tokens), stop=rng.random() >= 0.5)
     if chance < 0.14:
@@ -93,7 +95,8 @@ def begun_at(sentence: Sentence, start: int) -> Sentence:
 
 def vary(sentence: Sentence, names: Names, rng: random.Random) -> Sentence:
     """recase, and now and then a capital on a word that is no name."""
-    chance, tokens = rng.random(), sentence.tokens
+    chance = rng.random()
+    tokens = sentence.tokens
     if chance < 0.04:
         starts = [i for i in outside(sentence)[:-3] if tokens[i] in names.ambiguous]
         if starts:

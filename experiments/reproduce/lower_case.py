@@ -12,7 +12,8 @@ TWEETS = 0.032  # mentions a token in WNUT16's and WNUT17's training sets
 
 def thinned(text: list[Sentence], rate: float) -> list[Sentence]:
     """The sentences with the fewest mentions a token, as many as stay within `rate`."""
-    kept, excess = [], 0.0
+    kept = []
+    excess = 0.0
     for sentence in sorted(text, key=lambda s: len(s.spans) / len(s.tokens)):
         if (excess := excess + len(sentence.spans) - rate * len(sentence.tokens)) > 0:
             break
@@ -26,7 +27,8 @@ def in_lower_case(target: str, runs: Path) -> dict[str, Path]:
     The dev file is the target's, so that the history is its curve. It chooses nothing:
     these runs keep their last epoch.
     """
-    corpus, folder = load_splits(["conll03"]), runs / f"lower-{target}"
+    corpus = load_splits(["conll03"])
+    folder = runs / f"lower-{target}"
     text, dev = (
         [Sentence([t.lower() for t in s.tokens], s.spans) for s in part]
         for part in (corpus.train[PART:], corpus.dev)

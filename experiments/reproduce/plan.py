@@ -16,7 +16,8 @@ ELSEWHERE = (*TWEETS, "wikigold", *CROSSNER)
 OPTIONAL = ("ontonotes", "bbn", "wikiner")  # used only where the user has them
 BERT = {"bert": "google-bert/bert-base-cased", "batch_size": 32, "average": 0.998}
 ROBERTA = {"bert": "FacebookAI/roberta-base"}
-COMPACT, TOLL = {"recipe": "compact"}, {"toll": True}
+COMPACT = {"recipe": "compact"}
+TOLL = {"toll": True}
 SMALL = {"epochs": 50, "patience": 10}  # an epoch of tweets has only about 50 steps
 SHORT = {"epochs": 4}  # as --adversarial, for the runs that stand beside it
 ALL_MARKED = {"partial": False}  # a name that the labels leave out is to be unlearned
@@ -76,7 +77,8 @@ def in_domain() -> dict[str, Experiment]:
         }
         tests += ("conllpp",) * (corpus == "conll03")
         if corpus not in OPTIONAL:
-            paper, bert = replace(paper, tests=tests), replace(bert, tests=tests)
+            paper = replace(paper, tests=tests)
+            bert = replace(bert, tests=tests)
             systems["paper-toll"] = paper.but(TOLL, seeds=THREE if tweets else ONE)
             systems["compact"] = compact = paper.but(COMPACT)
             systems["compact-softmax"] = replace(compact, make=neural.bilstm_softmax)
@@ -158,7 +160,8 @@ def adaptation() -> dict[str, Experiment]:
     """From CoNLL-2003 with no target labels."""
     tweets = ("conll03", "wnut16:dev", *TWEETS)
     source = Experiment(SHORT, (*tweets, "wikigold", *CROSSNER))
-    compact, paper = source.but(COMPACT), source.but({"recipe": "paper", "hidden": 128})
+    compact = source.but(COMPACT)
+    paper = source.but({"recipe": "paper", "hidden": 128})
     plan = {
         "source-compact": compact,
         "source-no-toll": compact.but({"toll": False}),
@@ -192,7 +195,8 @@ def adaptation() -> dict[str, Experiment]:
         plan[f"watched-{name}"] = replace(plan[name], tests=("wnut16",), method="watch")
     targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
     for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():
-        name, adapt = test.replace("/", "-"), {"adapt": True, "target": target}
+        name = test.replace("/", "-")
+        adapt = {"adapt": True, "target": target}
         tests, seeds = (tweets, THREE) if test in TWEETS else ((test,), ONE)
         plan[f"adapt-compact-{name}"] = Experiment(
             adapt, tests, seeds, start="source-compact"

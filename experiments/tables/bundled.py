@@ -15,7 +15,8 @@ def percent(share: float | None) -> str:
 
 
 def bundled() -> Table:
-    record, spacy = result("bundled"), result("bench")["peers"]["f1"].get("spacy", {})
+    record = result("bundled")
+    spacy = result("bench")["peers"]["f1"].get("spacy", {})
     before = result("bundled-before")
     table = [["Test set", "P", "R", "F1", "Its teacher", "Before the teacher's labels"]]
     table[0].append("spaCy `en_core_web_sm`")

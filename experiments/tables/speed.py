@@ -21,16 +21,20 @@ def ratio(rates: dict[str, float], ours: str, theirs: str) -> list[str]:
 
 
 def speed() -> Table:
-    training, detection = bench()["training"], bench()["detection"]
-    train, detect = training["rates"], detection["rates"]
+    training = bench()["training"]
+    detection = bench()["detection"]
+    train = training["rates"]
+    detect = detection["rates"]
     flops = train["step"] * training["flops_a_word"]
-    ours, torch = 1 / detect["cold start"], 1 / detect["import torch"]
+    ours = 1 / detect["cold start"]
+    torch = 1 / detect["import torch"]
     arithmetic = [
         f"{flops / 1e9:.0f}",
         f"{train['product'] / 1e9:.0f}",
         f"{flops / train['product']:.0%}",
     ]
-    one, spacy = detection["one_thread"], "spaCy `en_core_web_sm`"
+    one = detection["one_thread"]
+    spacy = "spaCy `en_core_web_sm`"
     return [
         ["Work (words a second)", "Beside", "Ours", "Theirs", "Ratio"],
         ["Detection in bulk, two cores", spacy, *ratio(detect, "tokens", "spacy")],
@@ -83,7 +87,8 @@ def detectors() -> Table:
         "spacy": "spaCy",
         "bert": "`dslim/bert-base-NER`",
     }
-    peaks, f1 = bench()["memory"]["peak_mb"], bench()["peers"]["f1"]
+    peaks = bench()["memory"]["peak_mb"]
+    f1 = bench()["peers"]["f1"]
     return [["Detector", "F1 on every fifth CoNLL03 test sentence", "Peak memory"]] + [
         [title, f"{100 * f1[name]['fifth']:.1f}", f"{peaks[name]:,} MB"]
         for name, title in titles.items()
@@ -92,7 +97,8 @@ def detectors() -> Table:
 
 
 def training_costs() -> Table:
-    peaks, epoch = bench()["memory"]["peak_mb"], bench().get("epoch")
+    peaks = bench()["memory"]["peak_mb"]
+    epoch = bench().get("epoch")
     whole = "not run"
     if epoch:
         whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB"

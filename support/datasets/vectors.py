@@ -130,7 +130,8 @@ def read_vectors(
 ) -> tuple[dict[str, int], NDArray[np.float16]]:
     """The first `frequent` words and any `wanted`: each one's row, and the rows."""
     rows: dict[str, int] = {}
-    blocks, chunk = [], []
+    blocks = []
+    chunk = []
     with lines.naming(path), lines.reporting_once():
         for number, key, numbers in entries(path):
             if key not in rows and (len(rows) < max(frequent, 1) or key in wanted):

@@ -47,7 +47,8 @@ class HeatMap:
             parts.append(f'<text transform="{place}"{style}>{label(word)}</text>')
         for m, row in enumerate(self.probabilities):
             start = self.starts[m]
-            y, word = margin + CELL * m, label(self.tokens[start])
+            y = margin + CELL * m
+            word = label(self.tokens[start])
             parts.append(
                 f'<text x="{margin - 6}" y="{y + 17}" text-anchor="end">{word}</text>'
             )

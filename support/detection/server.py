@@ -45,7 +45,8 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self, detector: Detecting, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.detector, self.host = detector, host.lower()
+        self.detector = detector
+        self.host = host.lower()
         # A request waits only behind those of its own order of magnitude.
         self.lanes = [threading.Lock() for _ in str(10 * LARGEST_REQUEST)]
         super().__init__((host, port), Handler)

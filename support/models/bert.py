@@ -31,7 +31,8 @@ def import_transformers() -> Any:
 def check_version(folder: Path, error: Exception) -> None:
     """After a failed load: was the model written by a newer transformers?"""
     config = json.loads((folder / "config.json").read_bytes())
-    saved, ours = config.get("transformers_version"), import_transformers().__version__
+    saved = config.get("transformers_version")
+    ours = import_transformers().__version__
     theirs, here = ([*map(int, re.findall(r"\d+", v or ""))] for v in (saved, ours))
     if theirs > here:
         raise Unsupported(
@@ -53,7 +54,8 @@ class Bert(nn.Module):
 
     def __init__(self, transformer: Any, tokenizer: Any) -> None:
         super().__init__()
-        self.transformer, self.tokenizer = transformer, tokenizer
+        self.transformer = transformer
+        self.tokenizer = tokenizer
         self.width: int = transformer.config.hidden_size
         # RoBERTa keeps two positions for itself, and each window adds two markers.
         limit = getattr(transformer.config, "max_position_embeddings", None) or -1
@@ -117,7 +119,8 @@ class Bert(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """(B, N, width)."""
-        tokenizer, device = self.tokenizer, batch.words.device
+        tokenizer = self.tokenizer
+        device = batch.words.device
         CLS, SEP = tokenizer.cls_token_id, tokenizer.sep_token_id
         rows: list[list[int]] = []  # one for each window
         in_row, in_column = [], []  # where each word's first piece is

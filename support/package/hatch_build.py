@@ -14,7 +14,8 @@ SIBLING = re.compile(rf"^(\s*)from ({'|'.join(FLAT)}|support)\b", re.MULTILINE)
 
 class PackageFlatFiles(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        root, self.package = Path(self.root), Path(tempfile.mkdtemp())
+        root = Path(self.root)
+        self.package = Path(tempfile.mkdtemp())
         caches = shutil.ignore_patterns("__pycache__", "hatch_build.py")
         shutil.copytree(root / "support", self.package / "support", ignore=caches)
         for file in (self.package / "support" / "package").iterdir():

@@ -102,7 +102,8 @@ def is_header(row: Row, below: Sequence[Row]) -> bool:
     named = [i for i, n in enumerate(names) if TAG_NAME.fullmatch(n) and (i or tokens)]
     if not named or len(row) < 2 or any(map(is_tag, names)):
         return False
-    name, tags = names[named[-1]], column([r for r in below if r != row], named[-1])
+    name = names[named[-1]]
+    tags = column([r for r in below if r != row], named[-1])
     if any(parse_tag(tag)[0] in ("B", "I", "S") for tag in tags):
         return True
     return name not in tags and (tokens or name.isupper() <= names[0].isupper())

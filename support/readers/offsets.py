@@ -76,7 +76,8 @@ def misfits(text: str, start: int, end: int, quoted: str | None) -> int:
 
 
 def in_code_points(record: Marked, notes: Notes) -> Marked:
-    text, marks = record.text, record.marks
+    text = record.text
+    marks = record.marks
     if text and max(text) > "\uffff":  # JavaScript tools count such a character twice
         units = accumulate((1 + (c > "\uffff") for c in text), initial=0)
         points = {unit: point for point, unit in enumerate(units)}

@@ -57,7 +57,8 @@ def token_rows(
 ) -> Rows:
     """Without comments, and with every other line checked to have a token and a tag."""
     body = find.without_comments([row for _, row in rows])
-    width, tags = usual_width(body), set(column(body, tag)) - {""}
+    width = usual_width(body)
+    tags = set(column(body, tag)) - {""}
     kept: Rows = []
     for number, row in rows:
         line = lines[number - 1][1]
@@ -127,7 +128,8 @@ def read_columns(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
             row += [""] * (len(header) - len(row)) * (len(row) > 1)
     if not (body := find.without_comments([row for _, row in rows])):
         return []
-    first, width = next(number for number, row in rows if row), usual_width(body)
+    first = next(number for number, row in rows if row)
+    width = usual_width(body)
     if columns := reading.columns:
         token, tag = columns[0] - 1, columns[1] - 1
         if max(columns) > width:
@@ -162,7 +164,8 @@ def read_ontonotes(lines: Lines, reading: Reading, notes: Notes) -> list[Record]
         if not is_sentence:
             continue
         tokens: list[str] = []
-        spans, opened = [], []
+        spans = []
+        opened = []
         rows = [(number, BETWEEN_SPACES.findall(line)) for number, line in block]
         for number, row in rows:
             match = len(row) > max(word, column) and BRACKETS.fullmatch(row[column])

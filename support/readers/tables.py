@@ -49,7 +49,9 @@ def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
     """The tables that these lines could begin, with `mark` between the cells."""
     reader = csv.reader((line for _, line in head), delimiter=mark)
     found = [(head[reader.line_num - 1][0], [c.strip() for c in r]) for r in reader]
-    rows, above, last = [row for _, row in found if any(row)], 0, 0
+    rows = [row for _, row in found if any(row)]
+    above = 0
+    last = 0
     if wanted in (names := [str(i + 1) for i in range(usual_width(rows))]):
         yield Table(mark, names, names.index(wanted), 0, rows)
         return
@@ -57,7 +59,8 @@ def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
     if wanted:  # the exact name first
         known = [f"(?-i:{re.escape(wanted)})", re.escape(wanted)]
     for top, (number, row) in enumerate([x for x in found if any(x[1])][:TITLE_LINES]):
-        width, below = max(i for i, c in enumerate(row, 1) if c), rows[top + 1 :]
+        width = max(i for i, c in enumerate(row, 1) if c)
+        below = rows[top + 1 :]
         # Only a title stands above a header: it is narrower, or set apart.
         apart = number - last > 1 + "".join(row).count("\n")
         first = above < width or apart or row == ["text"]
@@ -68,7 +71,8 @@ def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
             numbers = 2 * ids.count(None) < len(ids)
             if wanted or (first and not numbers and not NUMERIC.fullmatch(row[0])):
                 yield Table(mark, row, i, number, below)
-        above, last = max(above, width), number
+        above = max(above, width)
+        last = number
 
 
 def no_column(head: Lines, wanted: str | None) -> BadLine:
@@ -116,7 +120,8 @@ def joins_rows(row: Row, separator: str, width: int) -> bool:
 def read_table(lines: Stream, table: Table, strict: bool) -> Iterator[tuple[int, Json]]:
     """Stream each row with its first line. Its text is under "text"."""
     keys: Json = {"text": 0}
-    width, mark = len(table.names), table.separator
+    width = len(table.names)
+    mark = table.separator
     named = max(i + 1 for i, name in enumerate(table.names) if name)
     for i, name in enumerate(table.names):  # those after the last name get a number
         name = name if i < named else str(i + 1)

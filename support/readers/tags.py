@@ -49,7 +49,8 @@ def standard_tags(
         cause = "no token has the tag O. Are these word classes? If not, write O for"
         raise BadLine(lines[usual][0], f"{cause} 'no mention', such as {usual!r}")
     for tag in sorted(inside, key=lambda tag: lines[tag][0]):
-        name, role = spelled[tag], parse_tag(spelled[tag])[0]
+        name = spelled[tag]
+        role = parse_tag(spelled[tag])[0]
         if not name:
             cause = "the token has no tag"
         elif name.isdecimal() and names:

@@ -13,7 +13,9 @@ from support.system.progress import Progress
 log = logging.getLogger("bdrybot")
 
 # After "429 Too Many Requests": how often we wait, and for how many seconds.
-MOST_WAITS, USUAL_WAIT, LONGEST_WAIT = 3, 5, 60
+MOST_WAITS = 3
+USUAL_WAIT = 5
+LONGEST_WAIT = 60
 
 
 def data_folder() -> Path:

@@ -9,7 +9,9 @@ log = logging.getLogger("bdrybot")
 
 class Progress:
     def __init__(self, label: str, total: float, unit: str) -> None:
-        self.label, self.total, self.unit = label, total, unit
+        self.label = label
+        self.total = total
+        self.unit = unit
         self.done = 0.0
         self.began = self.shown = time.monotonic()
         self.redraw = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)

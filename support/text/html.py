@@ -40,7 +40,8 @@ def parts(text: str) -> Iterator[tuple[str, int, int]]:
     at = svg = 0
     while (mark := MARK.search(text, at)) and mark["unclosed"] is None:
         yield "", at, mark.start()
-        tag, at = (mark["tag"] or "").lower(), mark.end()
+        tag = (mark["tag"] or "").lower()
+        at = mark.end()
         drawn = svg and tag in ("title", "desc")
         if not drawn and not (svg and tag == "/title"):
             yield tag, *mark.span("text")
@@ -74,14 +75,17 @@ def html_edits(text: str) -> Iterator[Edit]:
     """Keeps the text between tags, with its white space collapsed outside <pre>."""
     inside: Counter[str] = Counter()
     tags: list[str] = []  # since the last text
-    done, gap, spaced = 0, "", True  # where that ended, and what has come since
+    done = 0  # where that text ended
+    gap = ""  # what the tags since then are read as
+    spaced = True  # whether it ended in white space
     for tag, start, end in parts(text):
         if name := tag.lstrip("/"):
             inside[name] = max(inside[name] + (1 if tag == name else -1), 0)
             tags.append(tag)
         if start == end or inside["template"]:
             continue
-        run, pre = text[start:end], inside["pre"] or inside["textarea"]
+        run = text[start:end]
+        pre = inside["pre"] or inside["textarea"]
         gap += gap_of(tags, inside["nav"] > 0, text[max(done - 9, 0) : done], run)
         tags = []
         if (gap or spaced) and not pre and not (run := run.lstrip(" \t\n\f\r")):
@@ -91,6 +95,8 @@ def html_edits(text: str) -> Iterator[Edit]:
         for match in re.compile(SPACE_OR_ENTITY).finditer(text, start, end):
             if match[0][0] == "&" or not pre:
                 yield *match.span(), unescape(match[0]) if match[0][0] == "&" else " "
-        done, gap, spaced = end, "", run[-1] in " \t\n\f\r"
+        done = end
+        gap = ""
+        spaced = run[-1] in " \t\n\f\r"
     if done < len(text):
         yield done, len(text), BREAK

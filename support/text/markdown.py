@@ -6,6 +6,7 @@ It is no full parser. What it does not know, it leaves as text.
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from support.text.html import BLOCKS, BREAK, FOOTNOTE, Edit, html_edits
 
@@ -18,8 +19,9 @@ TAG = r"""< (?P<tag> /[a-zA-Z][a-zA-Z\d-]*(?=\s*>) | [a-zA-Z][a-zA-Z\d-]* )
     (?:\s+[a-zA-Z_:][\w.:-]* (?:\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'=<>`]+))?)* \s*/?>"""
 TARGET = r"""(?: <[^<>\\\r\n]*> | (?!<) (?:\\\S|[^\s()\\]|\([^\s()\\]*\))+ )
     (?: \s+ (?:"[^"\\]*"|'[^'\\]*'|\([^()\\]*\)) )?"""
+HIDDEN = r"<!--|<(?:script|style)(?![^\s>])"
 OPENING = rf"""(?xi) (?P<fence>`{{3,}}(?=[^`]*$)|~{{3,}}) | (?P<heading>\#{{1,6}})(?!\S)
-    | (?P<hidden><!--|<(?:script|style)(?![^\s>])) | (?P<underline>=+|-+)$
+    | (?P<hidden>{HIDDEN}) | (?P<underline>=+|-+)$
     | (?P<table>(?=.*\|)(?=.*-)[-|:\ ]+)$ | \[(?P<label>[^\[\]\\]+)\]:\s*{TARGET}$
     | (?P<html></?(?:{"|".join(sorted(BLOCKS))})(?![^\s/>])) | (?P<lone_tag>{TAG})$"""
 # What matches is left out, but for its named group. No search passes a second opening.
@@ -39,23 +41,30 @@ def margin(line: str, margins: list[int], kind: str) -> tuple[list[int], int, bo
     """The quotes (0) and list items (their indent) that a line is in, the column at
     which their marks end, and whether one of them begins here.
     """
-    column, kept = 0, list[int]()
+    column = 0
+    kept: list[int] = []
     for indent in margins:
         quote = None if indent else QUOTE.match(line, column)
         if not (quote or indent and not line[column : column + indent].strip(" ")):
             break
-        column, kept = quote.end() if quote else column + indent, [*kept, indent]
-    old, kind = len(kept), kind if kept == margins else ""
+        column = quote.end() if quote else column + indent
+        kept.append(indent)
+    old = len(kept)
+    if kept != margins:
+        kind = ""
     while kind not in ("fence", "html") and len(kept) < DEEPEST:
         item = None if RULE.match(line, column) else ITEM.match(line, column)
         empty = bool(item and item.end() == len(line))
         weak = item and (empty or re.match(r"(?!1\D)\d", item[1]))  # it may be a year
         if quote := QUOTE.match(line, column):
-            column, kept, kind = quote.end(), [*kept, 0], ""
+            column = quote.end()
+            kept.append(0)
         elif item and not (weak and kind == "text"):
-            column, kept, kind = item.end(), [*kept, len(item[0]) + empty], ""
+            column = item.end()
+            kept.append(len(item[0]) + empty)
         else:
             break
+        kind = ""
     return kept, column, len(kept) > old
 
 
@@ -63,79 +72,140 @@ def as_label(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def lines_of(text: str, labels: set[str]) -> Iterator[tuple[str, bool, int, int]]:
-    """Each shown line's kind, whether it goes on from the last, and its text's place.
+class Line(NamedTuple):
+    """A line, without the marks of the quotes and lists that it is in."""
 
-    The labels that are defined are added to `labels`.
-    """
-    at, kind, fence, margins, unclosed = 0, "", "", list[int](), set[str]()
-    while at < len(text) and (match := LINE.match(text, at)):
-        whole, at = match[1].rstrip(" \t"), match.end()
-        line, end = whole.expandtabs(4), match.start() + len(whole)
-        now, column, opens = margin(line, margins, kind)
+    rest: str
+    start: int  # of `rest` in the text
+    indented: bool  # as code is
+    rule: bool
+    margins: list[int]
+    last: str  # the kind of block that it could go on with
+    lazy: bool  # whether it could go on with a paragraph, which needs no margins
+
+
+class Block(NamedTuple):
+    kind: str  # text, heading, table, fence, code, html or hidden
+    lines: list[tuple[int, int]]  # where the text of each stands
+
+
+class BlockReader:
+    """Finds the blocks that are shown, and the labels that links may refer to."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.blocks: list[Block] = []
+        self.labels: set[str] = set()
+        self.at = 0  # where the next line starts
+        self.kind = ""  # of the line before, or "" if it showed nothing
+        self.margins: list[int] = []
+        self.fence = ""  # the marks that opened the last fence
+        self.unclosed: set[str] = set()  # closings that the rest of the text lacks
+
+    def read(self) -> None:
+        while self.at < len(self.text) and (match := LINE.match(self.text, self.at)):
+            self.at = match.end()
+            line = self.without_margins(match[1].rstrip(" \t"), match.start())
+            self.kind, start, end = self.classify(line)
+            # A comment that is never closed is text, but starts a new paragraph.
+            comment = not line.indented and re.match(HIDDEN, line.rest, re.IGNORECASE)
+            lazy = line.lazy and self.kind == "text" and not comment
+            if not lazy:
+                self.margins = line.margins
+            if lazy or self.kind == line.last in ("fence", "code", "html"):
+                self.blocks[-1].lines.append((start, end))
+            elif self.kind:
+                self.blocks.append(Block(self.kind, [(start, end)]))
+
+    def without_margins(self, whole: str, start: int) -> Line:
+        line = whole.expandtabs(4)
+        margins, column, opens = margin(line, self.margins, self.kind)
         marks = len(line[:column].replace(" ", ""))
         rest = re.sub(rf"^(?:[ \t]*[^ \t]){{{marks}}}[ \t]*", "", whole)
-        start, indented = end - len(rest), line.startswith("    ", column)
-        lazy = kind == "text" and not opens  # a paragraph needs no margins to go on
-        last = kind if now == margins and not opens else ""
-        found = None if indented or last == "fence" else re.match(OPENING, rest)
+        return Line(
+            rest,
+            start + len(whole) - len(rest),
+            indented=line.startswith("    ", column),
+            rule=bool(RULE.match(line, column)),
+            margins=margins,
+            last=self.kind if margins == self.margins and not opens else "",
+            lazy=self.kind == "text" and not opens,
+        )
+
+    def skip_hidden(self, mark: str, start: int) -> int | None:
+        """Go past a comment, script or style, if it is closed, to that line's end."""
+        closing = "--!?>" if mark == "<!--" else f"(?i)</{mark[1:]}>"
+        if closing not in self.unclosed:
+            close = re.compile(closing).search(self.text, start)
+            if close and (match := LINE.match(self.text, close.end())):
+                self.at = match.end()
+                return match.end(1)
+        self.unclosed.add(closing)
+        return None
+
+    def classify(self, line: Line) -> tuple[str, int, int]:
+        """The line's kind, and where its text starts and ends."""
+        rest = line.rest
+        start = line.start
+        last = line.last
+        end = start + len(rest)
+        if last == "fence":
+            closes = rest.startswith(self.fence) and not rest.strip(self.fence)
+            return "" if closes and not line.indented else last, start, end
+        found = None if line.indented else re.match(OPENING, rest)
         opening = found and found.lastgroup
         mark = found[opening] if found and opening else ""
-        if opening == "hidden":
-            closing = re.compile("--!?>" if mark == "<!--" else f"(?i)</{mark[1:]}>")
-            close = closing.pattern not in unclosed and closing.search(text, start)
-            if close and (match := LINE.match(text, close.end())):
-                end, at = match.end(1), match.end()
-            else:
-                opening, lazy, unclosed = "", False, unclosed | {closing.pattern}
-        if last == "fence":
-            closes = rest.startswith(fence) and not (indented or rest.strip(fence))
-            kind = "" if closes else last
-        elif last == "html" or not rest:
-            kind = rest and last
-        elif opening == "fence" or (opening, last) == ("table", "text"):
-            kind, fence, start = str(opening), mark, end
-        elif indented and not lazy:
-            kind = "code"
-        elif RULE.match(line, column) or (opening, last) == ("underline", "text"):
-            kind = ""
-        elif opening == "label" and not lazy and last != "table":
-            kind = ""
-            labels.add(as_label(mark))
-        elif opening == "heading":
+        if opening == "hidden" and (hidden_to := self.skip_hidden(mark, start)):
+            return "html" if last == "html" else "hidden", start, hidden_to
+        if last == "html" or not rest:
+            return rest and last, start, end
+        if opening == "fence" or (opening, last) == ("table", "text"):
+            self.fence = mark
+            return str(opening), end, end
+        if line.indented and not line.lazy:
+            return "code", start, end
+        if line.rule or (opening, last) == ("underline", "text"):
+            return "", start, end
+        if opening == "label" and not line.lazy and last != "table":
+            self.labels.add(as_label(mark))
+            return "", start, end
+        if opening == "heading":
             title = rest[len(mark) :].rstrip("#")
-            kind, start = opening, start + len(mark)
-            end = start + len(title) if title[-1:].isspace() else end
-        elif opening in ("hidden", "html") or (opening == "lone_tag" and not lazy):
-            kind = "hidden" if opening == "hidden" else "html"
-        else:
-            kind = last if last == "table" else "text"
-        lazy &= kind == "text"
-        margins = margins if lazy else now
-        if kind:
-            yield kind, lazy or kind == last in ("fence", "code", "html"), start, end
+            start += len(mark)
+            return opening, start, start + len(title) if title[-1:].isspace() else end
+        if opening == "html" or (opening == "lone_tag" and not line.lazy):
+            return "html", start, end
+        return last if last == "table" else "text", start, end
 
 
 def inline_edits(text: str, labels: set[str]) -> Iterator[Edit]:
     """For one block's text, not in order. A link's start is known only at its end."""
-    at, opened, pattern = 0, list[re.Match[str]](), re.compile(INLINE)
+    pattern = re.compile(INLINE)
+    at = 0
+    opened: list[re.Match[str]] = []  # the [ that may still begin a link
     while match := pattern.search(text, at):
-        kind, (start, at) = match.lastgroup, match.span()
+        kind = match.lastgroup
+        start, at = match.span()
         if kind == "open":
             opened.append(match)
         elif kind == "close" and opened:
-            first, rest = opened.pop(), re.compile(LINK_END).match(text, at)
+            first = opened.pop()
+            rest = re.compile(LINK_END).match(text, at)
             own = text[first.end() : min(start, first.end() + 999)]
             label = rest and rest["label"] or own
             if (rest and rest["target"]) or as_label(label) in labels:
-                image, at = first[0] == "![", rest.end() if rest else at
+                image = first[0] == "!["
+                at = rest.end() if rest else at
                 apart = image or text.endswith(")", 0, first.start())
-                yield from [(*first.span(), BREAK * apart), (start, at, BREAK * image)]
+                yield *first.span(), BREAK * apart
+                yield start, at, BREAK * image
                 opened = opened if image else []  # a link holds no other
         elif kind in ("escaped", "code", "address"):
             a, b = match.span(kind)
             wraps = re.compile("[\r\n] *").finditer(text, a, b)
-            yield from [(start, a, ""), *((*m.span(), " ") for m in wraps), (b, at, "")]
+            yield start, a, ""
+            yield from ((*wrap.span(), " ") for wrap in wraps)
+            yield b, at, ""
         elif kind not in ("plain", "close"):
             name = (match["tag"] or "").lower().lstrip("/")
             apart = kind == "stop" or name == "br" or name in BLOCKS
@@ -143,11 +213,10 @@ def inline_edits(text: str, labels: set[str]) -> Iterator[Edit]:
 
 
 def markdown_edits(text: str) -> Iterator[Edit]:
-    done, labels, blocks = 0, set[str](), list[tuple[str, list[tuple[int, int]]]]()
-    for kind, goes_on, start, end in lines_of(text, labels):
-        blocks += [] if goes_on else [(kind, [])]
-        blocks[-1][1].append((start, end))
-    for kind, lines in blocks:
+    reader = BlockReader(text)
+    reader.read()
+    done = 0
+    for kind, lines in reader.blocks:
         if (first := lines[0][0]) > done:
             yield done, first, BREAK
         done = lines[-1][1]
@@ -161,7 +230,7 @@ def markdown_edits(text: str) -> Iterator[Edit]:
         )
         own += text[lines[-1][0] : done]
         raw = kind in ("html", "hidden")
-        edits = html_edits(own) if raw else inline_edits(own, labels)
+        edits = html_edits(own) if raw else inline_edits(own, reader.labels)
         yield from ((first + a, first + b, new) for a, b, new in sorted(edits))
     if done < len(text):
         yield done, len(text), BREAK

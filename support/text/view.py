@@ -72,7 +72,10 @@ class View:
         if not (first := next(edits, None)):
             return
         old_starts, old_ends = as_array(self.starts), as_array(self.ends)
-        pieces, starts, ends, done = [], array("I"), array("I"), 0
+        pieces = []
+        starts = array("I")
+        ends = array("I")
+        done = 0
         for start, end, new in chain([first], edits):
             pieces += [self.text[done:start], new]
             starts += old_starts[done:start]

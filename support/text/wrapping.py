@@ -62,11 +62,13 @@ def is_running(text: str) -> bool:
 
 def lines_of(text: str) -> Iterator[Line]:
     for match in LINE.finditer(text):
-        prefix, own = match[1], match[2].rstrip()
+        prefix = match[1]
+        own = match[2].rstrip()
         cells = GAP.split(own)
         running = is_running(cells[-1])
         if len(cells) > 1 and JUSTIFIED.search(own) and "     " not in own:
-            cells, running = [own], True
+            cells = [own]
+            running = True
         marks = "".join(prefix.split()) if own else None
         width = len(prefix) + len(own)
         yield Line(match.start(2), own, width, marks, running, len(cells) > 1)
@@ -100,7 +102,9 @@ def wraps(line: Line, following: Line, near: list[Line]) -> bool:
 
 
 def line_end(line: Line, following: Line, near: list[Line]) -> Edit:
-    end, start, rest = line.start + len(line.text), following.start, following.text
+    end = line.start + len(line.text)
+    start = following.start
+    rest = following.text
     if line.text[-1] == "\xad":
         return end - 1, start, ""
     if line.text[-1] in "-‐" and (word := HYPHENATED.search(line.text[-30:])):

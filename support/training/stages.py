@@ -143,7 +143,8 @@ def prepare(run: Run, model: Tagger) -> None:
     """Record what is needed of the model that the run starts from, which will change:
     the mentions that --partial adds, and its scores.
     """
-    settings, source = run.settings, run.source
+    settings = run.settings
+    source = run.source
     new = not run.checkpoint.exists()
     run.record["class"] = name_of(type(model))
     if new and settings.init and settings.partial is None and not run.lessons:

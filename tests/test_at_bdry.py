@@ -3,31 +3,16 @@ import random
 
 import pytest
 import torch
-from cases import ROOT, gradients, random_model, sentences, tiny_settings, weights
+from cases import ROOT, gradients, random_model, tiny_flags, weights
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from at_bdry import ALIGNMENTS, Adversary, Discriminator, ramp
 from data import Sentence
-from support.datasets.splits import load_splits, load_target
-from support.models.tagger import predict
-from support.training.run import Run
-from support.training.self_training import (
-    SURE_NAME,
-    PseudoLabelled,
-    SelfTraining,
-    add_capitals,
-    answers,
-    insert,
-    label,
-    lower_case,
-    lower_names,
-    odd_tokens,
-    rename,
-)
+from support.datasets.splits import load_target
 from support.training.settings import Settings
-from support.training.stages import Corpora, departures
+from support.training.stages import departures, open_run
 from train import train
 
 SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]
@@ -158,10 +143,9 @@ def test_scrambling_the_targets_labels_leaves_the_weights_identical(method, tmp_
         (target := tmp_path / f"target-{name}").mkdir()
         for part in ("train", "dev", "test"):
             (target / f"{part}.txt").write_text(text)
-        settings = tiny_settings(
-            tmp_path, **{method: True}, target=str(target), rounds=2
-        )
-        record = train(settings, tmp_path / name)
+        rounds = {"rounds": 2} if method == "adapt" else {}
+        settings = tiny_flags(tmp_path, **{method: True}, target=str(target), **rounds)
+        record = train(tmp_path / name, **settings)
         assert record["scores"]["target"]["gold"] == 1
         assert "mentions_per_100_target_tokens" in record["history"][0]
     assert weights(tmp_path / "a") == weights(tmp_path / "b")
@@ -169,27 +153,12 @@ def test_scrambling_the_targets_labels_leaves_the_weights_identical(method, tmp_
         assert '"zork"' in (tmp_path / "a/model.json").read_text()
 
 
-def test_adapting_a_saved_source_model_equals_adapting_from_the_start(tmp_path):
-    adapt = dict(adapt=True, target="sample/social:test", rounds=2)
-    train(tiny_settings(tmp_path), tmp_path / "source")
-    train(
-        tiny_settings(tmp_path, **adapt, init=str(tmp_path / "source")), tmp_path / "a"
-    )
-    train(tiny_settings(tmp_path, **adapt), tmp_path / "b")
-    assert (
-        weights(tmp_path / "a")
-        == weights(tmp_path / "b")
-        != weights(tmp_path / "source")
-    )
-
-
 @pytest.mark.parametrize("content", ["", "\n \n"])
 def test_an_empty_target_is_refused(tmp_path, content):
     (path := tmp_path / "target.txt").write_text(content)
     with pytest.raises(ValueError, match="target is empty"):
         train(
-            tiny_settings(tmp_path, adversarial=True, target=str(path)),
-            tmp_path / "run",
+            tmp_path / "run", **tiny_flags(tmp_path, adversarial=True, target=str(path))
         )
 
 
@@ -205,85 +174,6 @@ def test_a_target_is_its_tokens_whether_labelled_or_plain(tmp_path, content):
     (path := tmp_path / "target").write_text(content)
     expected = [Sentence(["Ada", "'s", "here", "!"]), Sentence(["so", "am", "I"])]
     assert load_target(str(path)).train == expected
-
-
-def names(sentence):
-    return [sentence.tokens[first : last + 1] for first, last in sentence.spans]
-
-
-@given(sentences(), st.randoms())
-def test_noise_keeps_the_labels_true(sentence, rng):
-    assert names(insert(sentence, ["RT", "@x"], rng)) == names(sentence)
-    assert (
-        str(names(add_capitals(sentence, rng))).lower() == str(names(sentence)).lower()
-    )
-    quiet = lower_names(sentence, 1, rng)
-    assert names(quiet) == names(lower_case(sentence)) and quiet.spans == sentence.spans
-    if sentence.spans:
-        pairs = zip(
-            names(rename(sentence, ["N", "M"], rng)), names(sentence), strict=True
-        )
-        assert [new for new, old in pairs if new != old] == [["N", "M"]]
-
-
-def test_its_own_labels_are_the_models_mentions_with_the_unsure_ones_doubted():
-    model, text = random_model(3), load_target("sample/social").train
-    rows = zip(text, answers(model, text), strict=True)
-    labelled = [label(s.tokens, row, set(), strict=False) for s, row in rows]
-    for ours, found in zip(labelled, predict(model, text), strict=True):
-        assert ours.spans == [m[:2] for m in found]
-        assert all(ours.teaches(start) == (p >= SURE_NAME) for start, _, p in found)
-
-
-def test_where_capitals_mean_little_a_weak_mention_is_taught_as_none():
-    tokens = ["Ada", "Bo", "Cy", "so", "@x"]
-    row = [(0, 0.95), (1, 0.85), (2, 0.6), (5, 0.85), (4, 0.99)]
-    usual, strict = (label(tokens, row, {"@x"}, strict) for strict in (False, True))
-    assert (usual.spans, usual.masked) == ([(0, 0), (1, 1), (2, 2)], {2, 3})
-    assert (strict.spans, strict.masked) == ([(0, 0), (1, 1)], set())
-
-
-def test_a_doubted_step_is_left_out_of_the_loss():
-    model, tokens = random_model(), ["Ada", "met", "X"]
-    batch = model.inputs.batch([PseudoLabelled(tokens, [(0, 0)], frozenset([2]))])
-    log_p = model.point(batch, *model.encode(batch), torch.tensor([[0, 1, 2]]))[0]
-    assert_close(model.loss(batch), -log_p[0, 0] - log_p[1, 3])
-
-
-def test_markup_is_odd_but_a_frequent_new_name_is_not():
-    target = [Sentence(["RT", "@ada", "Zork", "won", ":)"])] * 10
-    assert odd_tokens([Sentence(["won"])], target) == {"RT", "@ada", ":)"}
-
-
-def test_tidy_text_gets_no_noise_and_untidy_text_does():
-    news, model = load_splits(["sample/news"]), random_model()
-    tidy = SelfTraining(news.train, news.dev)
-    untidy = SelfTraining(news.train, load_target("sample/social").train)
-    assert tidy.capitalising + tidy.inserting < 0.05
-    assert tidy.rate_scale < 0.04 and untidy.rate_scale == 1
-    assert SelfTraining([], untidy.target).rate_scale == 0.1
-    assert untidy.capitalising > 0.3 and untidy.inserting > 0.1
-    assert len(untidy(model, 0, random.Random(0))) == len(news.train)
-
-
-def test_beside_a_source_tidy_text_teaches_few_of_its_own_labels():
-    news, model, rng = load_splits(["sample/news"]), random_model(), random.Random(0)
-    beside, alone = (
-        sum(
-            isinstance(s, PseudoLabelled)
-            for s in SelfTraining(source, news.dev)(model, 1, rng)
-        )
-        for source in (news.train, [])
-    )
-    assert beside < alone / 5 and alone == len(news.dev)
-
-
-def test_a_target_without_capitals_takes_them_from_the_source():
-    news, model = load_splits(["sample/news"]), random_model()
-    lessons = SelfTraining(news.train, [lower_case(s) for s in news.dev])
-    sentences = lessons(model, 0, random.Random(0))
-    assert all(s == lower_case(s) for s in sentences)
-    assert sum(len(s.spans) for s in sentences) == sum(len(s.spans) for s in news.train)
 
 
 def test_lambda_rises_from_0_to_its_weight():
@@ -312,49 +202,12 @@ def test_training_follows_the_targets_mentions_from_its_second_epoch(
     )
     target = str(tmp_path / "corpus")
     train(
-        tiny_settings(tmp_path, adversarial=True, target=target, epochs=2),
         tmp_path / "run",
+        **tiny_flags(tmp_path, adversarial=True, target=target, epochs=2),
     )
     (even, none), (shares, hidden) = states
     assert even == [1] * 5 and not none
     assert shares[1] > 1 > shares[0] and len(hidden) == 6
-
-
-def test_the_targets_text_sets_the_rate_of_adaptation(tmp_path):
-    settings = tiny_settings(
-        tmp_path, adapt=True, target=str(tmp_path / "corpus"), epochs=1, rounds=2
-    )
-    record = train(settings, tmp_path / "run")
-    state = torch.load(tmp_path / "run/checkpoint.pt")["optimiser"]["dense"]
-    scale = record["settings"]["rate_scale"]
-    assert 0 < scale < 0.5 and record["origins"]["rate_scale"] == "data"
-    assert state["param_groups"][0]["lr"] == pytest.approx(0.002 * scale / 1.09)
-
-
-def self_trained(monkeypatch, tokens, row):
-    """What a round adds for a target of one sentence, given the model's answers."""
-    monkeypatch.setattr(
-        "support.training.self_training.answers", lambda _, text: [row] * len(text)
-    )
-    source = [Sentence(["Zed", "met", "nobody"], [(0, 0)])]
-    return SelfTraining(source, [Sentence(tokens)])(None, 1, random.Random(0))[1:]
-
-
-def test_stray_capitals_in_the_target_make_a_round_strict(monkeypatch):
-    row = [(0, 0.6), (2, 0.99)]
-    [calm] = self_trained(monkeypatch, ["ada", "met"], row)
-    [stray] = self_trained(monkeypatch, ["Ada", "MET"], row)
-    assert (calm.spans, calm.masked, stray.spans, stray.masked) == (
-        [(0, 0)],
-        {0},
-        [],
-        set(),
-    )
-
-
-def test_a_sure_sentence_is_added_again_with_a_name_of_the_source(monkeypatch):
-    added = self_trained(monkeypatch, ["ada", "met"], [(0, 0.99), (2, 0.99)])
-    assert [s.tokens[0].lower() for s in added] == ["zed", "ada"]
 
 
 def test_only_the_papers_model_is_called_published():
@@ -363,21 +216,27 @@ def test_only_the_papers_model_is_called_published():
     )
     assert departures(Settings.of(**paper)) == "AT-Bdry as published"
     for init in ("bundled", str(ROOT / "tests/format1")):
-        run = Run(ROOT / "unused", Settings.of(**paper, init=init), False)
+        run = open_run(ROOT / "unused", None, **paper, data="sample/news", init=init)
         assert "unlike the paper" in departures(run.settings)
 
 
-def test_adapting_reads_its_source_once(tmp_path, caplog):
-    caplog.set_level("INFO", "bdrybot")
-    changes = dict(adapt=True, target="sample/social:test", epochs=1, rounds=2)
-    train(tiny_settings(tmp_path, **changes), tmp_path / "run")
-    assert caplog.text.count("corpus train: 6 sentences") == 1
-
-
-@pytest.mark.parametrize("target, tidy", [("news:test", True), ("social", False)])
-def test_the_adversary_warns_of_a_tidy_target(target, tidy, caplog):
-    settings = Settings.of(
+@pytest.mark.parametrize(
+    "target, flags, weight",
+    [
+        ("news:test", {}, 0),
+        ("news:test", {"domain_weight": 0.5}, 0.5),
+        ("news:test", {"alignment": "literal"}, 1),
+        ("social", {}, 1),
+    ],
+)
+def test_lambda_is_0_by_default_towards_edited_text(target, flags, weight, caplog):
+    flags = flags | dict(
         data="sample/news", adversarial=True, target=f"sample/{target}"
     )
-    Corpora().read(settings)
-    assert ("as tidy as the source" in caplog.text) == tidy
+    assert open_run(ROOT / "unused", None, **flags).settings.domain_weight == weight
+    assert ("lambda is 0" in caplog.text) == (weight == 0)
+
+
+def test_an_unknown_alignment_is_refused():
+    with pytest.raises(ValueError, match="literal.*'Both'"):
+        Adversary(8, TARGET, 1.0, "Both")
