@@ -54,7 +54,7 @@ class Learner:
     def __init__(
         self, model: Tagger, settings: Settings, adversary: Adversary | None = None
     ) -> None:
-        self.model = model
+        self.model: Any = model  # with an adversary, a BdryBot
         self.settings = settings
         self.adversary = adversary
         self.average = copy_of(model) if settings.average else model

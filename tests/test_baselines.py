@@ -56,7 +56,7 @@ def test_a_baseline_gives_a_sentence_the_same_in_any_batch(name, corpus):
 def test_a_baseline_memorises_a_tiny_corpus(name, tmp_path):
     changes = dict(dropout=0, learning_rate=0.01, epochs=40, patience=20, hidden=16)
     settings = tiny_flags(tmp_path, encoder_layers=1, average=0, **changes)
-    text = load_splits(settings.data).train
+    text = load_splits(settings["data"]).train
     if name in ("trant", "tje"):
         text += [neural.TargetSentence(s.tokens, s.spans) for s in text]
     record = train(

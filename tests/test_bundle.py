@@ -94,7 +94,7 @@ def test_the_whole_recipe_runs_resumes_and_ships_only_what_is_no_worse(
     assert len(list(runs.glob("labels/*.jsonl"))) == 2
     for stage in ("train_teacher", "train_student", "write_labels"):
         monkeypatch.delattr(bundle, stage)
-    monkeypatch.setattr("support.models.folder.BUNDLED", runs / "student/small")
+    monkeypatch.setattr("detect.BUNDLED", runs / "student/small")
     bundle.build(*toy, runs, bundle.STAGES, into)
     assert read_result("bundled")["tests"] and read_result("bundled-before")["teacher"]
     shipped = detect.Detector.load(into)

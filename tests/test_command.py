@@ -57,7 +57,7 @@ def test_no_column_of_the_users_is_lost(run, file):
 def test_the_advice_for_a_file_from_windows_keeps_its_quotes(
     run, file, capsys, encoding
 ):
-    path = file("text\n“Ada”\n".encode(encoding))
+    path = file("“Ada”\n".encode(encoding))
     with pytest.raises(SystemExit):
         run(path)
     advice = re.search(r"--encoding \S+", capsys.readouterr().err)[0]

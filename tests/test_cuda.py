@@ -82,7 +82,9 @@ def test_training_resuming_and_detection_run_on_cuda(cuda, tmp_path, method):
         assert call(here, "Ada met the Bank.") == call(there, "Ada met the Bank.")
 
 
-def test_a_longer_epoch_waits_for_the_gpu_no_more_often(fake):
+def test_a_longer_epoch_waits_for_the_gpu_no_more_often(fake, monkeypatch):
+    # torch's clipping sorts tensors by device in C++, which sees through the stand-in.
+    monkeypatch.setattr("train.clip_grad_norm_", lambda *_: None)
     model, settings = (
         random_model(toll=True).to("cuda"),
         Settings(batch_size=1, average=0.9),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import detect
 from detect import Detector
 from support.detection.documents import read_known
-from support.detection.known import KnownNames, with_known
+from support.detection.known import KnownNames, with_endings, with_known
 
 NAMES = ["Antigua and Barbuda", "Antigua", "Will", "Turkey", "Chile", "York", "In Oslo"]
 
@@ -147,3 +147,9 @@ def test_a_plain_list_is_read_under_any_suffix(file, name):
 def test_a_name_beyond_the_limit_is_refused():
     with pytest.raises(ValueError, match="1,000 characters"):
         KnownNames(["Ada " * 300])
+
+
+def test_a_known_ending_is_not_taken_from_the_next_mention():
+    words, found = ["Macy", "'s", "Inc"], [(0, 0, 0.9), (1, 2, 0.8)]
+    assert with_endings(found, [(0, 1)], words) == found
+    assert with_endings(found[:1], [(0, 1)], words) == [(0, 1, 0.9)]

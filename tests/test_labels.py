@@ -62,7 +62,8 @@ def test_a_field_of_the_users_named_markup_is_kept(run, file):
 def test_raw_gold_is_scored_against_real_detection_and_tokens_are_kept(run, file):
     raw = file("A [Leeds]-based firm hired [Nora Finch].\n", "raw.txt")
     assert run("--score", raw, "--errors").splitlines()[1:] == [
-        "wrong boundary\tA [Leeds] -based firm hired Nora Finch\tfound [Leeds -based]",
+        "wrong boundary\tA [Leeds] -based firm hired Nora Finch ."
+        "\tfound [Leeds -based]",
         "P 50.00  R 50.00  F1 50.00",
     ]
     tokenised = file("A [Leeds] - based firm hired [Nora Finch] .\n", "tokens.txt")
@@ -184,8 +185,8 @@ def test_a_remark_in_brackets_is_refused_with_the_way_to_write_it(file, remark):
 
 
 def test_a_name_that_looks_like_a_remark_is_a_name(file):
-    path = file("[Link] read [1984] in [Laughlin] .\n", "labels.txt")
-    assert names(read_corpus(path)) == ["Link", "1984", "Laughlin"]
+    path = file("[Link] read [1984] in [Laughlin] .\n[Ada] left .\n", "labels.txt")
+    assert names(read_corpus(path)) == ["Link", "1984", "Laughlin", "Ada"]
 
 
 def test_under_a_header_a_key_may_end_in_a_number_but_not_every_key(file):

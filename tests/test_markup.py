@@ -195,6 +195,7 @@ def test_html_is_read_as_a_browser_shows_it(text, expected):
             "< a > | * b * | [ c ] ( d )",
         ),
         ("[A][B] [england] [C][]\n\n[England]: x\n[c]: y", "[ A ] [ B ] england C"),
+        ("```\nAda\n    ```\n*b*\n```\n*c*", "Ada | ` ` ` | * b * | c"),
         ("# Learn C#\n## F# ##\n#tag", "Learn C# | F# | #tag"),
         ("A | B\n--|--\nAda | Oslo\nTom | York", "A | B | Ada | Oslo | Tom | York"),
         ("Ada[^a]\n\n[^a]: Oslo\n[^b]: Rome", "Ada | Oslo | Rome"),

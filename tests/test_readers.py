@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import json
+import lzma
 import re
 
 import pytest
@@ -29,8 +30,7 @@ SAVED_AS = {
     ).encode(),
     "no last newline": lambda text: text.rstrip().encode(),
     "utf-16": lambda text: text.encode("utf-16"),
-    "gzip": lambda text: gzip.compress(text.encode()),
-    "bz2": lambda text: bz2.compress(text.encode()),
+    "utf-16 with no mark": lambda text: text.encode("utf-16-le"),
 }
 
 
@@ -152,8 +152,8 @@ def test_quirks_are_read(read, name):
         ('{"tokens": ["a", "b"], "spans": [[0, 1, "X"]]}', "includes its end"),
         ('{"text": "a", "label": []}\n{"text": "a", "label": [[0, 9, "X"]]}', "line 2"),
         ('{"text": "a", "label": []}\n{"text": ', "line 2: not JSON"),
-        (gzip.compress(b"a O\n" * 99, mtime=0)[:-9], "cut off"),
-        ("a O\n".encode("utf-16-le"), "--encoding"),
+        (gzip.compress(b"a O\n" * 99, mtime=0), "name it .gz"),
+        (b"a O\nb O\nc\xe9 O\n", "line 3: .*--encoding"),
         ("", "empty"),
     ],
     ids=lambda value: ascii(value[:20]),
@@ -331,3 +331,16 @@ def test_a_spans_own_text_may_have_other_spaces_than_the_record(read):
     span = {"start": 0, "end": 12, "text": "Ada Lovelace"}
     [sentence] = read(json.dumps({"text": "Ada\xa0Lovelace wrote.", "spans": [span]}))
     assert sentence == Sentence(["Ada", "Lovelace", "wrote", "."], [(0, 1)])
+
+
+@pytest.mark.parametrize("suffix, library", dict(gz=gzip, BZ2=bz2, xz=lzma).items())
+def test_a_packed_file_is_known_by_its_suffix(file, suffix, library):
+    packed = library.compress("Ada B-PER\nran O\n".encode("utf-16"))
+    assert read_corpus(file(packed, f"a.{suffix}"))[0].spans == [(0, 0)]
+    with pytest.raises(ValueError, match=r"line \d: damaged or cut off"):
+        read_corpus(file(packed[:-9], f"a.{suffix}"))
+
+
+def test_a_pdf_is_refused_even_if_it_is_all_ascii(file):
+    with pytest.raises(ValueError, match="line 1: .*PDF.*save it as text"):
+        read_corpus(file("%PDF-1.4\n[Ada] 0 obj\n", "a.pdf"))

@@ -71,7 +71,9 @@ def test_an_earlier_releases_run_keeps_its_split_and_its_sentences(tmp_path, cap
 def test_tuning_resumes_alike_after_the_bundled_model_is_replaced(
     tmp_path, monkeypatch
 ):
-    (few := tmp_path / "few.txt").write_text("[Zorbex] hired Ada in Oslo .\n" * 4)
+    (few := tmp_path / "few.txt").write_text(
+        "[Zorbex] hired Ada in Oslo .\n" * 3 + "[Zorbex] won .\n"
+    )
     for name, epochs in dict(whole=2, run=1).items():
         flags = f"--init bundled --partial --epochs {epochs} --data".split()
         train.main([*flags, str(few), "--out", str(tmp_path / name)])

@@ -80,7 +80,11 @@ def test_a_run_with_relative_paths_resumes_from_elsewhere(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     main(
-        [*SMALL, *"--data corpus --adversarial --target corpus:dev --out=~/run".split()]
+        [
+            *SMALL,
+            *"--data corpus --adversarial --target corpus:dev --out=~/run".split(),
+            "--domain-weight=1",
+        ]
     )
     assert "--alignment literal --recipe paper gives the published" in caplog.text
     monkeypatch.chdir(tmp_path / "corpus")

@@ -153,7 +153,7 @@ def test_a_named_form_is_the_only_one_tried(form, name):
 
 
 def test_a_flag_for_the_target_leaves_the_source_alone(file):
-    source = file("[Ada] ran\n" * 20, "a.txt")
+    source = file("[Ada] ran\n[Bo] ran\n" * 10, "a.txt")
     for layout in ({"read_as": "text"}, {"text_column": "note"}):
         assert load_splits([source], **layout).train[0].spans == [(0, 0)]
     assert load_splits(["sample/news"], read_as="json").train

@@ -21,7 +21,8 @@ GLOVE = "".join(f"{key} {i}.5 -1e-0\n" for i, key in enumerate(KEYS))
     ids=["glove", "gzip", "word2vec", "windows", "a cut key"],
 )
 def test_every_form_gives_the_same_vectors(tmp_path, content):
-    (path := tmp_path / "vectors").write_bytes(content)
+    path = tmp_path / ("vectors.gz" if content.startswith(b"\x1f") else "vectors")
+    path.write_bytes(content)
     rows, table = read_vectors(path, (), 100)
     assert list(rows) == KEYS
     assert table.tolist() == [[i + 0.5, -1] for i in range(len(KEYS))]

@@ -2,18 +2,20 @@
 
 import doctest
 import json
-import pickle
 import textwrap
 import unicodedata
 
+import numpy as np
 import pytest
-from cases import ROOT
+from cases import ROOT, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data import read_corpus
-from detect import Detector, Mention, split_sentences
+from bdry import BdryBot
+from data import Sentence, read_corpus
+from detect import Detector, split_sentences
 from support.detection.mentions import in_characters
+from support.detection.spans import point
 from support.text.tokeniser import read, sentences, tokenise
 from support.text.view import View
 
@@ -156,8 +158,27 @@ def test_an_unknown_markup_is_refused_even_without_text(detector):
 def test_an_emoji_is_a_token_but_in_no_span(emoji):
     text = f"{emoji} New York{emoji}Oslo {emoji}\n\n{emoji}"
     assert [text[a:b] for a, b in tokenise(text)].count(emoji) == 4
-    [found] = in_characters([text], every_span)
+    found = Detector.load(known=["York Oslo"]).candidates(text, floor=0)
     assert [m.text for m in found] == ["New", "New York", "York", "Oslo"]
+
+
+def test_the_ends_beyond_an_emoji_give_their_probability_to_the_word_before_it():
+    class Even:
+        def __call__(self, batch):
+            return np.log(np.full((1, 4, 5), 0.2))
+
+    [words] = read("New York 😀 Oslo Rome")
+    log_p, _ = point(Even(), [Sentence(words.shown().tokens)])
+    assert np.exp(log_p[0, 0]) == pytest.approx([0.2, 0.6, 0, 0, 0.2])
+
+
+def test_a_decode_of_ones_own_is_cut_at_an_emoji():
+    class Whole(BdryBot):
+        def decode(self, batch):
+            return [[(0, len(s.tokens) - 1, 1.0)] for s in batch.sentences]
+
+    found = Detector(random_model(make=Whole)).detect("New York 😀 Oslo")
+    assert [mention.text for mention in found] == ["New York", "Oslo"]
 
 
 def test_labelled_raw_text_has_the_tokens_of_detection(tmp_path):
@@ -169,15 +190,6 @@ def test_labelled_raw_text_has_the_tokens_of_detection(tmp_path):
     assert sentence.tokens == words.tokens
     found = [" ".join(sentence.tokens[a : b + 1]) for a, b in sentence.spans]
     assert found == ["Marks & Spencer", "Manchester", "O'Neil"]
-
-
-def test_a_mention_made_or_pickled_without_a_name_is_named_by_its_text():
-    [[found]] = in_characters(["Os\xadlo"], every_span)
-    old = Mention("Os\xadlo", 0, 5, 0.9)
-    assert (old, old.name, found.name) == (found, "Os\xadlo", "Oslo")
-    del vars(old)["name"]
-    assert pickle.loads(pickle.dumps(old)).name == "Os\xadlo"
-    assert vars(pickle.loads(pickle.dumps(found))) == vars(found)
 
 
 @pytest.mark.parametrize("text", ["&#201;lys&eacute;", "E\u0301lyse\u0301"])

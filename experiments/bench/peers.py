@@ -8,7 +8,7 @@ import torch
 
 from data import Span, group_by_length, tags_to_spans
 from support.models.bert import import_transformers
-from support.readers.read_columns import NUMERIC
+from support.readers.records import NUMERIC
 
 System = Callable[[Sequence[list[str]]], list[list[Span]]]
 

@@ -39,7 +39,8 @@ def arguments(experiment: Experiment, seed: int, out: Path) -> dict[str, Any]:
     """Those of `train`, once the files and the models that they name are there."""
     runs = out.parent
     method = experiment.method
-    flags = experiment.settings | {"seed": seed, "make": experiment.make}
+    flags: dict[str, Any] = {"seed": seed, "make": experiment.make}
+    flags |= experiment.settings
     if experiment.start:
         first = min(seed, max(plan()[experiment.start].seeds))
         trained(experiment.start, first, runs)

@@ -1,5 +1,6 @@
 """The bundled model's tables, from the files of make bundle, linking and bench."""
 
+from statistics import mean, stdev
 from typing import Any
 
 from experiments.records import read_result
@@ -56,10 +57,15 @@ def candidates() -> Table:
 
 
 def tuning() -> Table:
-    return [["Fifty sentences of", "F1 before", "After, for each of three draws"]] + [
-        [TITLES[name], percent(f1s["before"]), ", ".join(map(percent, f1s["after"]))]
-        for name, f1s in result("linking")["tuning"].items()
-    ]
+    table = [["Fifty sentences of", "F1 before", "Random", "Most doubted"]]
+    table[0].append("Words to read: random, doubted")
+    for name, runs in result("linking")["tuning"].items():
+        ways = runs["random"], runs["doubted"]
+        f1s = [[100 * f1 for f1 in way["f1"]] for way in ways]
+        after = [f"{mean(row):.1f} ± {stdev(row):.1f}" for row in f1s]
+        words = ", ".join(f"{mean(way['words']):,.0f}" for way in ways)
+        table.append([TITLES[name], percent(runs["before"]), *after, words])
+    return table
 
 
 def running_text() -> Table:
@@ -81,7 +87,7 @@ def known_names() -> Table:
 def partly_labelled() -> Table:
     titles = {
         "before": "Not tuned",
-        "plain": "Tuned",
+        "plain": "Tuned with `--no-partial`",
         "partial": "Tuned with `--partial`",
     }
     return [["The bundled model", "F1 on CoNLL03", "Recall of the new name"]] + [

@@ -5,6 +5,7 @@ from statistics import mean, stdev
 from typing import Any
 
 from experiments.records import counts_of, read_result
+from experiments.reproduce.joined import JOINED
 from experiments.reproduce.plan import CROSSNER, TWEETS, plan
 from metrics import paired_test
 
@@ -26,6 +27,7 @@ SYSTEMS: dict[str, tuple[Any, ...]] = {
     "softmax": ("BiLSTM-Softmax", 94.9, 57.3, 91.9, 86.2),
     "crf": ("BiLSTM-CRF", 95.1, 58.5, 92.2, 86.9),
     "paper": ("BdryBot", 95.9, 59.6, 93.8, 88.2),
+    "paper-slow-vectors": ("BdryBot, run again",),
     "paper-toll": ("BdryBot `--toll`",),
     "compact-softmax": ("BiLSTM-Softmax, `compact`",),
     "compact": ("BdryBot, `compact`",),
@@ -58,10 +60,24 @@ TRANSFER: list[tuple[Any, ...]] = [
 planned = cache(plan)
 
 
-def entries(name: str, test: str) -> list[dict[str, Any]]:
+def results(name: str) -> list[dict[str, Any]]:
     seeds = planned()[name].seeds if name in planned() else ()
-    results = filter(None, (read_result(f"{name}-{seed}") for seed in seeds))
-    return [result["tests"][test] for result in results if test in result["tests"]]
+    return list(filter(None, (read_result(f"{name}-{seed}") for seed in seeds)))
+
+
+def entries(name: str, test: str) -> list[dict[str, Any]]:
+    return [run["tests"][test] for run in results(name) if test in run["tests"]]
+
+
+def has_slow_vectors(name: str) -> bool:
+    """Whether its vectors learned at a tenth of the rate, as they do from version 0.5."""
+    kinds = {
+        "version" in run and not run["settings"]["freeze_vectors"]
+        for run in results(name)
+    }
+    if len(kinds) > 1:
+        raise ValueError(f"{name}: its seeds have two optimisers; run them all again")
+    return kinds == {True}
 
 
 def cell(name: str, test: str, spread: bool = True) -> str:
@@ -72,16 +88,17 @@ def cell(name: str, test: str, spread: bool = True) -> str:
         return NOT_RUN if name in planned() and test in planned()[name].tests else ""
     if not spread:
         return f"{mean(f1s):.1f} (n={len(f1s)})"
+    mark = " †" if has_slow_vectors(name) else ""
     if len(found) > 1:
-        return f"{mean(f1s):.1f} ± {stdev(f1s):.1f} (n={len(f1s)})"
+        return f"{mean(f1s):.1f} ± {stdev(f1s):.1f} (n={len(f1s)}){mark}"
     low, high = found[0]["f1_95"]
-    return f"{f1s[0]:.1f} ({100 * low:.1f}–{100 * high:.1f})"
+    return f"{f1s[0]:.1f} ({100 * low:.1f}–{100 * high:.1f}){mark}"
 
 
 def verdict(name: str, rival: str, test: str) -> str:
     """Who is ahead, over the seeds that both have, and in how many significantly."""
     pairs = list(zip(entries(name, test), entries(rival, test), strict=False))
-    if not pairs:
+    if not pairs or has_slow_vectors(name) != has_slow_vectors(rival):
         return ""
     gap = 100 * mean(a["f1"] - b["f1"] for a, b in pairs)
     alike = [(a, b) for a, b in pairs if (a["f1"] - b["f1"]) * gap > 0]
@@ -116,6 +133,19 @@ def in_domain() -> Table:
             ):
                 row += [cell(f"{data}-{system}", test), figure(papers, i)]
     return table
+
+
+def joined() -> Table:
+    table = [["On the papers' labels", "20 epochs", "30 epochs", "The paper's"]]
+    for system in ("crf", "paper"):
+        title, published, *_ = SYSTEMS[system]
+        cells = [cell(f"{JOINED}-{system}{more}", JOINED) for more in ("", "-longer")]
+        table.append([title, *cells, str(published)])
+    gaps = [
+        verdict(f"{JOINED}-paper{more}", f"{JOINED}-crf{more}", JOINED)
+        for more in ("", "-longer")
+    ]
+    return [*table, ["BdryBot is", *gaps, "ahead by 0.8"]]
 
 
 def cross_domain() -> Table:
@@ -220,26 +250,17 @@ def alignments() -> Table:
 
 def headline() -> Table:
     rows = [
-        ("BdryBot on CoNLL03", "conll03-paper", "conll03", "95.9"),
-        ("BdryBot on WNUT17", "wnut17-paper", "wnut17", "59.6"),
-        ("… with its settings tuned there", "wnut17-tuned-paper", "wnut17", ""),
-        ("… from CoNLL03's weights", "wnut17-from-conll03", "wnut17", ""),
-        ("… with our `compact` recipe", "wnut17-compact", "wnut17", ""),
-        ("CoNLL03 → WNUT16 tweets, source only", "source-paper", "wnut16", "40.6"),
+        ("BdryBot on CoNLL03", "conll03-paper", "conll03", ""),
+        ("… with the papers' labels (below)", f"{JOINED}-paper", JOINED, "95.9"),
+        ("BdryBot on WNUT17 (social media)", "wnut17-paper", "wnut17", "59.6"),
+        ("Trained on news, tested on tweets", "source-paper", "wnut16", "40.6"),
         ("… AT-Bdry as published", "literal-paper-wnut16", "wnut16", "45.2"),
-        ("… source only, `compact`", "source-compact", "wnut16", ""),
-        (
-            "… our `--adversarial`, `compact`",
-            "adversarial-compact-wnut16",
-            "wnut16",
-            "",
-        ),
-        ("… our `--adapt`, `compact`", "adapt-compact-wnut16", "wnut16", ""),
+        ("… our `--adversarial`", "adversarial-compact-wnut16", "wnut16", ""),
     ]
     ours = (read_result("bundled") or {})["tests"]
     f1s = [f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")]
     return [
         ["Exact-match F1 on test sets", "Ours", "The papers'"],
-        ["The bundled model on CoNLL03 / WikiGold / WNUT17", " / ".join(f1s), ""],
+        ["The bundled model on news / Wikipedia / social media", " / ".join(f1s), ""],
         *([title, cell(name, test, False), paper] for title, name, test, paper in rows),
     ]

@@ -3,16 +3,11 @@
 from statistics import mean, stdev
 from typing import Any
 
-from experiments.records import read_result
-from experiments.reproduce.plan import CHANGES, THREE, WINNERS
-from experiments.tables.scores import NOT_RUN, Table, cell, entries, verdict
+from experiments.reproduce.plan import CHANGES, WINNERS
+from experiments.tables.scores import NOT_RUN, Table, cell, entries, results, verdict
 
 TARGETS = {"many": "As many names", "few": "As few as tweets"}
 ARMS = {"control": "λ 0", "literal": "λ 1, `literal`", "both": "λ 1, `both`"}
-
-
-def results(name: str) -> list[dict[str, Any]]:
-    return list(filter(None, (read_result(f"{name}-{seed}") for seed in THREE)))
 
 
 def percent(scores: list[dict[str, Any]], key: str) -> str:
@@ -34,7 +29,6 @@ def grid() -> Table:
 
 def readings() -> Table:
     rows = {
-        "BdryBot, CoNLL03's settings": ("paper", "softmax"),
         "BdryBot, tuned": ("tuned-paper", "tuned-softmax"),
         "… with our sentinel penalty": ("tuned-sentinel", "tuned-softmax"),
         "BdryBot, from CoNLL03's weights": ("from-conll03", ""),
@@ -42,7 +36,6 @@ def readings() -> Table:
             "tuned-more-dev",
             "",
         ),
-        "BiLSTM-Softmax, CoNLL03's settings": ("softmax", ""),
         "BiLSTM-Softmax, tuned": ("tuned-softmax", ""),
     }
     table = [["WNUT17", "Dev F1", "P", "R", "F1", "Against its tagger"]]

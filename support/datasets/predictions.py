@@ -96,7 +96,7 @@ def align(gold: Gold, found: list[Sentence], name: Path | str) -> Spans:
     aligned: Spans = [[] for _ in text]
     for k, place in enumerate({p: 0 for row in predicted for p in row.values()}):
         s, span = known.get(place, (tokens[token_at(place[0])][0], (-1, k)))
-        if place in known or place not in gold.nested:
+        if place not in gold.nested:
             aligned[s].append(span)
     return aligned
 
@@ -110,13 +110,15 @@ def without_nested(gold: Gold, found: list[Sentence]) -> Spans:
 def read_gold(source: str, options: dict[str, Any]) -> Gold:
     with reporting_once() as notes:
         files = read_test(source, **options)
+    sentences = [sentence for file in files for sentence in file.sentences]
     paths = test_files(source)
     nested: set[Place] = set()
     if "nested spans dropped" in notes and all(map(Path.is_file, paths)):
         reading = reading_of(source, "nested", options)
         whole = [s for path in paths for s in read_labelled(path, reading).sentences]
         nested = {place for row in locate(whole)[2] for place in row.values()}
-    return Gold(files, [s for file in files for s in file.sentences], nested)
+        nested -= {place for row in locate(sentences)[2] for place in row.values()}
+    return Gold(files, sentences, nested)
 
 
 def read_predictions(gold: Gold, path: Path, reading: Reading) -> Spans:

@@ -165,7 +165,7 @@ def load_splits(sources: Sequence[str], screen: bool = True, **options: Any) -> 
         if not any(sentence.spans for sentence in sentences):
             raise ValueError(
                 f"{' '.join(sources)}: the {part} set has no mentions; "
-                "check its labels, or label more sentences"
+                "check its labels, or label more sentences that differ"
             )
     return splits
 

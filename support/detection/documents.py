@@ -167,10 +167,12 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
         size = 0
         handle(documents, markup)
 
-    how = {key: vars(flags)[key] for key in ("encoding", "read_as", "text_column")}
     all_read = True
     for name in flags.files or ["-"]:
         by_name = markup_of(name, flags.markup)
+        how = {key: vars(flags)[key] for key in ("encoding", "read_as", "text_column")}
+        if markup_of(name, None) and not (flags.read_as or flags.text_column):
+            how["read_as"] = "text"  # a page may well quote some JSON
         try:
             for found in read_documents(name, flags.lines, idle=flush, **how):
                 own = by_name if flags.markup else markup_in(found) or by_name

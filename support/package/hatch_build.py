@@ -20,6 +20,8 @@ class PackageFlatFiles(BuildHookInterface):  # type: ignore[type-arg]
         shutil.copytree(root / "support", self.package / "support", ignore=caches)
         for file in (self.package / "support" / "package").iterdir():
             shutil.move(file, self.package)
+        # The card has the model's terms, and credits the data that it learned from.
+        shutil.copy(root / "docs/model-card.md", self.package / "support/bundled")
         for name in FLAT:
             shutil.copy(root / f"{name}.py", self.package)
         for file in self.package.rglob("*.py"):

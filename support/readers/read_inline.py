@@ -12,8 +12,8 @@ from support.readers.tags import Record
 
 BRACKETED = re.compile(r"(?<!\\)\[[^\[\]]{0,200}?[^\W\d][^\[\]]{0,200}\]")
 REMARK = re.compile(
-    r"(?i)\[(deleted|removed|redacted|sic|edit|citation needed|laugh\w*|applause|music"
-    r"|inaudible|crosstalk|link|url|image|photo|video|name|user)\]"
+    r"(?i)\[(deleted|removed|redacted|sic|edit|citation needed|laugh(s|ter|ing)?"
+    r"|applause|music|inaudible|crosstalk|link|url|image|photo|video|name|user)\]"
 )
 # Fewer than REMARK has, since [Link] and [1984] may be names.
 NEVER_A_NAME = re.compile(

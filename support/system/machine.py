@@ -69,7 +69,8 @@ def full_precision() -> Iterator[None]:
         finally:
             torch.set_float32_matmul_precision(before)
         return
-    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]
+    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
+    backends = [library.matmul for library in libraries]
     allowed = {backend: backend.fp32_precision for backend in backends}
     lowered = [backend for backend in backends if allowed[backend] in ("tf32", "bf16")]
     for backend in lowered:
