@@ -60,9 +60,9 @@ def test_the_most_doubted_come_first_and_a_name_counts_once():
     assert chosen(lines, 4) == ["b Q0.5", "f T0.7", "d R0.2", "a S0.99"]
 
 
-def test_a_very_long_sentence_comes_last():
+def test_a_very_long_sentence_and_a_lone_word_come_last():
     long = "Q0.5 R0.5" + " and" * 60
-    assert chosen([long, "sure"], 9) == ["sure", long]
+    assert chosen([long, "T0.1", "it is so sure"], 9) == ["it is so sure", long, "T0.1"]
 
 
 def test_memory_is_bounded_and_one_name_cannot_crowd_out_the_others(monkeypatch):

@@ -70,7 +70,7 @@ def entries(name: str, test: str) -> list[dict[str, Any]]:
 
 
 def has_slow_vectors(name: str) -> bool:
-    """Whether its vectors learned at a tenth of the rate, as they do from version 0.5."""
+    """Whether its vectors learned at a tenth of the rate, as from version 0.5."""
     kinds = {
         "version" in run and not run["settings"]["freeze_vectors"]
         for run in results(name)

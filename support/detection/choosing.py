@@ -20,7 +20,10 @@ from support.text.view import View
 log = logging.getLogger("bdrybot")
 
 FLOOR = 0.05  # a less probable span adds no doubt
-LONG = 50  # tokens; a longer sentence is much work, and is chosen last
+# In tokens. A heading of a word or two teaches little, and a long sentence is much
+# work, so both are chosen last.
+USUAL = range(4, 51)
+SHORT = 15  # a shorter sentence takes up a line too, so it counts as this long
 POOL = 2000  # sentences that are held beyond those wanted, at most
 NEIGHBOUR = "[Ada] came, saw, and left."  # stands for the other lines of a file
 
@@ -33,7 +36,7 @@ class Doubted(NamedTuple):
     def rank(self, settled: set[str]) -> tuple[bool, float]:
         """Lowest first. A name that a chosen sentence has counts no more."""
         doubt = sum(p for name, p in self.doubts.items() if name not in settled)
-        return self.length > LONG, -doubt / math.sqrt(self.length)
+        return self.length not in USUAL, -doubt / math.sqrt(max(self.length, SHORT))
 
 
 class Chooser:
