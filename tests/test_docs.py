@@ -2,11 +2,17 @@ import doctest
 import inspect
 import pkgutil
 import re
+import shlex
+import shutil
+from glob import glob
 import tempfile
 
 import pytest
 from cases import ROOT
 
+import detect
+import metrics
+import train
 from data import read_corpus
 from experiments import demo_adversarial
 
@@ -19,11 +25,9 @@ QUOTED = re.findall(r"```py\n(.*?)```", TUTORIAL, re.S)
 
 @pytest.mark.parametrize("path", ["docs/tutorial.md", "detect.py"])
 def test_the_snippets_run_as_written(path):
-    from detect import Detector
-
     text = (ROOT / path).read_text("utf-8").replace('\n"""', "\n\n")
     test = doctest.DocTestParser().get_doctest(
-        text, {"Detector": Detector}, path, path, 0
+        text, {"Detector": detect.Detector}, path, path, 0
     )
     failed, attempted = doctest.DocTestRunner().run(test)
     assert attempted and not failed
@@ -45,7 +49,8 @@ def test_code_quoted_in_the_tutorial_stands_where_it_says(block):
 
 def test_the_tests_that_the_exercises_name_exist():
     named = re.findall(r"`(test_\w+)`", TUTORIAL)
-    defined = re.findall(r"def (\w+)", (ROOT / "tests/test_bdry.py").read_text("utf-8"))
+    files = (ROOT / f"tests/test_{name}.py" for name in ("bdry", "invariants"))
+    defined = re.findall(r"def (\w+)", "".join(f.read_text("utf-8") for f in files))
     assert named and set(named) <= set(defined)
 
 
@@ -76,3 +81,27 @@ def test_each_form_in_the_manual_is_read(tmp_path, example):
     sentence = read_corpus(tmp_path / "example")[0]
     assert sentence.tokens[0] == "Ada"
     assert sentence.spans[0] == (0, int("Lovelace" in example))
+
+
+def test_the_commands_of_the_tuning_page_run(tmp_path, monkeypatch, capsys):
+    """As written, but with one epoch and nobody to correct the labels."""
+    monkeypatch.chdir(tmp_path)
+    for folder, part in {"notes": "train", "held-out": "test"}.items():
+        text = read_corpus(ROOT / f"support/sample/news/{part}.txt")
+        (tmp_path / folder).mkdir()
+        items = "".join(f"- *{s.tokens[0]}* {' '.join(s.tokens[1:])}\n" for s in text)
+        (tmp_path / folder / "news.md").write_text(items, "utf-8")
+    shutil.copytree(ROOT / "tests/inputs", tmp_path / "tests/inputs")
+    mains = {"detect.py": detect.main, "train.py": train.main, "metrics.py": metrics.main}
+    page, printed = (ROOT / "docs/tuning.md").read_text("utf-8"), {}
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
+        command, _, output = line.partition("#")[0].partition(">")
+        _, name, *words = shlex.split(command)
+        flags = [path for word in words for path in glob(word) or [word]]
+        mains[name](flags + ["--epochs", "1"] * (name == "train.py"))
+        printed[name] = capsys.readouterr().out
+        if output:
+            (tmp_path / output.strip()).write_text(printed[name], "utf-8")
+    assert len(read_corpus("labels.txt")) == len(read_corpus("more.txt")) == 50
+    assert re.search("against .*F1 100.00: p =", printed["metrics.py"])
+    assert len(glob("runs/*/model.pt")) == 3
