@@ -92,7 +92,11 @@ def test_the_commands_of_the_tuning_page_run(tmp_path, monkeypatch, capsys):
         items = "".join(f"- *{s.tokens[0]}* {' '.join(s.tokens[1:])}\n" for s in text)
         (tmp_path / folder / "news.md").write_text(items, "utf-8")
     shutil.copytree(ROOT / "tests/inputs", tmp_path / "tests/inputs")
-    mains = {"detect.py": detect.main, "train.py": train.main, "metrics.py": metrics.main}
+    mains = {
+        "detect.py": detect.main,
+        "train.py": train.main,
+        "metrics.py": metrics.main,
+    }
     page, printed = (ROOT / "docs/tuning.md").read_text("utf-8"), {}
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
         command, _, output = line.partition("#")[0].partition(">")

@@ -110,7 +110,8 @@ def entries(path: Path) -> Iterator[tuple[int, str, str]]:
     if not seen:
         raise BadLine(max(number, 1), "the file is empty; it holds no vectors")
     if promised and seen < promised:
-        raise BadLine(number, f"cut off after {seen:,} of its header's {promised:,}")
+        cause = f"cut off after {seen:,} of its header's {promised:,} words"
+        raise BadLine(number, cause)
 
 
 def parse(chunk: list[tuple[int, str]]) -> NDArray[np.float16]:

@@ -96,6 +96,10 @@ def sentences_in(texts: Iterable[str], markup: str | None) -> dict[str, list[str
     return found
 
 
+def visible(text: str) -> str:
+    return "".join(filter(str.isprintable, text)).replace(" ", "")
+
+
 def reads_back(line: str) -> bool:
     """Whether a file of brackets gives it as one sentence. A line of JSON, say, not."""
     lines = [(1, as_brackets({"text": line, "mentions": []})), (2, NEIGHBOUR)]
@@ -106,7 +110,7 @@ def reads_back(line: str) -> bool:
         records = read_brackets(lines, reading, Notes())
     except ValueError:
         return False
-    return len(records) == 2 and "".join(records[0][0]) == line.replace(" ", "")
+    return len(records) == 2 and visible("".join(records[0][0])) == visible(line)
 
 
 def write_to_label(detector: Detecting, flags: argparse.Namespace) -> bool:

@@ -24,7 +24,8 @@ def import_transformers() -> Any:
     try:
         import transformers
     except ImportError as error:
-        raise ImportError("BERT needs a package: pip install transformers") from error
+        message = "BERT needs an extra package: pip install transformers"
+        raise ImportError(message) from error
     return transformers
 
 

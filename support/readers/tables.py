@@ -137,7 +137,8 @@ def read_table(lines: Stream, table: Table, strict: bool) -> Iterator[tuple[int,
                 raise csv.Error("quotes join rows here (if rightly, --read-as table)")
             if "".join(row[width:]).strip():
                 cause = f"{len(row)} cells in a table of {width}"
-                raise BadLine(number, f"{cause}; put a cell with {mark!r} in quotes")
+                advice = f"put a cell that holds {mark!r} in quotes"
+                raise BadLine(number, f"{cause}; {advice}")
             if "".join(row).strip():  # a row may leave off its empty last cells
                 cells = zip(order, row + [""] * (named - len(row)), strict=False)
                 yield number, {k: c for k, c in cells if c or keys[k] < named}

@@ -21,6 +21,22 @@ def spans_to_tags(length: int, spans: Sequence[Span]) -> list[str]:
     return tags
 
 
+def fault_of(tag: str, bare: bool, names: Sequence[str] | None) -> str | None:
+    """What is wrong with a tag other than O. `bare`: the others have no role."""
+    role = parse_tag(tag)[0]
+    if not tag:
+        return "the token has no tag"
+    if tag.isdecimal() and names:
+        return f"the tag {tag} is beyond the {len(names)} of --tag-names"
+    if tag == "0":
+        return "the tag is the digit 0; write the letter O for 'no mention'"
+    if SEVERAL_TAGS.search(tag):
+        return f"{tag[:40]!r} is several tags; give each token its own line"
+    if not tag[0].isalpha() or (role in ("B", "I") if bare else not role):
+        return f"the tag {tag[:40]!r} does not fit the other tags' scheme"
+    return None
+
+
 def standard_tags(
     lines: Mapping[str, list[int]], names: Sequence[str] | None
 ) -> dict[str, str]:
@@ -49,20 +65,8 @@ def standard_tags(
         cause = "no token has the tag O. Are these word classes? If not, write O for"
         raise BadLine(lines[usual][0], f"{cause} 'no mention', such as {usual!r}")
     for tag in sorted(inside, key=lambda tag: lines[tag][0]):
-        name = spelled[tag]
-        role = parse_tag(spelled[tag])[0]
-        if not name:
-            cause = "the token has no tag"
-        elif name.isdecimal() and names:
-            cause = f"the tag {name} is beyond the {len(names)} of --tag-names"
-        elif name == "0":
-            cause = "the tag is the digit 0; write the letter O for 'no mention'"
-        elif SEVERAL_TAGS.search(name):
-            cause = f"{name[:40]!r} is several tags; give each token its own line"
-        elif not name[0].isalpha() or (role in ("B", "I") if bare else not role):
-            cause = f"the tag {name[:40]!r} does not fit the other tags' scheme"
-        else:
-            spelled[tag] = "I-" + name if bare else name
-            continue
-        raise BadLine(lines[tag][0], cause)
+        if cause := fault_of(spelled[tag], bare, names):
+            raise BadLine(lines[tag][0], cause)
+        if bare:
+            spelled[tag] = "I-" + spelled[tag]
     return spelled

@@ -73,7 +73,8 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     try:
         while not try_lock(held):
             if not wait:
-                raise ValueError(f"{folder} is in use by another process; wait for it")
+                cause = f"{folder} is in use by another process"
+                raise ValueError(f"{cause}; wait for it to end")
             time.sleep(0.2)
         yield
     finally:

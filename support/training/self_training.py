@@ -188,7 +188,8 @@ class SelfTraining:
         log.info(
             f"adapting: capitals added to {self.capitalising:.0%} of source sentences "
             f"and taken from {self.lowering * (1 - self.capitalising):.0%}, odd tokens "
-            f"in {self.inserting:.0%}; learning at {self.rate_scale:.1%} of full rate"
+            f"in {self.inserting:.0%}; learning at {self.rate_scale:.1%} "
+            "of the full rate"
         )
 
     def noisy(self, sentence: Sentence, rng: random.Random) -> Sentence:
