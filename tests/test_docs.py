@@ -4,8 +4,8 @@ import pkgutil
 import re
 import shlex
 import shutil
-from glob import glob
 import tempfile
+from glob import glob
 
 import pytest
 from cases import ROOT

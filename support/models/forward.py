@@ -5,7 +5,7 @@ model; this one is arranged for speed. T counts all the words of a batch, unpadd
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, chain, count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -134,8 +134,11 @@ class NumpyBdryBot:
         matches = self.matches[0].take(chars[starts], 0)
         for k in range(1, len(self.matches)):
             matches += self.matches[k].take(chars[starts + k], 0)
-        firsts = [0, *accumulate(len(row) - len(gap) for row in spelt[:-1])]
-        best: Floats = np.tanh(np.maximum.reduceat(matches, firsts) + self.bias)
+        # Row k has each word's kth window, or its last. np.maximum.reduceat is slow.
+        lengths = np.array(list(map(len, spelt))) - len(gap)
+        places = np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
+        by_place = matches.take(lengths.cumsum() - lengths + places, 0)
+        best: Floats = np.tanh(by_place.max(0) + self.bias)
         return best
 
     def inputs(self, words: list[str]) -> Floats:

@@ -60,7 +60,7 @@ CLOSING = re.compile(
 LATIN = (range(0x370), range(0x2000, 0x2200), range(0xFE00, 0xFE10))
 EVERY_SCRIPT = (range(0x1F000), range(0xE0100, 0xE01F0))
 OTHER_SCRIPT = re.compile(
-    "[\u0370-\u1fff\u2c00-\ufdff\ufe10-\U0001efff\U000e0100-\U000e01ef]"
+    "[\u0370-\u1fff\u2c00-\ufdff\ufe10-\U0001efff\U00020000-\U000323af\U000e0100-\U000e01ef]"
 )
 
 
@@ -72,8 +72,9 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
             kinds[kind] += c
     capital = kinds.pop("Lu")
     mark = "".join(kinds.values())
-    letter = rf"[^\W_{RAISED}{UNSPACED}]"
-    word = rf"[^\W{UNSPACED}]"
+    unspaced = "" if latin else UNSPACED
+    letter = rf"[^\W_{RAISED}{unspaced}]"
+    word = rf"[^\W{unspaced}]"
     # \w leaves marks out.
     letters = rf"{letter}+(?!{KEYCAP})(?:(?![\0-\x7f])[{mark}]{letter}*)*"
     goes_on = rf"(?=\s{{0,9}}(?!{OPENER})\w)"

@@ -11,6 +11,7 @@ import re
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,9 @@ LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
 Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
 
 
+@cache
 def commit() -> str | None:
+    """That of the code which this process has imported."""
     root = Path(__file__).parents[2]
     if not (root / ".git").exists():
         return None
