@@ -25,7 +25,7 @@ demo-adversarial: .venv/ready
 	$(PY) -m experiments.demo_adversarial
 
 test: .venv/pytest .venv/hypothesis
-	$(PY) -m pytest $(ARGS)
+	$(PY) -m pytest -m '' $(ARGS)
 
 lint: .venv/ruff .venv/mypy .venv/hatchling
 	$(PY) -m ruff check .

@@ -53,6 +53,7 @@ def test_a_baseline_gives_a_sentence_the_same_in_any_batch(name, corpus):
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.slow
 def test_a_baseline_memorises_a_tiny_corpus(name, tmp_path):
     changes = dict(dropout=0, learning_rate=0.01, epochs=40, patience=20, hidden=16)
     settings = tiny_flags(tmp_path, encoder_layers=1, average=0, **changes)

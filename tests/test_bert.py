@@ -15,6 +15,8 @@ from support.models.bert import Bert, windows
 from support.models.saved import save_model
 from train import train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["bert", "roberta"])
 def folder(request, tmp_path_factory):

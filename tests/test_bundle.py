@@ -85,6 +85,7 @@ def toy(tmp_path, monkeypatch):
     return bundle.Recipe(bert, bert, 2, 200, 1, 1, (corpus,), (corpus,)), files
 
 
+@pytest.mark.slow
 def test_the_whole_recipe_runs_resumes_and_ships_only_what_is_no_worse(
     toy, tmp_path, monkeypatch
 ):
@@ -103,6 +104,7 @@ def test_the_whole_recipe_runs_resumes_and_ships_only_what_is_no_worse(
     )
 
 
+@pytest.mark.slow
 def test_the_cards_commands_for_ones_own_domain_run(tmp_path, monkeypatch):
     bert = tiny_transformer("roberta", tmp_path / "roberta")
     monkeypatch.setenv("BDRY_VECTORS", "not to be read")

@@ -23,7 +23,9 @@ TUTORIAL = (ROOT / "docs/tutorial.md").read_text("utf-8")
 QUOTED = re.findall(r"```py\n(.*?)```", TUTORIAL, re.S)
 
 
-@pytest.mark.parametrize("path", ["docs/tutorial.md", "detect.py"])
+@pytest.mark.parametrize(
+    "path", [pytest.param("docs/tutorial.md", marks=pytest.mark.slow), "detect.py"]
+)
 def test_the_snippets_run_as_written(path):
     text = (ROOT / path).read_text("utf-8").replace('\n"""', "\n\n")
     test = doctest.DocTestParser().get_doctest(
@@ -83,6 +85,7 @@ def test_each_form_in_the_manual_is_read(tmp_path, example):
     assert sentence.spans[0] == (0, int("Lovelace" in example))
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_tuning_page_run(tmp_path, monkeypatch, capsys):
     """As written, but with one epoch and nobody to correct the labels."""
     monkeypatch.chdir(tmp_path)

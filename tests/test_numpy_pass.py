@@ -99,6 +99,7 @@ def test_a_floating_point_flag_raises_nothing(monkeypatch):
         assert detector.detect(ADA)
 
 
+@pytest.mark.slow
 def test_a_thread_that_outlives_the_main_one_detects_on_either_pass():
     code = """
 import threading, torch, detect

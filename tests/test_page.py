@@ -9,6 +9,7 @@ from test_server import server  # noqa: F401
 api = pytest.importorskip("playwright.sync_api")
 if not (BROWSER := shutil.which("chromium") or shutil.which("chromium-browser")):
     pytest.skip("no Chromium", allow_module_level=True)
+pytestmark = pytest.mark.slow
 expect = api.expect
 WRAPPED = (
     "The board thanked all of the staff for their work. Barack\n"

@@ -149,6 +149,7 @@ def test_autocast_and_another_default_type_change_nothing():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.slow
 def test_a_fork_after_detection_on_two_threads_goes_on():
     code = """
 import os, signal, torch, detect

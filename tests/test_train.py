@@ -60,6 +60,7 @@ def test_a_seed_repeats_a_run_and_another_does_not(tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_resuming_after_a_kill_at_any_write_equals_not_stopping(
     method, tmp_path, monkeypatch
 ):
