@@ -135,11 +135,11 @@ def rebuild(
             raise Unsupported(" ".join(str(error).split())) from error
         ours = name_of(type(model))
         raise other_class(description, ours, "its weights do not fit") from error
-    # A buffer may be a mask of infinities.
-    weights = dict(model.named_parameters()) | {VECTORS: model.inputs.vectors}
-    stored.check_arrays(
-        description, {k: w.detach().numpy() for k, w in weights.items()}
-    )
+    # Other buffers may be masks of infinities.
+    weights = {VECTORS: model.inputs.vectors}
+    weights |= dict(model.named_parameters()) if strict else {}
+    arrays = {name: weight.detach().numpy() for name, weight in weights.items()}
+    stored.check_arrays(description, arrays)
     if strict:
         check_code(model, description)
     return model.eval()
