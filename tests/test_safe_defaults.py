@@ -50,11 +50,12 @@ def test_tuning_falls_back_on_an_earlier_epoch_also_after_resuming(tmp_path):
     right = read_corpus(data / "train.txt")
 
     def lessons(model, epoch, rng):
-        return right * 2 if epoch < 1 else [Sentence(s.tokens) for s in right] * 4
+        return right * 2 if epoch < 2 else [Sentence(s.tokens) for s in right] * 4
 
     flags = dict(init="bundled", data=data, learning_rate=0.005, lessons=lessons)
     train(tmp_path / "run", **flags, epochs=1)
     first = weights(tmp_path / "run")
+    assert train(tmp_path / "run", resume=True, **flags, epochs=2)["best_epoch"] == 2
     record = train(tmp_path / "run", resume=True, **flags, epochs=3)
     assert record["history"][-1]["dev"]["f1"] < record["scores_before"]["dev"]["f1"] < 1
     assert record["best_epoch"] == 1 and weights(tmp_path / "run") == first
