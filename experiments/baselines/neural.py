@@ -176,7 +176,7 @@ class TjeStyle(nn.Module):
         return points, -(points[:, :, None] - self.prototypes).square().sum(-1)
 
     def loss(self, batch: Batch) -> Tensor:
-        (points, closeness) = self.embed(batch)
+        points, closeness = self.embed(batch)
         target = from_target(batch)
         loss = (self.chain.losses(closeness, batch) * ~target).mean()
         if target.any() and not target.all():
