@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.records import RESULTS
-from experiments.tables.trials import ARMS, TARGETS, results
+from experiments.tables.scores import results
+from experiments.tables.trials import ARMS, TARGETS
 
 
 def main() -> None:

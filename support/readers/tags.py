@@ -65,8 +65,8 @@ def standard_tags(
         cause = "no token has the tag O. Are these word classes? If not, write O for"
         raise BadLine(lines[usual][0], f"{cause} 'no mention', such as {usual!r}")
     for tag in sorted(inside, key=lambda tag: lines[tag][0]):
-        if cause := fault_of(spelled[tag], bare, names):
-            raise BadLine(lines[tag][0], cause)
+        if fault := fault_of(spelled[tag], bare, names):
+            raise BadLine(lines[tag][0], fault)
         if bare:
             spelled[tag] = "I-" + spelled[tag]
     return spelled
