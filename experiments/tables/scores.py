@@ -27,7 +27,7 @@ SYSTEMS: dict[str, tuple[Any, ...]] = {
     "softmax": ("BiLSTM-Softmax", 94.9, 57.3, 91.9, 86.2),
     "crf": ("BiLSTM-CRF", 95.1, 58.5, 92.2, 86.9),
     "paper": ("BdryBot", 95.9, 59.6, 93.8, 88.2),
-    "paper-slow-vectors": ("BdryBot, run again",),
+    "paper-slow-vectors": ("BdryBot, today's optimiser",),
     "paper-toll": ("BdryBot `--toll`",),
     "compact-softmax": ("BiLSTM-Softmax, `compact`",),
     "compact": ("BdryBot, `compact`",),
@@ -121,18 +121,22 @@ def filled(table: Table, labels: int = 1) -> Table:
 
 
 def in_domain() -> Table:
-    """The licensed corpora get their columns once someone has run them."""
+    """The licensed corpora get their columns once someone has run them.
+
+    The paper's CoNLL03 figures are for other labels, so they stand only in `joined`.
+    """
     columns = {"conll03": "conll03", "wnut17": "wnut17"}
     columns |= {"ontonotes": "ontonotes", "wikiner": "wikigold"}
-    table = [["System"], *([title] for title, *_ in SYSTEMS.values())]
+    by_column = [["System", *(title for title, *_ in SYSTEMS.values())]]
     for i, (data, test) in enumerate(columns.items()):
-        if any(entries(f"{data}-{system}", test) for system in SYSTEMS):
-            table[0] += [TITLES[test], "The paper's"]
-            for row, (system, (_, *papers)) in zip(
-                table[1:], SYSTEMS.items(), strict=True
-            ):
-                row += [cell(f"{data}-{system}", test), figure(papers, i)]
-    return table
+        if not any(entries(f"{data}-{system}", test) for system in SYSTEMS):
+            continue
+        ours = [cell(f"{data}-{system}", test) for system in SYSTEMS]
+        by_column.append([TITLES[test], *ours])
+        if data != "conll03":
+            theirs = [figure(papers, i) for _, *papers in SYSTEMS.values()]
+            by_column.append(["The paper's", *theirs])
+    return [list(row) for row in zip(*by_column, strict=True)]
 
 
 def joined() -> Table:

@@ -66,7 +66,7 @@ def checkpoints() -> Table:
         "AT-Bdry as published": "literal-paper-wnut16",
     }
     table = [["WNUT16 test F1", "By the source's dev set", "By the target's"]]
-    table[0].append("Best epoch less worst")
+    table[0].append("Best epoch minus worst")
     for title, name in rows.items():
         columns: list[list[float]] = [[], [], []]
         for result in results(f"watched-{name}"):

@@ -1,4 +1,6 @@
-"""What a run needs to go on after its last epoch, as tensors that can be saved."""
+"""What a run needs to go on after its last epoch, as tensors that can be saved: the
+learner's state and, in tuning, the model to fall back on.
+"""
 
 from collections.abc import Sequence
 from typing import Any
