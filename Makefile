@@ -1,4 +1,5 @@
-# Every target sets up .venv first. A torch that $(PYTHON) already has is used as it is.
+# Every target sets up .venv first. One that is already there is used, and never cleared.
+# So is a torch that it has, or else one that $(PYTHON) has.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 DATA ?= conll03
@@ -8,6 +9,9 @@ INSTALL := $(PY) -m pip install --disable-pip-version-check
 PIP := $(INSTALL) --quiet
 SMALL := --data sample/news --vectors bundled --recipe compact --hidden 64 --batch-size 8 --dropout 0.25
 FIND_TORCH := import pathlib, torch; print(pathlib.Path(torch.__file__).parents[1])
+CHECK_PYTHON := import sys; sys.version_info < (3, 10) and sys.exit("error: this needs Python 3.10 or later, and " + sys.executable + " is " + sys.version.split()[0] + "; name one for a new .venv, as in make PYTHON=python3.12")
+CHECK_TORCH := import sys, torch; torch.__version__ < "2.4" and sys.exit("the torch of " + sys.executable + " is " + torch.__version__ + ", and this needs 2.4 or later")
+CHECK_MAC := import platform, sys; (sys.platform, platform.machine()) == ("darwin", "x86_64") and sys.exit("error: this needs torch 2.4 or later, which is not built for Intel Macs")
 
 .PHONY: demo demo-adversarial test lint train bundle reproduce tables curves figures bench linking
 
@@ -60,14 +64,19 @@ bench: .venv/threadpoolctl
 	$(PY) -m experiments.bench $(ARGS)
 
 .venv/ready:
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 10) and sys.exit("error: this needs Python 3.10 or later, not " + sys.version.split()[0] + "; name one, as in make PYTHON=python3.12")'
-	$(PYTHON) -m venv --clear .venv
-	@if found=$$($(PYTHON) -c '$(FIND_TORCH)' 2>/dev/null); then \
+	@test -x $(PY) || { $(PYTHON) -c '$(CHECK_PYTHON)' && $(PYTHON) -m venv .venv; }
+	@$(PY) -c '$(CHECK_PYTHON)'
+	@$(PY) -m pip --version >/dev/null 2>&1 || $(PY) -m ensurepip >/dev/null
+	@if found=$$($(PY) -c '$(FIND_TORCH)' 2>/dev/null); then \
+	  $(PY) -c '$(CHECK_TORCH)' && echo "using the torch in $$found"; \
+	elif found=$$($(PYTHON) -c '$(FIND_TORCH)' 2>/dev/null) && $(PYTHON) -c '$(CHECK_TORCH)' \
+	  && [ "$$($(PYTHON) -V)" = "$$($(PY) -V)" ]; then \
 	  echo "using the torch in $$found"; \
 	  echo "$$found" > "$$($(PY) -c 'import site; print(site.getsitepackages()[0])')/torch.pth"; \
-	else echo "installing $(TORCH); with CUDA that is about 3 GB (the README has the CPU build)"; \
+	else $(PY) -c '$(CHECK_MAC)' || exit; \
+	  echo "installing $(TORCH); with CUDA that is about 3 GB (the README has the CPU build)"; \
 	  $(INSTALL) '$(TORCH)' || { echo "trying any torch from 2.4 on"; $(INSTALL) 'torch>=2.4'; }; fi
-	$(PIP) 'torch>=2.4' 'numpy>=1.24'
+	$(PIP) 'numpy>=1.24'
 	@touch $@
 
 .venv/transformers: | .venv/ready
