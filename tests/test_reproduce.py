@@ -1,19 +1,19 @@
 import pytest
-from cases import tiny_corpus, tiny_flags, weights
+from cases import random_model, tiny_corpus
 
 from data import Sentence, read_conll
 from experiments.bench.running_text import untokenise
 from experiments.bundle.labelled import conform
 from experiments.records import RESULTS, counts_of, read_result, scored
-from experiments.reproduce.dev_sets import watching, with_more_dev
 from experiments.reproduce.joined import write_joined
-from experiments.reproduce.plan import CHANGES, WINNERS, Experiment, plan
+from experiments.reproduce.plan import Experiment, plan
 from experiments.reproduce.run import reproduce
+from experiments.reproduce.teacher_starts import from_teachers_starts
 from experiments.tables.curves import draw
 from experiments.tables.scores import verdict
+from support.models.tagger import predict
 from support.training.resolve import idle_flags
 from support.training.settings import Settings
-from train import load_splits, train
 
 
 @pytest.fixture
@@ -24,7 +24,6 @@ def runs(tmp_path, monkeypatch):
     tiny = {
         "first": Experiment(sizes, (corpus, "bbn")),
         "second": Experiment(sizes, (corpus,), start="first"),
-        "longer": Experiment(sizes | {"epochs": 3}, (corpus,), resumes="first"),
         "licensed": Experiment({"data": ["ontonotes"]}, (corpus,)),
     }
     monkeypatch.setattr("experiments.reproduce.run.plan", lambda: tiny)
@@ -77,7 +76,7 @@ def test_a_verdict_says_who_is_ahead_and_for_how_many_seeds_significantly(monkey
 def test_curves_have_the_adversarys_panels_only_where_there_was_one():
     pytest.importorskip("matplotlib")
     runs = [
-        RESULTS / f"{n}-1.json" for n in ("source-paper", "adversarial-paper-wnut16")
+        RESULTS / f"{n}-1.json" for n in ("conll03-compact", "literal-compact-wnut16")
     ]
     assert [len(axes.lines) for axes in draw(runs).axes] == [2, 2, 1, 1]
     assert len(draw(runs[:1]).axes) == 2
@@ -106,39 +105,14 @@ def test_the_bundled_models_labels_follow_one_convention(words, names):
     assert [" ".join(tokens[a : b + 1]) for a, b in spans] == names
 
 
-@pytest.mark.parametrize("system", WINNERS)
-def test_the_searchs_winner_is_the_best_on_dev(system):
-    def dev(name):
-        return read_result(f"wnut17-grid-{system}-{name}-1")["scores"]["dev"]["f1"]
-
-    assert WINNERS[system] == max(CHANGES, key=dev)
-
-
-def test_most_of_the_dev_set_joins_training_and_none_of_it_serves_twice(tmp_path):
-    corpus = load_splits("sample/news")
-    more = load_splits(with_more_dev(["sample/news"], tmp_path / "run"))
-    assert len(more.dev) == len(corpus.dev) // 5 and not more.test
-    assert sorted(map(str, more.train + more.dev)) == sorted(
-        map(str, corpus.train + corpus.dev)
-    )
-
-
-def test_watching_a_target_records_its_scores_and_changes_no_weight(tmp_path):
-    settings = tiny_flags(tmp_path, epochs=2)
-    train(tmp_path / "plain", **settings)
-    with watching(settings["data"][0]):
-        history = train(tmp_path / "watched", **settings)["history"]
-    assert weights(tmp_path / "watched") == weights(tmp_path / "plain")
-    assert [e["target_dev"] for e in history] == [e["dev"]["f1"] for e in history]
-
-
-def test_a_longer_run_goes_on_in_a_copy(runs):
-    for name in ("longer", "first"):
-        reproduce(name, 1, runs)
-    first, longer = (
-        read_result(f"{name}-1")["history"] for name in ("first", "longer")
-    )
-    assert len(first) == 2 and longer[:-1] == first
+def test_the_teachers_starts_change_only_what_follows_a_mistake():
+    model = random_model(seed=3)
+    tokens = ["Ada", "met", "the", "Bank", "of", "X", ".", "the", "Ada"]
+    own = [found[:2] for found in predict(model, [Sentence(tokens)])[0]]
+    assert any(first < last for first, last in own)
+    assert from_teachers_starts(model, [Sentence(tokens, own)]) == [own]
+    whole = Sentence(tokens, [(0, len(tokens) - 1)])
+    assert from_teachers_starts(model, [whole]) == [[s for s in own if s[0] == 0]]
 
 
 def test_the_joined_labels_have_the_papers_count_in_the_test_set(real_data, tmp_path):

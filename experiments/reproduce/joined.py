@@ -1,4 +1,4 @@
-"""CoNLL-2003 as the papers seem to have read it, with the types cut from its tags.
+"""CoNLL-2003 as the papers read it, with the types cut from its tags.
 
 Its IOB1 tags tell neighbours of different types apart by the types alone. Without
 them, [UK] [Department of Transport] is one mention, and the corpus has the number of

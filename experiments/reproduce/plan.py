@@ -10,7 +10,6 @@ from support.models.tagger import Make
 
 ONE, THREE = (1,), (1, 2, 3)
 CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")
-WNUT17 = ("wnut17:dev", "wnut17")
 TWEETS = ("wnut16", "wnut17")
 ELSEWHERE = (*TWEETS, "wikigold", *CROSSNER)
 OPTIONAL = ("ontonotes", "bbn", "wikiner")  # used only where the user has them
@@ -21,20 +20,6 @@ TOLL = {"toll": True}
 SMALL = {"epochs": 50, "patience": 10}  # an epoch of tweets has only about 50 steps
 SHORT = {"epochs": 4}  # as --adversarial, for the runs that stand beside it
 ALL_MARKED = {"partial": False}  # a name that the labels leave out is to be unlearned
-# The search on WNUT17 changes one setting of BASE at a time.
-BASE = {"hidden": 80, "batch_size": 32, "learning_rate": 0.002, "epochs": 15}
-GRID = [
-    ("hidden", 128),
-    ("batch_size", 16),
-    ("learning_rate", 0.001),
-    ("learning_rate", 0.004),
-    ("dropout", 0.25),
-    ("dropout", 0.625),
-    ("word_dropout", 0.25),
-]
-CHANGES: dict[str, dict[str, float]] = {"base": {}}
-CHANGES |= {f"{name.replace('_', '-')}-{value}": {name: value} for name, value in GRID}
-WINNERS = {"paper": "hidden-128", "softmax": "batch-size-16"}  # the best on dev
 
 
 @dataclass(frozen=True)
@@ -44,7 +29,6 @@ class Experiment:
     seeds: tuple[int, ...] = THREE
     make: Make = BdryBot
     start: str | None = None  # whose model is --init: of the same seed, if it has that
-    resumes: str | None = None  # whose run this one goes on with, in a copy
     method: str | None = None  # for a baseline that takes more than train.py's flags
 
     def but(self, changes: dict[str, Any], **others: Any) -> "Experiment":
@@ -82,58 +66,24 @@ def in_domain() -> dict[str, Experiment]:
             systems["paper-toll"] = paper.but(TOLL, seeds=THREE if tweets else ONE)
             systems["compact"] = compact = paper.but(COMPACT)
             systems["compact-softmax"] = replace(compact, make=neural.bilstm_softmax)
-            systems["bert-toll"] = bert.but(TOLL)
         if corpus == "wnut17":
-            systems["bert-compact"] = bert.but(COMPACT)
             systems["roberta"] = bert.but(ROBERTA)
+            systems["teacher-starts"] = Experiment(
+                {}, tests, start="wnut17-paper", method="teacher_starts"
+            )
         if corpus == "conll03":
             systems["roberta-toll"] = bert.but(ROBERTA | TOLL)
-            # The files of "paper" are from before word vectors had their own rate.
-            systems["paper-slow-vectors"] = replace(paper, seeds=ONE)
         plan |= {f"{corpus}-{name}": system for name, system in systems.items()}
     return plan
 
 
 def papers_labels() -> dict[str, Experiment]:
-    """CoNLL03 with neighbouring mentions joined, for 20 epochs and then on to 30."""
-    makes: dict[str, Make] = {"paper": BdryBot, "crf": neural.bilstm_crf}
-    plan = {}
-    for system, make in makes.items():
-        name = f"{JOINED}-{system}"
-        plan[name] = Experiment({}, (JOINED, "conll03"), make=make, method="joined")
-        plan[f"{name}-longer"] = plan[name].but({"epochs": 30}, resumes=name)
-    return plan
-
-
-def search() -> dict[str, Experiment]:
-    """BdryBot's section 4.1, read as: the settings were tuned again on WNUT17."""
-    base = Experiment({"data": ["wnut17"]} | BASE, ("wnut17:dev",), ONE)
-    makes: dict[str, Make] = {"paper": BdryBot, "softmax": neural.bilstm_softmax}
-    plan = {}
-    for system, make in makes.items():
-        for name, change in CHANGES.items():
-            plan[f"wnut17-grid-{system}-{name}"] = base.but(change, make=make)
-        plan[f"wnut17-tuned-{system}"] = base.but(
-            CHANGES[WINNERS[system]], make=make, tests=WNUT17, seeds=THREE
-        )
-    plan["wnut17-tuned-sentinel"] = replace(
-        plan["wnut17-tuned-paper"], start="wnut17-tuned-paper", method="sentinel"
-    )
-    plan["wnut17-tuned-more-dev"] = replace(
-        plan["wnut17-tuned-paper"], tests=("wnut17",), method="more_dev"
-    )
-    return plan
-
-
-def from_conll03() -> dict[str, Experiment]:
-    """The same section, read as: the weights started from the CoNLL03 model."""
-    settings = {"data": ["wnut17"], "batch_size": 64, "epochs": 12, "patience": 3}
-    settings |= ALL_MARKED
+    """CoNLL03 with neighbouring mentions joined, for all of the 20 epochs."""
+    paper = Experiment({"patience": 20}, (JOINED, "conll03"), method="joined")
     return {
-        "conll03-paper-short": Experiment(SHORT, ("conll03",), ONE),
-        "wnut17-from-conll03": Experiment(
-            settings, WNUT17, start="conll03-paper-short"
-        ),
+        f"{JOINED}-paper": paper,
+        f"{JOINED}-crf": replace(paper, make=neural.bilstm_crf, seeds=ONE),
+        f"{JOINED}-regex": Experiment({}, (JOINED,), ONE, method="regex"),
     }
 
 
@@ -183,7 +133,7 @@ def adaptation() -> dict[str, Experiment]:
         ("outside", "compact", "wnut16", {"alignment": "outside"}),
     ]
     headline = ["adversarial-compact-wnut16", "adversarial-compact-wikigold"]
-    headline += ["literal-paper-wnut16"]
+    headline += ["literal-paper-wnut16", "literal-paper-wikigold"]
     for kind, recipe, target, changes in adversaries:
         name = f"{kind}-{recipe}-{target}"
         plan[name] = plan[f"source-{recipe}"].but(
@@ -191,8 +141,6 @@ def adaptation() -> dict[str, Experiment]:
             tests=tweets if target in TWEETS else (target,),
             seeds=THREE if name in headline else ONE,
         )
-    for name in ("source-paper", "literal-paper-wnut16"):
-        plan[f"watched-{name}"] = replace(plan[name], tests=("wnut16",), method="watch")
     targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
     for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():
         name = test.replace("/", "-")
@@ -218,7 +166,12 @@ def transfer_baselines() -> dict[str, Experiment]:
         "cdma": {"settings": few_labels, "make": neural.cdma, "start": "conll03-crf"},
     }
     return {
-        f"{method}-{target}": Experiment(tests=(target,), method=method, **options)
+        f"{method}-{target}": Experiment(
+            tests=(target,),
+            seeds=THREE if target == "wnut16" else ONE,
+            method=method,
+            **options,
+        )
         for method, options in systems.items()
         for target in (*TWEETS, "wikigold")
         if target in TWEETS or method == "tje"  # WikiGold has no labels to train on
@@ -226,5 +179,5 @@ def transfer_baselines() -> dict[str, Experiment]:
 
 
 def plan() -> dict[str, Experiment]:
-    bdrybot = in_domain() | papers_labels() | search() | from_conll03()
-    return adaptation() | bdrybot | lower_case() | transfer_baselines()
+    bdrybot = papers_labels() | in_domain()
+    return bdrybot | adaptation() | lower_case() | transfer_baselines()

@@ -1,9 +1,7 @@
 """Trains and scores one experiment of the plan, for one seed."""
 
 import logging
-import shutil
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,11 +10,10 @@ from data import Sentence
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
 from experiments.records import read_result, scored, write_result
-from experiments.reproduce.dev_sets import watching, with_more_dev
 from experiments.reproduce.joined import JOINED, write_joined
 from experiments.reproduce.lower_case import in_lower_case
 from experiments.reproduce.plan import OPTIONAL, Experiment, plan
-from experiments.reproduce.sentinel import best_penalty, with_penalty
+from experiments.reproduce.teacher_starts import from_teachers_starts
 from support.datasets.splits import load_splits, load_test
 from support.models.saved import load_model
 from support.models.tagger import predict
@@ -49,9 +46,7 @@ def arguments(experiment: Experiment, seed: int, out: Path) -> dict[str, Any]:
         flags |= in_lower_case(flags["target"], runs)
     elif method == "joined":
         flags["data"] = write_joined(runs)
-    elif method == "more_dev":
-        flags["data"] = with_more_dev(flags["data"], out)
-    elif method and method != "watch":
+    elif method:
         flags |= prepare(method, experiment.tests[0], flags.get("init"), out)
     return flags
 
@@ -66,23 +61,15 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
     if experiment.method == "shallow_crf":
         crf = ShallowCrf(load_splits(data).train, out.with_suffix(".crfsuite"))
         return {"commit": commit()}, lambda text: list(map(crf, text))
-    if experiment.method == "sentinel":
-        trained(str(experiment.start), seed, runs)
+    if experiment.method == "teacher_starts":
+        _, decode = trained(str(experiment.start), seed, runs)
         pointer = load_model(runs / f"{experiment.start}-{seed}")
-        penalty = best_penalty(pointer, test_set(f"{data[0]}:dev"))
-        record = {"commit": commit(), "sentinel_penalty": penalty}
-        return record, lambda text: with_penalty(pointer, text, penalty)
-    if experiment.resumes and not out.exists():
-        trained(experiment.resumes, seed, runs)
-        shutil.copytree(runs / f"{experiment.resumes}-{seed}", out)
+        gold = test_set(experiment.tests[0])
+        record = {"commit": commit(), "own_starts": scored(gold, decode(gold))}
+        return record, lambda text: from_teachers_starts(pointer, text)
     record = read_record(out) or {}
-    if "scores" not in record or experiment.resumes:
-        flags = arguments(experiment, seed, out)
-        watch: AbstractContextManager[None] = nullcontext()
-        if experiment.method == "watch":
-            watch = watching(experiment.tests[0])
-        with watch:
-            record = train(out, resume=True, **flags)
+    if "scores" not in record:
+        record = train(out, resume=True, **arguments(experiment, seed, out))
     model = load_model(out, experiment.make).to(choose_device(None))
     return record, lambda text: predict(model, text)
 

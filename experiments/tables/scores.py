@@ -27,14 +27,11 @@ SYSTEMS: dict[str, tuple[Any, ...]] = {
     "softmax": ("BiLSTM-Softmax", 94.9, 57.3, 91.9, 86.2),
     "crf": ("BiLSTM-CRF", 95.1, 58.5, 92.2, 86.9),
     "paper": ("BdryBot", 95.9, 59.6, 93.8, 88.2),
-    "paper-slow-vectors": ("BdryBot, today's optimiser",),
     "paper-toll": ("BdryBot `--toll`",),
     "compact-softmax": ("BiLSTM-Softmax, `compact`",),
     "compact": ("BdryBot, `compact`",),
     "bert-finetune": ("BERT-FineTune", 96.9, 63.1, 95.2, 91.8),
     "bert": ("BdryBot+BERT", 97.4, 65.6, 95.8, 92.3),
-    "bert-toll": ("BdryBot+BERT `--toll`",),
-    "bert-compact": ("BdryBot+BERT, `compact`",),
     "roberta": ("BdryBot+RoBERTa",),
     "roberta-toll": ("BdryBot+RoBERTa `--toll`",),
 }
@@ -69,17 +66,6 @@ def entries(name: str, test: str) -> list[dict[str, Any]]:
     return [run["tests"][test] for run in results(name) if test in run["tests"]]
 
 
-def has_slow_vectors(name: str) -> bool:
-    """Whether its vectors learned at a tenth of the rate, as from version 0.5."""
-    kinds = {
-        "version" in run and not run["settings"]["freeze_vectors"]
-        for run in results(name)
-    }
-    if len(kinds) > 1:
-        raise ValueError(f"{name}: its seeds have two optimisers; run them all again")
-    return kinds == {True}
-
-
 def cell(name: str, test: str, spread: bool = True) -> str:
     """Our F1, with the deviation over seeds or one seed's interval."""
     found = entries(name, test)
@@ -88,17 +74,16 @@ def cell(name: str, test: str, spread: bool = True) -> str:
         return NOT_RUN if name in planned() and test in planned()[name].tests else ""
     if not spread:
         return f"{mean(f1s):.1f} (n={len(f1s)})"
-    mark = " †" if has_slow_vectors(name) else ""
     if len(found) > 1:
-        return f"{mean(f1s):.1f} ± {stdev(f1s):.1f} (n={len(f1s)}){mark}"
+        return f"{mean(f1s):.1f} ± {stdev(f1s):.1f} (n={len(f1s)})"
     low, high = found[0]["f1_95"]
-    return f"{f1s[0]:.1f} ({100 * low:.1f}–{100 * high:.1f}){mark}"
+    return f"{f1s[0]:.1f} ({100 * low:.1f}–{100 * high:.1f})"
 
 
 def verdict(name: str, rival: str, test: str) -> str:
     """Who is ahead, over the seeds that both have, and in how many significantly."""
     pairs = list(zip(entries(name, test), entries(rival, test), strict=False))
-    if not pairs or has_slow_vectors(name) != has_slow_vectors(rival):
+    if not pairs:
         return ""
     gap = 100 * mean(a["f1"] - b["f1"] for a, b in pairs)
     alike = [(a, b) for a, b in pairs if (a["f1"] - b["f1"]) * gap > 0]
@@ -109,6 +94,10 @@ def verdict(name: str, rival: str, test: str) -> str:
     if len(alike) < len(pairs) or 2 * sure <= len(pairs):
         return f"{text}, not significantly"
     return f"**{text}** ({sure} of {len(pairs)} seeds)"
+
+
+def percent(scores: list[dict[str, Any]], key: str) -> str:
+    return f"{100 * mean(score[key] for score in scores):.1f}" if scores else ""
 
 
 def figure(values: Any, i: int) -> str:
@@ -140,16 +129,14 @@ def in_domain() -> Table:
 
 
 def joined() -> Table:
-    table = [["On the papers' labels", "20 epochs", "30 epochs", "The paper's"]]
-    for system in ("crf", "paper"):
+    table = [["On the papers' labels", "P", "R", "F1", "The paper's F1"]]
+    for system in ("regex", "crf", "paper"):
         title, published, *_ = SYSTEMS[system]
-        cells = [cell(f"{JOINED}-{system}{more}", JOINED) for more in ("", "-longer")]
-        table.append([title, *cells, str(published)])
-    gaps = [
-        verdict(f"{JOINED}-paper{more}", f"{JOINED}-crf{more}", JOINED)
-        for more in ("", "-longer")
-    ]
-    return [*table, ["BdryBot is", *gaps, "ahead by 0.8"]]
+        name = f"{JOINED}-{system}"
+        found = entries(name, JOINED)
+        rates = [percent(found, "precision"), percent(found, "recall")]
+        table.append([title, *rates, cell(name, JOINED), str(published)])
+    return table
 
 
 def cross_domain() -> Table:
@@ -191,6 +178,19 @@ def toll() -> Table:
         found = entries(name := f"wnut17-{system}", "wnut17")
         long = ", ".join(str(entry["long_mentions"]) for entry in found)
         table.append([SYSTEMS[system][0], cell(name, "wnut17"), long])
+    return table
+
+
+def teacher_starts() -> Table:
+    runs = results("wnut17-teacher-starts")
+    rows = {
+        "its own answers": [run["own_starts"] for run in runs],
+        "the teacher": [run["tests"]["wnut17"] for run in runs],
+    }
+    table = [["The starts come from", "P", "R", "F1", "F1 by seed"]]
+    for title, scores in rows.items():
+        means = [percent(scores, key) for key in ("precision", "recall", "f1")]
+        table.append([title, *means, ", ".join(percent([s], "f1") for s in scores)])
     return table
 
 
@@ -258,8 +258,9 @@ def headline() -> Table:
         ("… with the papers' labels (below)", f"{JOINED}-paper", JOINED, "95.9"),
         ("BdryBot on WNUT17 (social media)", "wnut17-paper", "wnut17", "59.6"),
         ("Trained on news, tested on tweets", "source-paper", "wnut16", "40.6"),
-        ("… AT-Bdry as published", "literal-paper-wnut16", "wnut16", "45.2"),
-        ("… our `--adversarial`", "adversarial-compact-wnut16", "wnut16", ""),
+        ("… with AT-Bdry as published", "literal-paper-wnut16", "wnut16", "45.2"),
+        ("The same with our `compact` recipe", "source-compact", "wnut16", ""),
+        ("… with our `--adversarial`", "adversarial-compact-wnut16", "wnut16", ""),
     ]
     ours = (read_result("bundled") or {})["tests"]
     f1s = [f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")]
