@@ -1,6 +1,8 @@
 """The training loop (BdryBot, sections 3.5 and 4.1), and the command that runs it.
 
-One loop serves BdryBot, AT-Bdry and the neural baselines.
+`train_epoch` takes the steps, `Learner` holds what they change, and `fit` chooses the
+model to keep. One loop serves BdryBot, AT-Bdry and the neural baselines. For a whole
+run on one page, with no flags or folders, read docs/minimal.py first.
 """
 
 import logging
@@ -11,35 +13,60 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from support.system.command import command
-
-if __name__ == "__main__":
-    with command():  # which says in one line if torch is missing
-        __import__("torch")
-
 import torch
-from torch.nn.utils import clip_grad_norm_
+from torch import nn
 
 from at_bdry import Adversary
 from bdry import BdryBot
 from data import Sentence, group_by_length
-from metrics import count
-from support.datasets.splits import load_splits
-from support.models.saved import load_model, save_model
-from support.models.tagger import Make, Tagger, copy_of, predict
-from support.system.files import locked
-from support.system.progress import Progress
-from support.training.flags import parse_flags
-from support.training.inputs import build_inputs, new_model
-from support.training.run import Lessons, Run
-from support.training.settings import Settings
-from support.training.stages import describe, finish, open_run, prepare, source_run
+from metrics import Score, count
+from support import UserError
+from support import training as plumbing
+from support.training import load_model, load_splits, new_model, predict, save_model
 
 __all__ = ["load_model", "load_splits", "new_model", "predict", "save_model", "train"]
 log = logging.getLogger("bdrybot")
 
-PROBE = 3000  # at most this many target sentences are looked at after each epoch
 WORDS_A_SENTENCE = 64  # a batch of longer sentences than this has fewer of them
+
+
+def train_epoch(
+    learner: "Learner", sentences: Sequence[Sentence], epoch: int, rng: random.Random
+) -> dict[str, float]:
+    """One pass over the sentences, in batches of similar length."""
+    model, adversary, settings = learner.model, learner.adversary, learner.settings
+    lengths = [len(sentence.tokens) for sentence in sentences]
+    size = settings.batch_size
+    groups = group_by_length(lengths, size, size * WORDS_A_SENTENCE, rng)
+    model.train()
+    total = torch.zeros((), device=model.inputs.vectors.device)
+    with plumbing.Progress(f"epoch {epoch + 1}", sum(lengths), "words") as progress:
+        for step, group in enumerate(groups):
+            done = epoch + step / len(groups)
+            learner.set_rates(done)
+            batch = model.inputs.batch([sentences[i] for i in group])
+            if adversary:
+                target = model.inputs.batch(adversary.draw(batch, rng))
+                loss = adversary.loss(model, batch, target, done / settings.epochs)
+            else:
+                loss = model.loss(batch)  # eq. (10), with the teacher's starts
+            learner.adam.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(learner.weights, settings.clip)  # section 4.1
+            learner.adam.step()
+            if settings.average:
+                learner.update_average()
+            total += loss.detach()  # reading it at each step would make a GPU wait
+            progress.advance(sum(lengths[i] for i in group))
+    if not math.isfinite(mean := total.item() / len(groups)):
+        raise UserError(
+            f"the loss is {mean} in epoch {epoch + 1}; the best model so far is kept. "
+            "Try a lower --learning-rate"
+        )
+    report = {"loss": mean, "words_a_second": round(sum(lengths) / progress.seconds)}
+    return report | (adversary.report() if adversary else {})
+
+
 WARM_UP = 0.3  # epochs over which a transformer's learning rate rises from zero
 VECTOR_RATE = 0.1  # of the learning rate, for pretrained word vectors
 
@@ -52,12 +79,15 @@ class Learner:
     """
 
     def __init__(
-        self, model: Tagger, settings: Settings, adversary: Adversary | None = None
+        self,
+        model: plumbing.Tagger,
+        settings: plumbing.Settings,
+        adversary: Adversary | None = None,
     ) -> None:
         self.model: Any = model  # with an adversary, a BdryBot
         self.settings = settings
         self.adversary = adversary
-        self.average = copy_of(model) if settings.average else model
+        self.average = plumbing.copy_of(model) if settings.average else model
         self.steps = 0
         self.weights = list(model.parameters())
         self.weights += adversary.parameters() if adversary else []
@@ -65,8 +95,10 @@ class Learner:
         bert = list(inputs.context.parameters()) if inputs.context else []
         apart = {inputs.shifts, *bert}
         ours = [weight for weight in self.weights if weight not in apart]
+        # Paper: the L2 term of eq. (10) takes in every weight. Pretrained ones, the
+        # transformer's and the word vectors, get none here.
         groups: list[dict[str, Any]] = [
-            {"params": ours, "weight_decay": settings.l2},  # the L2 term of eq. (10)
+            {"params": ours, "weight_decay": settings.l2},
             {"params": bert},
             {"params": [inputs.shifts]},
         ]
@@ -92,60 +124,52 @@ class Learner:
         pairs = zip(self.average.parameters(), self.model.parameters(), strict=True)
         for mean, weight in pairs:
             mean.lerp_(weight, 1 - keep)
+        # Buffers, such as BatchNorm's statistics, are not learned but simply copied.
+        pairs = zip(self.average.buffers(), self.model.buffers(), strict=True)
+        for copy, buffer in pairs:
+            if copy is not buffer:  # the two share their table of vectors
+                copy.copy_(buffer)
+
+    def parts(self) -> dict[str, Any]:
+        """The modules that have weights of their own."""
+        parts = {"model": self.model}
+        if self.adversary:
+            parts["adversary"] = self.adversary
+        if self.average is not self.model:
+            parts["average"] = self.average
+        return parts
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {name: plumbing.weights_of(part) for name, part in self.parts().items()}
+        return {**state, "adam": self.adam.state_dict(), "steps": self.steps}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self.parts().items():
+            plumbing.load_weights(part, state[name])
+        self.adam.load_state_dict(state["adam"])
+        self.steps = state["steps"]
 
 
-def train_epoch(
-    learner: Learner, sentences: Sequence[Sentence], epoch: int, rng: random.Random
-) -> dict[str, float]:
-    """One pass over the sentences, in batches of similar length."""
-    model, adversary, settings = learner.model, learner.adversary, learner.settings
-    lengths = [len(sentence.tokens) for sentence in sentences]
-    size = settings.batch_size
-    groups = group_by_length(lengths, size, size * WORDS_A_SENTENCE, rng)
-    model.train()
-    total = torch.zeros((), device=model.inputs.vectors.device)
-    with Progress(f"epoch {epoch + 1}", sum(lengths), "words") as progress:
-        for step, group in enumerate(groups):
-            done = epoch + step / len(groups)
-            learner.set_rates(done)
-            batch = model.inputs.batch([sentences[i] for i in group])
-            if adversary:
-                target = model.inputs.batch(adversary.draw(batch, rng))
-                loss = adversary.loss(model, batch, target, done / settings.epochs)
-            else:
-                loss = model.loss(batch)  # eq. (10), with the teacher's starts
-            learner.adam.zero_grad()
-            loss.backward()
-            clip_grad_norm_(learner.weights, settings.clip)  # section 4.1
-            learner.adam.step()
-            if settings.average:
-                learner.update_average()
-            total += loss.detach()  # reading it at each step would make a GPU wait
-            progress.advance(sum(lengths[i] for i in group))
-    if not math.isfinite(mean := total.item() / len(groups)):
-        raise FloatingPointError(
-            f"the loss is {mean} in epoch {epoch + 1}; the best model so far is kept. "
-            "Try a lower --learning-rate"
-        )
-    report = {"loss": mean, "words_a_second": round(sum(lengths) / progress.seconds)}
-    return report | (adversary.report() if adversary else {})
+PROBE = 3000  # at most this many target sentences are looked at after each epoch
 
 
-def fit(learner: Learner, run: Run) -> None:
+def fit(learner: Learner, run: plumbing.Run) -> None:
     """Train until dev F1 stops improving. The run's folder keeps the best model."""
     model, adversary, settings = learner.average, learner.adversary, learner.settings
-    run.restore(learner)
+    best = run.restore(learner)  # in tuning, the starting model is epoch 0
     probe = run.target.train[:: 1 + len(run.target.train) // PROBE]
     found = predict(model, probe) if run.history else []
     for epoch in range(len(run.history), settings.passes):
-        if epoch - run.best_epoch >= settings.patience:
+        if epoch - best.epoch >= settings.patience and not settings.keeps_last:
             log.info("no better dev F1 for %d epochs: stopping", settings.patience)
             break
         # Seeding each epoch afresh lets a resumed run repeat an unbroken one exactly.
         rng = random.Random(f"{settings.seed}/{epoch}")
         torch.manual_seed(rng.getrandbits(63))
         began = time.monotonic()
-        sentences = run.lessons(model, epoch, rng) if run.lessons else run.source.train
+        sentences: Sequence[Sentence] = run.source.train
+        if run.sample_epoch:
+            sentences = run.sample_epoch(model, epoch, rng)
         if adversary and found:  # ours: the alignment follows the model's mentions
             adversary.balance(sentences, found)
             adversary.spare(sentences, probe, found)
@@ -155,31 +179,21 @@ def fit(learner: Learner, run: Run) -> None:
             rate = sum(map(len, found)) / sum(len(s.tokens) for s in probe)
             report["mentions_per_100_target_tokens"] = 100 * rate
         report["seconds"] = round(time.monotonic() - began, 1)
-        run.end_epoch(learner, report, dev)
+
+        last = plumbing.Snapshot(
+            epoch + 1, Score.of(dev).f1, plumbing.weights_of(model)
+        )
+        if last.f1 > best.f1 or best.f1 == 0:  # section 4.1
+            best = last
+        # A dev set that is too small to choose on can still show harm done by tuning.
+        harmed = settings.reject_worse and run.is_worse_than_start(dev)
+        run.keep(model, last if settings.keeps_last and not harmed else best)
+        run.end_epoch(learner, best, report, dev)
 
 
-def starting_model(run: Run, make: Make) -> Any:
-    """The resumed run's, the one that it goes on from, or a new one for this text."""
-    start = run.folder if run.checkpoint.exists() else run.settings.init
-    if run.settings.adapt and not start:
-        log.info("first, training on the source alone")
-        first = source_run(run)
-        carry_out(first, make)
-        start = first.folder
-    if start:
-        log.info("taking the weights, sizes and vectors from %s", start)
-        return load_model(start, make)
-    inputs = build_inputs(run.settings, run.source.train + run.target.train)
-    return make(run.settings.config, inputs)
-
-
-def carry_out(run: Run, make: Make) -> None:
+def run_training(run: plumbing.Run, make: plumbing.Make) -> None:
     settings = run.settings
-    with locked(run.folder):
-        run.begin()
-        torch.manual_seed(settings.seed)
-        model = starting_model(run, make).to(run.device)
-        prepare(run, model)
+    with plumbing.started(run, make, run_training) as model:
         adversary = None
         if settings.adversarial:
             adversary = Adversary(
@@ -189,29 +203,27 @@ def carry_out(run: Run, make: Make) -> None:
                 settings.alignment,
             ).to(run.device)
         fit(Learner(model, settings, adversary), run)
-        finish(run, make)
 
 
 def train(
     out: str | Path | None = None,
     *,
-    make: Make = BdryBot,
-    lessons: Lessons | None = None,
+    make: plumbing.Make = BdryBot,
+    sample_epoch: plumbing.SampleEpoch | None = None,
     **flags: Any,
 ) -> dict[str, Any]:
     """The command as a function: train a model into `out`, and return the run's record.
 
-    `make` is the model's class. `lessons(model, epoch, rng)`, if given, chooses each
-    epoch's sentences in place of the training set.
+    `make` is the model's class. `sample_epoch(model, epoch, rng)`, if given, chooses
+    each epoch's sentences in place of the training set.
     """
-    run = open_run(out, lessons, **flags)
-    carry_out(run, make)
+    run = plumbing.open_run(out, sample_epoch, **flags)
+    run_training(run, make)
     return run.record
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    with command("interrupted; add --resume to go on from the last finished epoch"):
-        print(describe(train(**parse_flags(argv))))
+    plumbing.run_command(train, argv)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def counts_of(entry: dict[str, Any]) -> Counts:
 
 def write_result(name: str, record: dict[str, Any]) -> None:
     """Paths are cut to their last part: the rest is one machine's business."""
-    for key in ("folder", "directory", "scored_on", "origins"):
+    for key in ("folder", "directory", "scored_on", "flags"):
         record.pop(key, None)
     if settings := record.get("settings"):
         for key in ("vectors", "init", "bert"):

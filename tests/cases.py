@@ -73,9 +73,10 @@ models = st.builds(
 
 
 def tiny_corpus(folder):
+    """The parts differ in their last tokens, or nothing would be left to train on."""
     folder.mkdir(exist_ok=True)
-    for part in ("train", "dev", "test"):
-        (folder / f"{part}.txt").write_text(TINY)
+    for part, end in {"train": "\n", "dev": " .\n", "test": " . .\n"}.items():
+        (folder / f"{part}.txt").write_text(TINY.replace("\n", end))
     return folder
 
 
@@ -87,8 +88,6 @@ def tiny_flags(folder, **changes):
         del flags["hidden"]
         if changes.get("adapt"):
             del flags["epochs"]
-    if "target" in changes and "adversarial" in changes:
-        flags["domain_weight"] = 1.0
     return flags | changes
 
 

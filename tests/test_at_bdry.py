@@ -11,8 +11,9 @@ from torch.testing import assert_close
 from at_bdry import ALIGNMENTS, Adversary, Discriminator, ramp
 from data import Sentence
 from support.datasets.splits import load_target
-from support.training.settings import Settings
-from support.training.stages import departures, open_run
+from support.training import open_run
+from support.training.report import departures
+from support.training.resolve import recipe_settings
 from train import train
 
 SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]
@@ -214,27 +215,15 @@ def test_only_the_papers_model_is_called_published():
     paper = dict(
         adversarial=True, target="sample/social", alignment="literal", recipe="paper"
     )
-    assert departures(Settings.of(**paper)) == "AT-Bdry as published"
+    assert departures(recipe_settings(**paper)) == "AT-Bdry as published"
     for init in ("bundled", str(ROOT / "tests/format1")):
         run = open_run(ROOT / "unused", None, **paper, data="sample/news", init=init)
         assert "unlike the paper" in departures(run.settings)
 
 
-@pytest.mark.parametrize(
-    "target, flags, weight",
-    [
-        ("news:test", {}, 0),
-        ("news:test", {"domain_weight": 0.5}, 0.5),
-        ("news:test", {"alignment": "literal"}, 1),
-        ("social", {}, 1),
-    ],
-)
-def test_lambda_is_0_by_default_towards_edited_text(target, flags, weight, caplog):
-    flags = flags | dict(
-        data="sample/news", adversarial=True, target=f"sample/{target}"
-    )
-    assert open_run(ROOT / "unused", None, **flags).settings.domain_weight == weight
-    assert ("lambda is 0" in caplog.text) == (weight == 0)
+def test_the_adversary_is_at_work_towards_edited_text_too():
+    flags = dict(data="sample/news", adversarial=True, target="sample/news:test")
+    assert open_run(ROOT / "unused", **flags).settings.domain_weight == 1
 
 
 def test_an_unknown_alignment_is_refused():

@@ -61,7 +61,7 @@ def test_a_baseline_memorises_a_tiny_corpus(name, tmp_path):
     if name in ("trant", "tje"):
         text += [neural.TargetSentence(s.tokens, s.spans) for s in text]
     record = train(
-        tmp_path / "run", make=SYSTEMS[name], lessons=lambda *_: text, **settings
+        tmp_path / "run", make=SYSTEMS[name], sample_epoch=lambda *_: text, **settings
     )
     assert record["scores"]["test"]["f1"] == 1
 

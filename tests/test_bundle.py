@@ -82,7 +82,7 @@ def toy(tmp_path, monkeypatch):
     monkeypatch.setitem(student.MIXTURE, "hard", (0.02, 0.5))
     monkeypatch.setattr("experiments.records.RESULTS", tmp_path)
     bert = str(tiny_transformer("bert", tmp_path / "bert"))
-    return bundle.Recipe(bert, bert, 2, 200, 1, 1, (corpus,), (corpus,)), files
+    return bundle.Recipe(bert, 2, 200, 1, 1, (corpus,), (corpus,)), files
 
 
 @pytest.mark.slow
@@ -109,7 +109,8 @@ def test_the_cards_commands_for_ones_own_domain_run(tmp_path, monkeypatch):
     bert = tiny_transformer("roberta", tmp_path / "roberta")
     monkeypatch.setenv("BDRY_VECTORS", "not to be read")
     for path in tiny_corpus(tmp_path / "labelled").iterdir():
-        path.write_text("[Ada] ran\nsee [Oslo]\n" * 8)
+        stop = "" if "train" in path.name else " ."
+        path.write_text(f"[Ada] ran{stop}\nsee [Oslo]{stop}\n" * 8)
     (tmp_path / "text.txt").write_text("Ada ran\n\nsee Oslo\n")
     toy = f"{bert} --hidden 16 --learning-rate 0.05 --average 0"
     commands = own_domain.script().replace("FacebookAI/roberta-base", toy)

@@ -96,17 +96,6 @@ def test_a_folders_parts_are_found_under_their_usual_names(tmp_path, names):
         locate(str(tmp_path))
 
 
-def test_a_lone_file_gives_up_a_tenth_and_corpora_are_joined(tmp_path):
-    (path := tmp_path / "mine.txt").write_text(
-        "".join(f"[N{i}] ran\n" for i in range(50))
-    )
-    mine, news = load_splits([str(path)]), load_splits(["sample/news"])
-    assert (len(mine.train), len(mine.dev), mine.test) == (45, 5, [])
-    assert not any(sentence in mine.train for sentence in mine.dev)
-    both = load_splits([str(path), "sample/news"])
-    assert (both.train, both.dev) == (mine.train + news.train, mine.dev + news.dev)
-
-
 def test_a_training_set_without_mentions_is_refused(tmp_path):
     (tmp_path / "train").write_text("a O\nb O\n")
     (tmp_path / "dev").write_text(TINY)

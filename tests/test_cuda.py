@@ -84,7 +84,7 @@ def test_training_resuming_and_detection_run_on_cuda(cuda, tmp_path, method):
 
 def test_a_longer_epoch_waits_for_the_gpu_no_more_often(fake, monkeypatch):
     # torch's clipping sorts tensors by device in C++, which sees through the stand-in.
-    monkeypatch.setattr("train.clip_grad_norm_", lambda *_: None)
+    monkeypatch.setattr("torch.nn.utils.clip_grad_norm_", lambda *_: None)
     model, settings = (
         random_model(toll=True).to("cuda"),
         Settings(batch_size=1, average=0.9),

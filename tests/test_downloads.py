@@ -12,6 +12,7 @@ from urllib.error import URLError
 
 import pytest
 
+from support import UserError
 from support.datasets import corpora, vectors
 from support.system import files
 from support.system.download import data_folder, download, partial_of
@@ -144,7 +145,7 @@ def test_each_glove_is_asked_of_the_mirror_and_then_of_stanford(name, monkeypatc
 
     def download(url, *_):
         asked.append(url.split("/")[2])
-        raise ValueError("down")
+        raise UserError("down")
 
     monkeypatch.setattr(vectors, "download", download)
     with pytest.raises(ValueError, match="down"):

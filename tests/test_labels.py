@@ -162,8 +162,10 @@ def test_a_name_inside_a_skipped_span_counts(file):
 def test_the_numeric_types_are_mentioned_once_and_the_flag_can_be_pasted(
     run, tmp_path, caplog
 ):
+    labels = (INPUTS / "dates-and-amounts.conll").read_text()
     for part in ("train", "dev", "test"):
-        (tmp_path / part).write_bytes((INPUTS / "dates-and-amounts.conll").read_bytes())
+        own = "\nAda B-PER\n" * (part == "train")
+        (tmp_path / part).write_text(labels + own)
     load_splits([tmp_path])
     [flag] = re.findall(r"--skip-types \S+", caplog.text)
     assert "F1 100.00" in run("--score", tmp_path, *flag.split())

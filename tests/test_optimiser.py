@@ -57,6 +57,19 @@ def test_a_transformers_rate_warms_up_and_every_rate_is_scaled(done, decay, warm
     ] == pytest.approx([0.05, 0.005 * warm, 0.005])
 
 
+def test_a_learner_goes_on_alike_from_its_state_dict():
+    settings = Settings(learning_rate=0.05, average=0.5)
+    first, second = (Learner(random_model(seed), settings) for seed in (0, 0))
+    train_epoch(first, CORPUS, 0, random.Random(0))
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
+    for learner in (first, second):
+        torch.manual_seed(0)
+        train_epoch(learner, CORPUS, 1, random.Random(0))
+    assert_close(
+        first.average.state_dict(), second.average.state_dict(), atol=0, rtol=0
+    )
+
+
 def test_vectors_that_are_learned_from_nothing_keep_the_full_rate():
     learner = Learner(new_model(CORPUS, vectors="none", hidden=4), Settings())
     learner.set_rates(0)

@@ -9,18 +9,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from cases import ROOT, WORDS, random_model, tiny_flags
+from cases import ROOT, WORDS, random_model, tiny_flags, weights
 from torch import nn
 
 import bdry
+import detect
 from data import Sentence
 from detect import Detector
 from experiments.baselines.neural import bilstm_softmax
+from support import UserError
 from support.models import identity
 from support.models.folder import read_arrays
 from support.models.forward import NumpyBdryBot
 from support.models.identity import agree
-from support.training.settings import Settings
+from support.training.resolve import recipe_settings
 from train import load_model, main, new_model, predict, save_model, train
 
 TEXT = [Sentence(WORDS, [(0, 0), (3, 5)])]
@@ -257,7 +259,7 @@ def test_a_new_model_takes_a_class_and_every_field_of_config():
 
 @pytest.mark.parametrize("data", ["a/b", Path("a/b"), [Path("a/b")], ("a/b",)])
 def test_settings_take_one_corpus_as_it_is(data):
-    assert Settings.of(data=data).data == ("a/b",)
+    assert recipe_settings(data=data).data == ("a/b",)
 
 
 def test_a_tuned_model_gives_the_same_mentions_without_torch(tuned):
@@ -297,10 +299,81 @@ def test_an_edited_model_never_runs_on_the_stock_equations(tmp_path, monkeypatch
     assert not on_numpy(tmp_path) and on_numpy("bundled")
 
 
-@pytest.mark.parametrize(
-    "line", ["train.py --help", "detect.py --text Oslo --model tests/format2"]
-)
-def test_without_torch_a_command_says_so_in_one_line(line):
-    done = without_torch(*line.split())
+def test_without_torch_detection_says_so_in_one_line():
+    done = without_torch("detect.py", "--text", "Oslo", "--model", "tests/format2")
     [message] = done.stderr.splitlines()
     assert done.returncode == 1 and "pip install torch" in message
+
+
+class Mistyped(bdry.BdryBot):
+    def __init__(self, config, inputs):
+        super().__init__(config, inputs)
+        self.more = Linaer(1, 1)  # noqa: F821
+
+
+def test_a_bug_in_a_students_class_is_not_taken_for_damage(tmp_path, monkeypatch):
+    save_model(random_model(), tmp_path)
+    with pytest.raises(NameError):
+        load_model(tmp_path, Mistyped)
+    monkeypatch.setattr(bdry.Pointer, "keys", lambda self, h: self.G3(h))
+    with pytest.raises(AttributeError, match="G3"):
+        load_model(tmp_path)
+
+
+def test_a_bug_in_the_equations_keeps_its_traceback_in_both_commands(
+    tmp_path, monkeypatch
+):
+    def forward(self, x, lengths):
+        B, N = x.shape
+
+    monkeypatch.setattr(bdry.BiGRU, "forward", forward)
+    with pytest.raises(ValueError, match="too many values"):
+        main(["--data", "sample/news", "--hidden", "4", "--out", str(tmp_path)])
+    with pytest.raises(ValueError, match="too many values"):
+        detect.main(["--model", str(ROOT / "tests/format2"), "--text", "Oslo"])
+
+
+@pytest.mark.parametrize("make", [bdry.BdryBot, Renamed])
+def test_weights_that_do_not_fit_name_a_key_in_one_line(tmp_path, make):
+    save_model(random_model(), tmp_path)
+    edit_weights(tmp_path, lambda t: [t.pop("pointer.v"), t.pop("pointer.G1.weight")])
+    with pytest.raises(UserError, match='do not fit .*"pointer.v" and others') as error:
+        load_model(tmp_path, make)
+    assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda description: description["config"].update(hidden="4"),
+        lambda description: description["config"].update(colour=1),
+        lambda description: description["vocabulary"].pop("chars"),
+        lambda description: description.update(answer="none"),
+        lambda description: description.pop("bert"),
+    ],
+)
+def test_a_description_of_the_wrong_shape_is_damage(tmp_path, change):
+    save_model(random_model(), tmp_path)
+    edit_json(tmp_path, change)
+    with pytest.raises(UserError, match="damaged"):
+        Detector.load(tmp_path)
+
+
+class Normalised(bdry.BdryBot):
+    def __init__(self, config, inputs):
+        super().__init__(config, inputs)
+        self.norm = nn.BatchNorm1d(2 * config.hidden)
+
+    def encode(self, batch):
+        x, h = super().encode(batch)
+        return x, self.norm(h.mT).mT
+
+
+def test_the_average_and_the_checkpoint_carry_a_students_buffers(tmp_path):
+    train(tmp_path / "whole", make=Normalised, **tiny_flags(tmp_path, epochs=2))
+    norm = load_model(tmp_path / "whole", Normalised).norm
+    assert norm.num_batches_tracked == 6 and norm.running_mean.any()
+    for epochs in (1, 2):
+        flags = tiny_flags(tmp_path, epochs=epochs)
+        train(tmp_path / "run", make=Normalised, resume=True, **flags)
+    assert weights(tmp_path / "run") == weights(tmp_path / "whole")

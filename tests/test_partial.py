@@ -1,12 +1,14 @@
 """--partial: files that mark only some names."""
 
+from contextlib import nullcontext
+
 import pytest
 from cases import ROOT, WORDS
 
 import train
 from data import Sentence
 from detect import Detector
-from support.training.partial import checksum, completed, unmarked
+from support.training.partial import checksum, completed, refuse_if_partial, unmarked
 from support.training.run import read_record
 
 NEW = "zelvarin"
@@ -52,9 +54,28 @@ def test_a_fully_labelled_file_needs_no_flag(tmp_path, caplog):
     assert "epoch 1" in caplog.text and "--partial" not in caplog.text
 
 
-def test_the_dev_set_is_completed_too(tmp_path):
+def test_a_dev_set_that_is_given_shows_only_recall_and_chooses_nothing(
+    tmp_path, capsys
+):
     for part in ("train", "dev"):
         (tmp_path / f"{part}.txt").write_text(f"Ada took [{NEW}] in Oslo , {part} .\n")
     flags = ["--data", str(tmp_path), "--out", str(tmp_path / "run")]
-    train.main([*"--init bundled --partial --epochs 1".split(), *flags])
-    assert read_record(tmp_path / "run")["scores"]["dev"]["gold"] == 3
+    train.main([*"--init bundled --partial --epochs 3".split(), *flags])
+    record, printed = read_record(tmp_path / "run"), capsys.readouterr()
+    assert record["scores"]["dev"].keys() == {"correct", "gold", "recall"}
+    assert (record["scores"]["dev"]["gold"], record["best_epoch"]) == (1, 3)
+    assert "dev    R " in printed.out and "F1" not in printed.out + printed.err
+
+
+def test_a_full_file_does_not_hide_a_half_labelled_one(tmp_path):
+    data = ["sample/news:train", ROOT / "tests/inputs/partly-labelled.txt"]
+    with pytest.raises(ValueError, match="partly-labelled.txt: the labels leave out"):
+        train.train(tmp_path, init="bundled", data=data)
+
+
+@pytest.mark.parametrize("probability, asks", [(0.95, True), (0.85, False)])
+def test_the_question_counts_only_sure_mentions(monkeypatch, probability, asks):
+    found = [[(0, 0, probability)]] * 9
+    monkeypatch.setattr("support.training.partial.predict", lambda *_: found)
+    with pytest.raises(ValueError, match="100%") if asks else nullcontext():
+        refuse_if_partial(None, "labels.txt", [Sentence(WORDS)] * 9)

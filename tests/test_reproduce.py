@@ -12,8 +12,7 @@ from experiments.reproduce.teacher_starts import from_teachers_starts
 from experiments.tables.curves import draw
 from experiments.tables.scores import verdict
 from support.models.tagger import predict
-from support.training.resolve import idle_flags
-from support.training.settings import Settings
+from support.training.resolve import idle_flags, recipe_settings
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def runs(tmp_path, monkeypatch):
 
 def test_every_planned_experiment_has_valid_settings_and_its_start():
     for experiment in plan().values():
-        settings = Settings.of(**experiment.settings)
+        settings = recipe_settings(**experiment.settings)
         assert not idle_flags(settings, False).keys() & experiment.settings.keys()
         if experiment.start:
             seeds = plan()[experiment.start].seeds
@@ -43,7 +42,7 @@ def test_every_planned_experiment_has_valid_settings_and_its_start():
 def test_a_start_is_trained_once_and_a_result_is_not_measured_again(runs, monkeypatch):
     reproduce("second", 1, runs)
     assert read_result("second-1")["settings"]["init"] == "first-1"
-    monkeypatch.delattr("experiments.reproduce.run.train")
+    monkeypatch.delattr("experiments.reproduce.run.run_training")
     reproduce("first", 1, runs)
     (entry,) = read_result("first-1")["tests"].values()  # and none for the absent BBN
     assert counts_of(entry).sum(0).tolist() == [

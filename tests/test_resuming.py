@@ -8,9 +8,7 @@ from cases import ROOT, TINY, tiny_flags
 
 import train
 from support.models.folder import BUNDLED
-from support.training.fingerprints import of_files, of_sentences
 from support.training.run import read_record
-from support.training.settings import Settings
 
 
 def rewrite_record(folder, change):
@@ -32,40 +30,47 @@ def test_unchanged_files_resume_though_their_tokens_differ(tmp_path, caplog):
 
 def test_a_changed_test_set_and_moved_lines_are_refused(tmp_path):
     train.train(out := tmp_path / "run", **tiny_flags(tmp_path, epochs=1))
-    (tmp_path / "corpus/test.txt").write_text(TINY + "one [More] line\n")
+    tested = (tmp_path / "corpus/test.txt").read_text()
+    (tmp_path / "corpus/test.txt").write_text(tested + "one [More] line\n")
     with pytest.raises(ValueError, match=r"data changed .*\(the test set\)"):
         train.train(out, resume=True)
-    (tmp_path / "corpus/test.txt").write_text(TINY)
-    first, *rest = TINY.splitlines(keepends=True)
+    (tmp_path / "corpus/test.txt").write_text(tested)
+    first, *rest = (tmp_path / "corpus/dev.txt").read_text().splitlines(keepends=True)
     (tmp_path / "corpus/train.txt").write_text(TINY + first)
     (tmp_path / "corpus/dev.txt").write_text("".join(rest))
     with pytest.raises(ValueError, match="the training set, the dev set"):
         train.train(out, resume=True)
 
 
-def test_an_earlier_releases_run_keeps_its_split_and_its_sentences(tmp_path, caplog):
-    data = tmp_path / "labels.txt"
-    long = "[Ada] left . " * 50
-    data.write_text(TINY * 4 + f"{long}\nhe wrote [sic] .\n")
-    flags = dict(data=data, hidden=4, epochs=1, recipe="compact")
-    before = train.train(out := tmp_path / "run", **flags, screen_data=False)
-    old = train.load_splits([data], screen=False)
-    assert len(old.train + old.dev) == 26 and old.dev[0] in old.train
+def test_a_changed_test_set_of_the_target_is_refused(tmp_path):
+    target = shutil.copytree(ROOT / "support/sample/social", tmp_path / "posts")
+    flags = tiny_flags(tmp_path, epochs=1, adversarial=True, target=target)
+    train.train(tmp_path / "run", **flags)
+    (target / "test.txt").write_text("one [Other] line\n")
+    with pytest.raises(ValueError, match=r"data changed .*\(the target's test set\)"):
+        train.train(tmp_path / "run", resume=True)
 
-    def as_in_version_4(record):
-        del record["fingerprints"], record["settings"]["screen_data"]
-        record["data_fingerprint"] = of_sentences(old.train + old.dev)
-        record["files_fingerprint"] = of_files([data], Settings())
 
-    rewrite_record(out, as_in_version_4)
-    data.write_text(data.read_text() + "one [More] line\n")
-    with pytest.raises(ValueError, match="data changed"):
-        train.train(out, resume=True)
-    data.write_text(data.read_text().removesuffix("one [More] line\n"))
-    for epochs in (2, 3):
-        after = train.train(out, resume=True, epochs=epochs)
-        assert after["fingerprints"] == before["fingerprints"]
-    assert "differently" not in caplog.text
+def test_other_vectors_are_refused_and_moved_ones_leave_the_record_true(tmp_path):
+    used, other, moved = (tmp_path / name / "v.txt" for name in "abc")
+    for path, line in {used: "ada 1 2\n", other: "ada 3 4\n"}.items():
+        path.parent.mkdir()
+        path.write_text(line)
+    train.train(out := tmp_path / "run", **tiny_flags(tmp_path, epochs=1, vectors=used))
+    with pytest.raises(ValueError, match="was trained with --vectors .*a.v.txt"):
+        train.train(out, resume=True, vectors=other)
+    shutil.copytree(used.parent, moved.parent)
+    copied = train.train(out, resume=True, vectors=moved, epochs=2)
+    used.unlink()
+    gone = train.train(out, resume=True, vectors=moved, epochs=3)
+    assert copied["settings"]["vectors"] == gone["settings"]["vectors"] == str(used)
+
+
+def test_data_that_has_moved_may_be_given_again(tmp_path):
+    train.train(out := tmp_path / "run", **tiny_flags(tmp_path, epochs=1))
+    moved = (tmp_path / "corpus").rename(tmp_path / "moved")
+    record = train.train(out, resume=True, data=moved, epochs=2)
+    assert record["settings"]["data"] == (str(moved),) and len(record["history"]) == 2
 
 
 def test_tuning_resumes_alike_after_the_bundled_model_is_replaced(

@@ -7,14 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from cases import ROOT, TINY, tiny_corpus, tiny_flags, weights
+from cases import ROOT, tiny_corpus, tiny_flags, weights
 
 from data import Sentence
-from support.datasets.splits import Splits
-from support.training.resolve import resolve
+from support.training.resolve import recipe_settings
 from support.training.run import commit, read_record
-from support.training.settings import Settings
-from support.training.stages import sized_by
 from train import main, train
 
 SMALL = "--recipe compact --hidden 8 --epochs 1".split()
@@ -29,13 +26,13 @@ def last_line(capsys, *flags):
 def test_a_second_run_is_refused_while_the_first_has_the_folder(tmp_path):
     settings, out = tiny_flags(tmp_path, epochs=1), tmp_path / "run"
 
-    def lessons(*_):
+    def sample_epoch(*_):
         for resume in (False, True):
             with pytest.raises(ValueError, match="in use"):
                 train(out, resume=resume, **settings)
         return [Sentence(["a"])]
 
-    assert train(out, lessons=lessons, **settings)["history"]
+    assert train(out, sample_epoch=sample_epoch, **settings)["history"]
 
 
 def test_a_killed_run_leaves_no_lock(tmp_path):
@@ -118,35 +115,6 @@ def test_a_model_too_large_for_memory_ends_in_one_line(tmp_path, capsys):
     assert "out of memory" in last_line(capsys, *flags, "--hidden", 10**12)
 
 
-def test_tuning_sizes_itself_and_records_and_prints_what_was_used(tmp_path, capsys):
-    (few := tmp_path / "few.txt").write_text(TINY * 2)
-    flags = ["--init", "bundled", "--data", str(few), "--out", str(tmp_path / "run")]
-    main([*flags, "--epochs", "2"])
-    record = read_record(tmp_path / "run")
-    used = record["settings"]
-    assert (used["batch_size"], used["epochs"], record["best_epoch"]) == (8, 2, 2)
-    assert used["vectors"] == "bundled" and used["hidden"] == record["model"]["hidden"]
-    assert "(before: F1 " in (out := capsys.readouterr().out)
-    assert f"on a held-out tenth of {few}, 2 sentences" in out
-    main([*flags, "--epochs", "3", "--resume"])
-    assert read_record(tmp_path / "run")["best_epoch"] == 3
-
-
-def test_flags_and_large_data_are_not_overruled():
-    many, few = [Sentence(["A"], [(0, 0)])] * 10_000, [Sentence(["A"], [(0, 0)])] * 50
-
-    def resolved(text, **given):
-        flags = given | {"init": "bundled"}
-        sized = sized_by(Splits(text, text), Settings.of(**flags), flags)
-        return resolve(flags, Path("new"), {}, sized)[0]
-
-    large, given = resolved(many), resolved(few, batch_size=64, patience=2)
-    for settings in (large, given):
-        assert (settings.batch_size, settings.learning_rate) == (64, 0.001)
-        assert not settings.keep_last
-    assert (resolved(few).batch_size, resolved(few).keep_last) == (8, True)
-
-
 def test_adapting_the_bundled_model_needs_no_corpus(tmp_path, capsys):
     flags = "--adapt --init bundled --target sample/social --rounds 2 --out".split()
     main([*flags, str(tmp_path / "run")])
@@ -159,35 +127,10 @@ def test_an_adaptation_resumes_with_the_rounds_that_it_began_with(tmp_path):
     adapt, out = dict(adapt=True, target="sample/social", epochs=1), tmp_path / "run"
     train(out, **tiny_flags(tmp_path, **adapt, rounds=3))
     settings = tiny_flags(tmp_path, **adapt)
-    assert Settings.of(**settings).rounds == 5
+    assert recipe_settings(**settings).rounds == 5
     assert len(train(out, resume=True, **settings)["history"]) == 3
     with pytest.raises(ValueError, match="--rounds 3"):
         train(out, resume=True, **tiny_flags(tmp_path, **adapt, rounds=5))
-
-
-def test_the_record_says_where_each_setting_came_from(tmp_path):
-    (few := tmp_path / "few.txt").write_text(TINY * 2)
-    flags = ["--out", str(tmp_path / "run"), "--epochs", "1"]
-    main([*flags, "--init", "bundled", "--data", str(few), "--learning-rate", "0.01"])
-    names = "learning_rate", "epochs", "hidden", "batch_size", "clip"
-    first = read_record(tmp_path / "run")
-    main([*flags, "--resume"])
-    second = read_record(tmp_path / "run")
-    assert [first["origins"][n] for n in names] == [
-        "given",
-        "given",
-        "starting model",
-        "data",
-        "recipe",
-    ]
-    assert [second["origins"][n] for n in names] == [
-        "resumed",
-        "given",
-        "starting model",
-        "resumed",
-        "resumed",
-    ]
-    assert first["settings"] == second["settings"]
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a clone")
@@ -200,7 +143,8 @@ def test_a_run_records_the_commit():
 def test_a_change_to_either_file_is_refused_on_resuming(tmp_path, part):
     settings = tiny_flags(tmp_path, epochs=1)
     train(tmp_path / "run", **settings)
-    (tmp_path / f"corpus/{part}.txt").write_text(TINY + "one [More] line\n")
+    with (tmp_path / f"corpus/{part}.txt").open("a") as file:
+        file.write("one [More] line\n")
     with pytest.raises(ValueError, match="data changed"):
         train(tmp_path / "run", resume=True, **settings)
 

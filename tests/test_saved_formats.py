@@ -10,10 +10,9 @@ from cases import ROOT, WORDS
 
 import train
 from detect import Detector
-from support.training.checkpoint import take_up
-from support.training.resolve import of_record
 from support.training.run import read_record
 from support.training.settings import Settings
+from support.training.upgrade import upgrade_checkpoint
 
 
 def test_a_model_of_format_1_gives_the_answers_it_gave_when_saved():
@@ -36,11 +35,15 @@ def test_a_compact_run_of_format_1_resumes_without_the_toll(
 
 def test_a_checkpoint_with_two_adams_goes_whole_into_one():
     folder = ROOT / "tests/format1-run/run"
-    old = torch.load(folder / "checkpoint.pt", weights_only=True)["optimiser"]
+    state = torch.load(folder / "checkpoint.pt", weights_only=True)
+    old = state["optimiser"]
     dense = {i: dict(moments) for i, moments in old["dense"]["state"].items()}
     model = train.load_model(folder)
-    learner = train.Learner(model, Settings(**of_record(read_record(folder))))
-    take_up(learner, old)
+    settings = Settings(**read_record(folder)["settings"])
+    learner = train.Learner(model, settings)
+    learner.load_state_dict(upgrade_checkpoint(state, learner, settings)["learner"])
+    tensors = [*learner.weights, *learner.average.parameters()]
+    assert all(map(torch.equal, tensors, old["tensors"]))
     ours, _, vectors = learner.adam.param_groups
     assert vectors["weight_decay"] == 0 < ours["weight_decay"]
     pairs = [(model.inputs.shifts, old["sparse"]["state"][0])]

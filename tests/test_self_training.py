@@ -115,8 +115,8 @@ def test_beside_a_source_tidy_text_teaches_few_of_its_own_labels():
 
 def test_a_target_without_capitals_takes_them_from_the_source():
     news, model = load_splits(["sample/news"]), random_model()
-    lessons = SelfTraining(news.train, [lower_case(s) for s in news.dev])
-    sentences = lessons(model, 0, random.Random(0))
+    adapting = SelfTraining(news.train, [lower_case(s) for s in news.dev])
+    sentences = adapting(model, 0, random.Random(0))
     assert all(s == lower_case(s) for s in sentences)
     assert sum(len(s.spans) for s in sentences) == sum(len(s.spans) for s in news.train)
 
@@ -126,9 +126,9 @@ def test_the_targets_text_sets_the_rate_of_adaptation(tmp_path):
         tmp_path, adapt=True, target=str(tmp_path / "corpus"), epochs=1, rounds=2
     )
     record = train(tmp_path / "run", **settings)
-    state = torch.load(tmp_path / "run/checkpoint.pt")["optimiser"]["adam"]
+    state = torch.load(tmp_path / "run/checkpoint.pt")["learner"]["adam"]
     scale = record["settings"]["rate_scale"]
-    assert 0 < scale < 0.5 and record["origins"]["rate_scale"] == "data"
+    assert 0 < scale < 0.5
     assert state["param_groups"][0]["lr"] == pytest.approx(0.002 * scale / 1.09)
 
 

@@ -7,11 +7,12 @@ import torch
 from cases import TINY, tiny_corpus, tiny_flags, weights
 
 from bdry import BdryBot, Config
+from data import Sentence
 from detect import Detector
 from support.models.saved import load_model
+from support.training.resolve import recipe_settings
 from support.training.run import read_record
-from support.training.settings import Settings
-from train import load_splits, main, new_model, train
+from train import load_splits, main, new_model, save_model, train
 
 METHODS = {
     "paper": dict(recipe="paper", encoder_layers=1, decoder_layers=2),
@@ -127,7 +128,7 @@ def test_a_loss_that_is_not_finite_stops_training_and_keeps_the_best(
     train(out, **settings)
     before, loss = weights(out), BdryBot.loss
     monkeypatch.setattr(BdryBot, "loss", lambda *args: loss(*args) * torch.nan)
-    with pytest.raises(FloatingPointError, match="epoch 2"):
+    with pytest.raises(ValueError, match="epoch 2"):
         train(out, resume=True, **settings | dict(epochs=2))
     assert weights(out) == before
 
@@ -159,12 +160,12 @@ def test_a_sentence_of_650_tokens_trains(tmp_path):
 
 
 def test_recipes_and_methods_set_the_papers_widths():
-    assert Settings.of().config == Config() and not Config().toll
-    assert Settings.of(recipe="compact").config.toll
-    assert Settings.of(adversarial=True, target="t").recipe == "compact"
-    at_bdry = Settings.of(adversarial=True, target="t", recipe="paper").config
+    assert recipe_settings().config == Config() and not Config().toll
+    assert recipe_settings(recipe="compact").config.toll
+    assert recipe_settings(adversarial=True, target="t").recipe == "compact"
+    at_bdry = recipe_settings(adversarial=True, target="t", recipe="paper").config
     assert (at_bdry.hidden, at_bdry.encoder_layers) == (128, 3)
-    assert Settings.of(adapt=True, target="t").recipe == "compact"
+    assert recipe_settings(adapt=True, target="t").recipe == "compact"
 
 
 @pytest.mark.parametrize(
@@ -219,3 +220,10 @@ def test_a_new_model_works_with_torchs_own_adam_and_clipping(vectors, width):
     torch.nn.utils.clip_grad_norm_(model.parameters(), 5)
     adam.step()
     assert model.loss(batch) < before and model.inputs.vectors.size(1) == width
+
+
+def test_a_vocabulary_does_not_spell_out_the_training_text(tmp_path):
+    secret = Sentence("zed owes the bank millions".split())
+    save_model(new_model([secret] * 2, vectors="none", hidden=4), tmp_path)
+    words = json.loads((tmp_path / "model.json").read_text())["vocabulary"]["words"]
+    assert words == sorted(secret.tokens)

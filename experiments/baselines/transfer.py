@@ -7,34 +7,41 @@ from typing import Any
 from data import Sentence
 from experiments.baselines import neural
 from experiments.records import write_sentences
-from support.datasets.splits import load_splits, load_target
+from support.datasets.splits import in_tenth, load_splits, load_target
 from support.models.saved import load_model, save_model
-from support.training.run import Lessons
+from support.training.run import SampleEpoch
 
 
-def allowance(target: str, out: Path) -> str:
-    """The labels that the paper allows, as a file: a fifth of train, and all of dev."""
+def allowance(target: str, out: Path) -> Path:
+    """The labels that the paper allows, as a folder: a fifth of train, and all of dev.
+
+    A tenth of them is held out to choose the checkpoint.
+    """
     splits = load_splits([target])
-    path = out.with_name(f"{out.name}-labels.jsonl")
     fifth = random.Random(0).sample(splits.train, len(splits.train) // 5)
-    write_sentences(path, fifth + splits.dev)
-    return str(path)
+    labelled = fifth + splits.dev
+    folder = out.with_name(f"{out.name}-labels")
+    write_sentences(folder / "train.jsonl", (s for s in labelled if not in_tenth(s)))
+    write_sentences(folder / "dev.jsonl", filter(in_tenth, labelled))
+    write_sentences(folder / "test.jsonl", splits.test)  # so that none is trained on
+    return folder
 
 
-def both_domains(target: list[Sentence]) -> Lessons:
-    """Each epoch has all of CoNLL-2003 and as many sentences of the target."""
-    source = load_splits(["conll03"]).train
-    marked = [neural.TargetSentence(s.tokens, s.spans) for s in target]
+def both_domains(target: str, text: list[Sentence]) -> SampleEpoch:
+    """Each epoch has all of CoNLL-2003 and as many sentences of the target's `text`."""
+    source = load_splits(["conll03"], target=load_target(target)).train
+    marked = [neural.TargetSentence(s.tokens, s.spans) for s in text]
     return lambda model, epoch, rng: source + rng.choices(marked, k=len(source))
 
 
 def prepare(method: str, target: str, init: str | None, out: Path) -> dict[str, Any]:
     """The arguments of `train` that the method adds to its settings."""
     if method == "tje":
-        return {"lessons": both_domains(load_target(target).train)}
+        return {"sample_epoch": both_domains(target, load_target(target).train)}
     data = allowance(target, out)
     if method == "trant":
-        return {"data": data, "lessons": both_domains(load_splits([data]).train)}
+        labelled = load_splits([str(data)]).train
+        return {"data": data, "sample_epoch": both_domains(target, labelled)}
     if method == "cdma":
         start = out.with_name(f"{out.name}-start")
         if not (start / "model.pt").exists():

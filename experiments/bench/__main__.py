@@ -116,7 +116,7 @@ def epoch() -> dict[str, Any]:
     """One real epoch of `make train DATA=conll03`, with its dev scoring."""
     with tempfile.TemporaryDirectory() as folder:
         peak = peak_mb("train.py", "--epochs", "1", "--out", folder)
-        record = read_record(Path(folder)) or {}
+        record = read_record(Path(folder))
     kept = {key: record["history"][0][key] for key in ("seconds", "words_a_second")}
     return kept | {"peak_mb": peak}
 

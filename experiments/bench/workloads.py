@@ -21,7 +21,7 @@ from experiments.bench.peers import System, bert_ner, spacy_pipeline, spacy_smal
 from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
 from support.system.machine import choose_device
-from support.training.settings import Settings
+from support.training.resolve import recipe_settings
 from train import Learner
 
 Work = Callable[[], int]  # returns how many words (or other units) it got through
@@ -37,7 +37,7 @@ def training(
     length: int | None = None,
 ) -> Work:
     """Whole steps, from sentences to updated weights, on batches of all lengths."""
-    settings = Settings.of(recipe=recipe)
+    settings = recipe_settings(recipe=recipe)
     text = corpus("conll03:train")
     words = sorted({token.lower() for sentence in text for token in sentence.tokens})
     tuned = 0 if settings.freeze_vectors else len(words)

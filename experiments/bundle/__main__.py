@@ -42,7 +42,6 @@ Files = dict[str, list[Path]]
 @dataclass(frozen=True)
 class Recipe:
     teacher: str = "FacebookAI/roberta-base"
-    table: str = "google-bert/bert-base-uncased"
     shards: int = 40
     shard_words: int = 50_000  # of which the teacher labels half
     first_epochs: int = 4
@@ -52,7 +51,7 @@ class Recipe:
 
 
 def finished(run: Path) -> bool:
-    return "scores" in (read_record(run) or {})
+    return "scores" in read_record(run)
 
 
 def quantised(arrays: Arrays) -> Arrays:
@@ -102,7 +101,7 @@ def ship(recipe: Recipe, run: Path, into: Path) -> None:
     }
     new, old = (mean(entry["f1"] for entry in dev[age].values()) for age in dev)
     print(f"mean dev F1: {100 * new:.2f}, and the bundled model's {100 * old:.2f}")
-    record = (read_record(run) or {}) | {"dev": dev}
+    record = read_record(run) | {"dev": dev}
     record["tests"] = scores(student, recipe.tests)
     if new >= old:
         shutil.copytree(run / "small", into, dirs_exist_ok=True)
@@ -120,7 +119,7 @@ def build(
         train_teacher(sets, recipe.teacher, runs / "teacher")
     if "first" in todo:
         if not (runs / "untrained/model.pt").exists():
-            write_untrained(sets, recipe.table, runs / "untrained")
+            write_untrained(sets, runs / "untrained")
         train_student(
             sets, runs / "untrained", runs / "first", epochs=recipe.first_epochs
         )

@@ -5,19 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from bdry import BdryBot, Config, InputLayer
-from data import Sentence, Vocabulary, common_characters
+from data import Sentence
 from experiments.bundle.distillation import Student
 from experiments.bundle.variation import Names, vary
-from support.models.bert import import_transformers
 from support.models.saved import save_model
-from support.training.run import Lessons
+from support.training.inputs import bundled_vectors
+from support.training.run import SampleEpoch
 from train import train
 
 WATCHED = "conll03"  # the corpus whose dev score is logged. It chooses nothing
-WIDTH = 288
 CONFIG = Config(96, encoder_layers=2, decoder_layers=0, dropout=0.25, toll=True)
 # How often a sentence of each set is read in an epoch, and its chance of another name.
 MIXTURE = {
@@ -32,27 +30,14 @@ MIXTURE = {
 }
 
 
-def reduced_table(name: str) -> tuple[list[str], Tensor]:
-    """BERT's ASCII word pieces and their embeddings' first principal components."""
-    library = import_transformers()
-    ids = library.AutoTokenizer.from_pretrained(name).get_vocab()
-    bert = library.AutoModel.from_pretrained(name, use_kernels=False)
-    pieces = sorted(p for p in ids if p.isascii() and not (p[0] == "[" and p[1:]))
-    rows = bert.get_input_embeddings().weight.detach()[[ids[piece] for piece in pieces]]
-    rows = rows - rows.mean(0)
-    rows = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -WIDTH:]
-    return pieces, torch.cat([torch.zeros_like(rows[:1]), 0.4 * rows / rows.std()])
-
-
-def write_untrained(sets: dict[str, list[Sentence]], table: str, out: Path) -> None:
-    pieces, vectors = reduced_table(table)
-    chars = common_characters(s for sentences in sets.values() for s in sentences)
+def write_untrained(sets: dict[str, list[Sentence]], out: Path) -> None:
+    """With the table of word pieces that is shipped; the model card says what it is."""
     torch.manual_seed(1)
-    vocabulary = Vocabulary(pieces, chars, tuned=0, pieces=True)
-    save_model(BdryBot(CONFIG, InputLayer(CONFIG, vocabulary, vectors)), out)
+    table = bundled_vectors([s for sentences in sets.values() for s in sentences])
+    save_model(BdryBot(CONFIG, InputLayer(CONFIG, *table)), out)
 
 
-def mixture(sets: dict[str, list[Sentence]]) -> Lessons:
+def mixture(sets: dict[str, list[Sentence]]) -> SampleEpoch:
     """All the sets, with other names and other capitals in each epoch."""
     names = Names(s for sentences in sets.values() for s in sentences)
 
@@ -80,7 +65,7 @@ def train_student(
         out,
         resume=True,
         make=Student,
-        lessons=mixture(sets),
+        sample_epoch=mixture(sets),
         data=[WATCHED],
         recipe="compact",
         init=str(start),

@@ -45,7 +45,7 @@ def train_teacher(sets: dict[str, list[Sentence]], transformer: str, out: Path) 
         out,
         resume=True,
         make=partly_frozen,
-        lessons=lambda *_: text,
+        sample_epoch=lambda *_: text,
         data=["sample/news"],  # for the alphabet; one pass leaves no epoch to choose
         recipe="compact",
         bert=transformer,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from experiments.reproduce.plan import plan
 from experiments.reproduce.run import reproduce
+from support import UserError
 from support.system.command import command
 
 
@@ -25,7 +26,7 @@ def main() -> None:
             if any(fnmatch(f"{name}-{seed}", pattern) for pattern in flags.only)
         ]
         if not chosen:
-            raise ValueError("no experiment of plan.py has such a name")
+            raise UserError("no experiment of plan.py has such a name")
         for name, seed in chosen:
             reproduce(name, seed, flags.runs)
 

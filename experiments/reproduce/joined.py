@@ -5,12 +5,17 @@ them, [UK] [Department of Transport] is one mention, and the corpus has the numb
 mentions that both papers give.
 """
 
+import logging
 import re
 from pathlib import Path
 
-from data import read_corpus
+from data import Sentence, read_corpus
+from support import UserError
 from support.datasets.corpora import locate
+from support.datasets.splits import read_source
 from support.system.files import atomic
+
+log = logging.getLogger("bdrybot")
 
 JOINED = "conll03-joined"
 PAPERS_COUNT = 34_841  # table 1 of both papers. With the types there are 35,089
@@ -26,5 +31,12 @@ def write_joined(runs: Path) -> Path:
             file.write(re.sub(rb"(?m) ([BI])-\w+$", rb" \1", original.read_bytes()))
         mentions += sum(len(sentence.spans) for sentence in read_corpus(path))
     if mentions != PAPERS_COUNT:
-        raise ValueError(f"{folder} has {mentions:,} mentions, not {PAPERS_COUNT:,}")
+        raise UserError(f"{folder} has {mentions:,} mentions, not {PAPERS_COUNT:,}")
     return folder
+
+
+def whole_training_set(folder: Path) -> list[Sentence]:
+    """With the repeats of its dev and test sets, which the named corpus keeps too."""
+    text = read_source(str(folder), {}).train
+    log.info("putting those back, as the papers had them: %d sentences", len(text))
+    return text

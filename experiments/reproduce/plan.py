@@ -122,7 +122,7 @@ def adaptation() -> dict[str, Experiment]:
     literal = {"alignment": "literal"}
     adversaries: list[tuple[str, str, str, dict[str, Any]]] = [
         ("adversarial", "compact", "wnut16", {}),
-        ("adversarial", "compact", "wikigold", {"domain_weight": 1.0}),
+        ("adversarial", "compact", "wikigold", {}),
         ("adversarial", "paper", "wnut16", {}),
         ("adversarial", "paper-toll", "wnut16", {}),
         ("literal", "paper", "wnut16", literal),
@@ -157,7 +157,14 @@ def adaptation() -> dict[str, Experiment]:
 
 def transfer_baselines() -> dict[str, Experiment]:
     """The other rows of AT-Bdry's tables 3 and 4."""
-    few_labels = {"batch_size": 32, "epochs": 30, "patience": 8} | ALL_MARKED
+    few_labels: dict[str, Any] = {
+        "batch_size": 32,
+        "epochs": 30,
+        "patience": 8,
+    } | ALL_MARKED
+    few_labels["learning_rate"] = (
+        0.001  # as for the others, and not tuning's gentle one
+    )
     both_domains = {"batch_size": 128, "epochs": 12, "patience": 4}
     systems: dict[str, dict[str, Any]] = {
         "tje": {"settings": both_domains, "make": neural.TjeStyle},

@@ -10,7 +10,7 @@ from data import Sentence
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
 from experiments.records import read_result, scored, write_result
-from experiments.reproduce.joined import JOINED, write_joined
+from experiments.reproduce.joined import JOINED, whole_training_set, write_joined
 from experiments.reproduce.lower_case import in_lower_case
 from experiments.reproduce.plan import OPTIONAL, Experiment, plan
 from experiments.reproduce.teacher_starts import from_teachers_starts
@@ -19,8 +19,9 @@ from support.models.saved import load_model
 from support.models.tagger import predict
 from support.system.download import data_folder
 from support.system.machine import choose_device
+from support.training import open_run
 from support.training.run import commit, read_record
-from train import train
+from train import run_training
 
 log = logging.getLogger("bdrybot")
 
@@ -33,11 +34,10 @@ def present(corpus: str) -> bool:
 
 
 def arguments(experiment: Experiment, seed: int, out: Path) -> dict[str, Any]:
-    """Those of `train`, once the files and the models that they name are there."""
+    """Those of `open_run`, once the files and the models that they name are there."""
     runs = out.parent
     method = experiment.method
-    flags: dict[str, Any] = {"seed": seed, "make": experiment.make}
-    flags |= experiment.settings
+    flags: dict[str, Any] = {"seed": seed} | experiment.settings
     if experiment.start:
         first = min(seed, max(plan()[experiment.start].seeds))
         trained(experiment.start, first, runs)
@@ -67,9 +67,14 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
         gold = test_set(experiment.tests[0])
         record = {"commit": commit(), "own_starts": scored(gold, decode(gold))}
         return record, lambda text: from_teachers_starts(pointer, text)
-    record = read_record(out) or {}
+    record = read_record(out)
     if "scores" not in record:
-        record = train(out, resume=True, **arguments(experiment, seed, out))
+        flags = arguments(experiment, seed, out)
+        run = open_run(out, resume=True, **flags)
+        if experiment.method == "joined":
+            run.source.train = whole_training_set(flags["data"])
+        run_training(run, experiment.make)
+        record = run.record
     model = load_model(out, experiment.make).to(choose_device(None))
     return record, lambda text: predict(model, text)
 

@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 from experiments.tables import bundled, scores, speed, trials
+from support import UserError
 from support.system.command import command
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +32,7 @@ def main() -> None:
             text = path.read_text("utf-8")
             if (fresh := BLOCK.sub(render, text)) != text:
                 if check:
-                    raise ValueError(
+                    raise UserError(
                         f"{path.name} disagrees with the results: make tables"
                     )
                 path.write_text(fresh, "utf-8")

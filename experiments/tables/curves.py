@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from support import UserError
 from support.system.command import Parser, command
 
 PANELS = {
@@ -23,7 +24,7 @@ def history(run: Path) -> list[dict[str, Any]]:
             epoch | (epoch["dev"] if epoch["dev"]["gold"] else {}) for epoch in epochs
         ]
     except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{path}: not a training run's record") from error
+        raise UserError(f"{path}: not a training run's record") from error
 
 
 def draw(runs: Sequence[Path]) -> Any:
@@ -34,7 +35,7 @@ def draw(runs: Sequence[Path]) -> Any:
         k for k in PANELS if any(k in e for epochs in curves.values() for e in epochs)
     ]
     if not keys:
-        raise ValueError("these runs have not finished an epoch")
+        raise UserError("these runs have not finished an epoch")
     figure = Figure(figsize=(4 * len(keys), 3.2), layout="constrained")
     for axes, key in zip(
         figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from support import UserError
 from support.system.download import data_folder, download
 
 log = logging.getLogger("bdrybot")
@@ -66,12 +67,12 @@ def parts_in(folder: Path) -> Parts:
     entries: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         if (part := part_of(path)) and entries.setdefault(part, path) != path:
-            raise ValueError(
+            raise UserError(
                 f"{folder}: both {entries[part].name} and {path.name} look like the "
                 f"{part} set; move one away, or name the files themselves"
             )
     if not entries:
-        raise ValueError(f"{folder}: no file here has train, dev or test in its name")
+        raise UserError(f"{folder}: no file here has train, dev or test in its name")
     return {part: files_under(p) if p.is_dir() else [p] for part, p in entries.items()}
 
 
@@ -101,7 +102,7 @@ def locate(source: str) -> Parts:
     name, _, part = source.rpartition(":")
     if part in PART_NAMES and name and not path.exists():
         if part not in (parts := locate(name)):
-            raise ValueError(f"{name} has no {part} set")
+            raise UserError(f"{name} has no {part} set")
         return {"train": parts[part]}
     if source in corpora:
         return fetch(source, corpora[source])
@@ -114,10 +115,10 @@ def locate(source: str) -> Parts:
         if (data_folder() / source).is_dir():
             return parts_in(data_folder() / source)
         if not path.exists():
-            raise ValueError(LICENSED[source].format(folder=data_folder() / source))
+            raise UserError(LICENSED[source].format(folder=data_folder() / source))
     if path.is_dir():
         return parts_in(path)
     if path.exists():
         return {"train": [path]}
     names = ", ".join([*corpora, "crossner", *LICENSED, *SAMPLES])
-    raise ValueError(f"{source}: no such file or folder, and not one of {names}")
+    raise UserError(f"{source}: no such file or folder, and not one of {names}")

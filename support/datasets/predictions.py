@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from data import Sentence, Span
+from support import UserError
 from support.datasets.splits import read_test, reading_of, reading_options, test_files
 from support.readers.formats import Labelled, read_labelled
 from support.readers.lines import reporting_once
@@ -87,7 +88,7 @@ def align(gold: Gold, found: list[Sentence], name: Path | str) -> Spans:
         k = token_at(at)
         s, i = tokens[k]
         got = theirs[starts[k] : at + 20]
-        raise ValueError(
+        raise UserError(
             f"{name}, sentence {s + 1} ({' '.join(text[s].tokens[:6])} ...), token "
             f"{i + 1}: found {repr(got) if got else 'the end of the file'} where the "
             f"gold file has {ours[starts[k] : at + 20]!r}"
@@ -125,8 +126,8 @@ def read_predictions(gold: Gold, path: Path, reading: Reading) -> Spans:
     found = read_labelled(path, reading).sentences
     try:
         return align(gold, found, path)
-    except ValueError:
-        with suppress(ValueError):  # the gold may hold the same markup, and not say so
+    except UserError:
+        with suppress(UserError):  # the gold may hold the same markup, and not say so
             if path.is_file():
                 found = read_labelled(path, reading._replace(markup=False)).sentences
                 return align(gold, found, path)
@@ -153,7 +154,7 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def read_systems(flags: argparse.Namespace) -> tuple[list[Sentence], list[Spans]]:
     """The gold sentences, and the spans of the one or two systems."""
-    options = reading_options(flags)
+    options = reading_options(vars(flags))
     gold = read_gold(flags.gold, options)
     options["columns"] = flags.predicted_columns or flags.columns
     options["read_as"] = flags.predicted_as or flags.read_as

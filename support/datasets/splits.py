@@ -1,13 +1,18 @@
-"""The sentences that --data, --target and --score name."""
+"""The sentences that --data, --target and --score name, and which of them are scored.
 
+What is scored: the user's dev and test sets or, with no dev set, a fixed tenth of the
+sentences. Whatever is scored is then dropped from the labelled training sentences.
+"""
+
+import hashlib
 import logging
-import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from data import Sentence, read_conll
+from support import UserError
 from support.datasets.corpora import is_conll, is_named, locate, unread
 from support.readers.formats import Labelled, read_labelled, read_tokens
 from support.readers.lines import reporting_once
@@ -15,7 +20,10 @@ from support.readers.records import Reading
 
 log = logging.getLogger("bdrybot")
 
+PARTS = ("train", "dev", "test")
+READING_FLAGS = "encoding columns tag_names read_as text_column skip_types".split()
 FEWEST_CUT, SHARE_CUT = 10, 0.2  # so many spans inside our tokens are refused
+FEWEST_IN_TUNING = 500  # sentences; a tenth of fewer flatters a tuned model
 
 
 @dataclass
@@ -23,38 +31,43 @@ class Splits:
     train: list[Sentence] = field(default_factory=list)
     dev: list[Sentence] = field(default_factory=list)
     test: list[Sentence] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=lambda: {"dev": "", "test": ""})
+    source: str = ""  # the name, folder or file, if there is just one
+    names: dict[str, str] = field(default_factory=dict)  # of each part, for a report
+    files: dict[str, list[Sentence]] = field(default_factory=dict)  # of train and dev
 
     def add(self, part: str, sentences: list[Sentence], name: str) -> None:
         getattr(self, part).extend(sentences)
         self.names[part] = " and ".join(filter(None, [self.names.get(part), name]))
 
 
-def reading_options(options: Any) -> dict[str, Any]:
+def reading_options(values: dict[str, Any]) -> dict[str, Any]:
     """read_corpus's arguments, from a command's flags or a run's settings."""
-    keys = ("encoding", "columns", "tag_names", "read_as", "text_column", "skip_types")
-    return {key: getattr(options, key, None) for key in keys}
+    return {key: values.get(key) for key in READING_FLAGS}
 
 
-def reading_of(
-    source: str, use: str, options: dict[str, Any], screen: bool = True
-) -> Reading:
+def reading_of(source: str, use: str, options: dict[str, Any]) -> Reading:
     """A named corpus has a form that we know, and keeps its sentences."""
-    named = is_named(source)
-    reading = Reading(use, **options, split_long=screen and not named, strict=screen)
-    for_target = use != "target" and reading.read_as == "text"
-    return reading._replace(read_as=None) if named or for_target else reading
+    reading = Reading(use, **options)
+    if is_named(source):
+        return reading._replace(read_as=None, split_long=False)
+    meant_for_the_target = use != "target" and reading.read_as == "text"
+    return reading._replace(read_as=None) if meant_for_the_target else reading
 
 
 def is_plain_conll(source: str, reading: Reading) -> bool:
-    flags = reading_options(reading).values()
+    flags = reading_options(reading._asdict()).values()
     return is_conll(source) and all(flag is None for flag in flags)
 
 
 def read_file(source: str, path: Path, reading: Reading) -> Labelled:
-    if is_plain_conll(source, reading):
+    if not is_plain_conll(source, reading):
+        return read_labelled(path, reading)
+    try:
         return Labelled(read_conll(path), [])
-    return read_labelled(path, reading)
+    except UnicodeError as error:
+        raise UserError(f"{path}: not UTF-8 text ({error})") from error
+    except ValueError as error:  # it names the file and the line
+        raise UserError(str(error)) from error
 
 
 def refuse_cut_tokens(path: Path, found: Labelled) -> None:
@@ -62,7 +75,7 @@ def refuse_cut_tokens(path: Path, found: Labelled) -> None:
     cut = [(text.number, span) for text in found.raw for span in text.cutting]
     spans = sum(len(sentence.spans) for sentence in found.sentences)
     if len(cut) >= max(FEWEST_CUT, SHARE_CUT * spans):
-        raise ValueError(
+        raise UserError(
             f"{path}, line {cut[0][0]}: {len(cut):,} of {spans:,} spans, such as "
             f"{cut[0][1][:40]!r}, begin or end inside one of our tokens, so detection "
             "could never find them. Give the file tokens of your own, and pass such "
@@ -70,23 +83,30 @@ def refuse_cut_tokens(path: Path, found: Labelled) -> None:
         )
 
 
-def read_parts(source: str, reading: Reading) -> dict[str, list[Sentence]]:
+def read_source(source: str, options: dict[str, Any]) -> Splits:
+    """One corpus, folder or file, in the parts that it came in."""
     parts = locate(source)
     if "train" not in parts:
-        raise ValueError(f"{source} has no training set; it can only be scored")
+        raise UserError(f"{source} has no training set; it can only be scored")
     if others := unread(source):
         log.warning(
             f"{source}: not read, since their names say neither train, dev nor test, "
             f"or they are not data: {', '.join(others)}"
         )
-    read: dict[str, list[Sentence]] = {part: [] for part in parts}
+    reading = reading_of(source, "labels", options)
+    corpus = Splits(source=source)
     for part, paths in parts.items():
+        sentences = []
         for path in paths:
             found = read_file(source, path, reading)
             if reading.strict:
                 refuse_cut_tokens(path, found)
-            read[part] += found.sentences
-    return read
+            if part != "test":
+                name = source if is_named(source) else str(path)
+                corpus.files.setdefault(name, []).extend(found.sentences)
+            sentences += found.sentences
+        corpus.add(part, sentences, f"the {part} set of {source}")
+    return corpus
 
 
 def describe(sentences: Sequence[Sentence]) -> str:
@@ -95,86 +115,93 @@ def describe(sentences: Sequence[Sentence]) -> str:
     return f"{len(sentences):,} sentences, {tokens:,} tokens, {mentions:,} mentions"
 
 
+def has_mentions(sentences: Iterable[Sentence]) -> bool:
+    return any(sentence.spans for sentence in sentences)
+
+
 def wording(sentence: Sentence) -> str:
     """The same for copies of a sentence, however each is split and labelled."""
     return "".join(sentence.tokens)
 
 
-def hold_out(
-    sentences: list[Sentence], copies_together: bool = True
-) -> tuple[list[Sentence], list[Sentence]]:
-    """Nine tenths and one tenth, the same for every seed.
-
-    Sentences with mentions are dealt first, so that a few of them serve both parts.
-    """
-    keys = [wording(s) if copies_together else i for i, s in enumerate(sentences)]
-    distinct = list(dict.fromkeys(keys))
-    named = {key for key, s in zip(keys, sentences, strict=True) if s.spans}
-    order = random.Random(0).sample(distinct, len(distinct))
-    held = set(sorted(order, key=lambda key: key not in named)[1::10])
-    return (
-        [s for key, s in zip(keys, sentences, strict=True) if key not in held],
-        [s for key, s in zip(keys, sentences, strict=True) if key in held],
-    )
+def in_tenth(sentence: Sentence) -> bool:
+    """By wording alone, so that copies stay together and a growing file moves none."""
+    digest = hashlib.sha256(wording(sentence).encode(errors="replace")).digest()
+    return int.from_bytes(digest, "big") % 10 == 0
 
 
-def drop_leaks(corpora: list[tuple[str, dict[str, list[Sentence]]]]) -> None:
-    """Take out of each training set what another source is scored on."""
-    scored = [
-        {wording(s) for part in ("dev", "test") for s in parts.get(part, [])}
-        for _, parts in corpora
-    ]
-    for i, (source, parts) in enumerate(corpora):
-        others = set().union(*scored[:i], *scored[i + 1 :])
-        kept = [s for s in parts["train"] if wording(s) not in others]
-        if dropped := len(parts["train"]) - len(kept):
-            log.warning(
-                f"{source}: {dropped:,} training sentences dropped, since they are in "
-                "another source's dev or test set"
-            )
-        parts["train"] = kept
+def can_trust_a_tenth(count: int, init: str | None, partial: bool | None) -> bool:
+    """A model of the user's may have trained on it, and --partial lacks most labels."""
+    return not init or (init == "bundled" and not partial and count >= FEWEST_IN_TUNING)
 
 
-def load_splits(sources: Sequence[str], screen: bool = True, **options: Any) -> Splits:
-    """Join the corpora part by part. One without a dev set gives up some training.
+def hold_out_tenth(corpora: list[Splits]) -> None:
+    """Unless that would leave the tenth, or the rest, with no mention."""
+    sides = {in_tenth(s) for corpus in corpora for s in corpus.train if s.spans}
+    for corpus in corpora if len(sides) == 2 else ():
+        if tenth := [s for s in corpus.train if in_tenth(s)]:
+            log.info("%s: holding out a tenth of it as the dev set", corpus.source)
+            corpus.add("dev", tenth, f"a held-out tenth of {corpus.source}")
+            corpus.train = [s for s in corpus.train if not in_tenth(s)]
 
-    `options` are read_corpus's. For `screen`, see Settings.screen_data.
-    """
-    sources = [sources] if isinstance(sources, str | Path) else sources
-    sources = list(map(str, sources))
-    with reporting_once():
-        corpora = [
-            (source, read_parts(source, reading_of(source, "labels", options, screen)))
-            for source in sources
-        ]
-    undivided = {source for source, parts in corpora if "dev" not in parts}
-    for source, parts in corpora:
-        if source in undivided:
-            log.info("%s: holding out a tenth of it as the dev set", source)
-            parts["train"], parts["dev"] = hold_out(parts["train"], screen)
-    if screen:
-        drop_leaks(corpora)
+
+def drop_scored(corpus: Splits, scored: Iterable[Splits]) -> None:
+    """A named corpus keeps the few repeats that its published figures had."""
+    own = corpus.source if is_named(corpus.source) else None
+    others = [other for other in scored if other.source != own]
+    taken = {wording(s) for other in others for s in other.dev + other.test}
+    kept = [sentence for sentence in corpus.train if wording(sentence) not in taken]
+    if dropped := len(corpus.train) - len(kept):
+        log.warning(
+            f"{corpus.source}: {dropped:,} of {len(corpus.train):,} training sentences "
+            "dropped, since they are also in a dev or test set"
+        )
+    corpus.train = kept
+
+
+def join(corpora: list[Splits]) -> Splits:
     splits = Splits()
-    for source, parts in corpora:
-        for part in filter(parts.__contains__, ("train", "dev", "test")):
-            log.info("%s %s: %s", source, part, describe(parts[part]))
-            held = part == "dev" and source in undivided
-            name = "a held-out tenth" if held else f"the {part} set"
-            splits.add(part, parts[part], f"{name} of {source}")
-    for part, sentences in (("training", splits.train), ("dev", splits.dev)):
-        if not any(sentence.spans for sentence in sentences):
-            raise ValueError(
-                f"{' '.join(sources)}: the {part} set has no mentions; "
-                "check its labels, or label more sentences that differ"
+    for corpus in corpora:
+        splits.files |= corpus.files
+        for part in filter(corpus.names.__contains__, PARTS):
+            sentences = getattr(corpus, part)
+            log.info("%s %s: %s", corpus.source, part, describe(sentences))
+            splits.add(part, sentences, corpus.names[part])
+    for part, name in {"train": "training", "dev": "dev"}.items():
+        if part in splits.names and not has_mentions(getattr(splits, part)):
+            raise UserError(
+                f"{' '.join(corpus.source for corpus in corpora)}: the {name} set has "
+                "no mentions; check its labels, or label more sentences that differ"
             )
     return splits
+
+
+def load_splits(
+    sources: Sequence[str],
+    *,
+    target: Splits | None = None,
+    init: str | None = None,
+    partial: bool | None = None,
+    **options: Any,
+) -> Splits:
+    """The corpora, joined part by part. `options` are read_corpus's."""
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    with reporting_once():
+        corpora = [read_source(str(source), options) for source in sources]
+    count = sum(len(corpus.train) for corpus in corpora)
+    dev_given = any("dev" in corpus.names for corpus in corpora)
+    if not dev_given and can_trust_a_tenth(count, init, partial):
+        hold_out_tenth(corpora)
+    for corpus in corpora:
+        drop_scored(corpus, [*corpora, target or Splits()])
+    return join(corpora)
 
 
 def test_files(source: str) -> list[Path]:
     """A corpus's test set, or all of a lone file."""
     parts = locate(source)
     if "test" not in parts and Path(source).expanduser().is_dir():
-        raise ValueError(f"{source} has no test set; name one of its files instead")
+        raise UserError(f"{source} has no test set; name one of its files instead")
     return parts.get("test") or parts["train"]
 
 
@@ -182,8 +209,8 @@ def read_test(source: str, **options: Any) -> list[Labelled]:
     reading = reading_of(source, "labels", options)
     with reporting_once():
         files = [read_file(source, path, reading) for path in test_files(source)]
-    if not any(sentence.spans for file in files for sentence in file.sentences):
-        raise ValueError(f"{source} has no mentions, so any system would score 0 on it")
+    if not any(has_mentions(file.sentences) for file in files):
+        raise UserError(f"{source} has no mentions, so any system would score 0 on it")
     return files
 
 
@@ -191,35 +218,35 @@ def load_test(source: str, **options: Any) -> list[Sentence]:
     return [s for file in read_test(source, **options) for s in file.sentences]
 
 
-def load_target(source: str, screen: bool = True, **options: Any) -> Splits:
+def load_target(source: str, **options: Any) -> Splits:
     """Text to adapt to, which never carries labels, and a test set if there is one."""
     parts = locate(source)
-    part = next(part for part in ("train", "dev", "test") if part in parts)
+    part = next(part for part in PARTS if part in parts)
     if part != "train":
         log.warning("%s has no training text: adapting on its %s text", source, part)
     if others := unread(source):
         log.warning(
             "%s: only its %s text is read, not %s", source, part, ", ".join(others)
         )
-    reading = reading_of(source, "target", options, screen)
-    splits = Splits()
+    reading = reading_of(source, "target", options)
+    splits = Splits(source=source)
     with reporting_once():
         for path in parts[part]:
             if is_plain_conll(source, reading):
-                rows = [sentence.tokens for sentence in read_conll(path)]
+                rows = [s.tokens for s in read_file(source, path, reading).sentences]
             else:
                 rows = read_tokens(path, reading)
             splits.train += map(Sentence, rows)
     if not (text := splits.train):
-        raise ValueError(f"{source}: the target is empty; it needs text to adapt to")
+        raise UserError(f"{source}: the target is empty; it needs text to adapt to")
     tokens = sum(len(sentence.tokens) for sentence in text)
     log.info("%s target: %s", source, f"{len(text):,} sentences, {tokens:,} tokens")
-    reading = reading_of(source, "labels", options, screen)
+    reading = reading_of(source, "labels", options)
     try:
         with reporting_once():
             files = [read_file(source, path, reading) for path in parts.get("test", [])]
         test = [sentence for file in files for sentence in file.sentences]
         splits.add("test", test, f"the test set of {source}")
-    except ValueError as error:
+    except UserError as error:
         log.warning("the target's test set will not be scored: %s", error)
     return splits

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from support import UserError
 from support.readers import lines
 from support.readers.lines import BadLine
 from support.system.download import data_folder, download, partial_of, size_of
@@ -51,7 +52,7 @@ def locate_vectors(source: str) -> Path:
         try:
             download(f"{url}/{name}", path, checksum, ADVICE)
             break
-        except ValueError as error:
+        except UserError as error:
             if url == addresses[-1][0]:
                 raise
             log.warning("%s; trying another address", error.__cause__)

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from support import UserError
 from support.detection.detecting import Detecting
 from support.detection.documents import Document, as_brackets, read_all
 from support.readers.formats import find_form
@@ -108,7 +109,7 @@ def reads_back(line: str) -> bool:
         if reading.form != "brackets" or reading.table:
             return False
         records = read_brackets(lines, reading, Notes())
-    except ValueError:
+    except UserError:
         return False
     return len(records) == 2 and visible("".join(records[0][0])) == visible(line)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from data import Found, Span
+from support import UserError
 from support.detection.heat_map import HeatMap
 from support.detection.mentions import Tokens
 from support.readers.read_json import markup_in
@@ -29,7 +30,7 @@ class Detecting(Protocol):
 
 def probability(name: str, value: float) -> float:
     if not 0 <= value <= 1:
-        raise ValueError(f"the {name} is a probability from 0 to 1, not {value}")
+        raise UserError(f"the {name} is a probability from 0 to 1, not {value}")
     return value
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from support import UserError
 from support.detection.detecting import CHUNK, Detecting, annotate
 from support.detection.known import LONGEST_NAME, TOO_LONG
 from support.readers.formats import find_form, read_texts
@@ -183,7 +184,7 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
                 size += 20 + sum(len(str(value)) for value in found.values())
                 if size >= CHUNK:
                     flush()
-        except ValueError as error:
+        except UserError as error:
             flush()  # what came before a bad line is not lost
             all_read = False
             log.error("error: %s", error)

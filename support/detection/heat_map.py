@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from data import Sentence, greedy
+from support import UserError
 from support.detection.spans import CORE, MARGIN, point
 from support.models.tagger import in_batches
 from support.text.tokeniser import Words, read
@@ -69,7 +70,7 @@ def sentence_of(text: str, markup: str | None = None, index: int = 0) -> Words:
         if i == index:
             return words.shown()
     if index:
-        raise ValueError(f"the text has no sentence {index}; they are counted from 0")
+        raise UserError(f"the text has no sentence {index}; they are counted from 0")
     return Words([], [])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 
 from data import TYPOGRAPHY, Floats, Found, Sentence, Span, greedy
+from support import UserError
 from support.detection.spans import gaps, probable_spans, span_probabilities
 from support.text.tokeniser import read
 
@@ -38,7 +39,7 @@ class KnownNames:
             if not isinstance(name, str):
                 raise TypeError(f"a known name is a str, not {name!r}")
             if len(name) > LONGEST_NAME:
-                raise ValueError(f"{TOO_LONG}, unlike {name[:40]!r}")
+                raise UserError(f"{TOO_LONG}, unlike {name[:40]!r}")
             key = ""
             for part, *_ in parts(t for words in read(name) for t in words.tokens):
                 key += part

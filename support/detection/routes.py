@@ -10,6 +10,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from support import UserError
 from support.detection.detecting import FLOOR, Detecting, annotate
 from support.detection.heat_map import sentence_of
 from support.readers.read_json import markup_in
@@ -23,7 +24,7 @@ PIECE = 240  # tokens of a sentence whose candidates are measured at once
 
 def text_of(request: Json) -> str:
     if not isinstance(text := request.get("text"), str):
-        raise ValueError('send an object such as {"text": "Ada lived in London."}')
+        raise UserError('send an object such as {"text": "Ada lived in London."}')
     return text
 
 
@@ -53,9 +54,9 @@ def check_options(request: Json, *names: str) -> None:
     for name in names:
         takes, right = OPTIONS[name]
         if (value := request.get(name)) is not None and not takes(value):
-            raise ValueError(f'"{name}" takes {right}, not {json.dumps(value)[:40]}')
+            raise UserError(f'"{name}" takes {right}, not {json.dumps(value)[:40]}')
     if "text" in request and "texts" in request:
-        raise ValueError('send "text" or, to /detect, "texts", but not both')
+        raise UserError('send "text" or, to /detect, "texts", but not both')
 
 
 def check_reply_size(
@@ -75,7 +76,7 @@ def check_reply_size(
             # Each has its "text" and its "name", and 70 characters of JSON around them.
             size += sum(2 * (offsets[j][1] - offsets[i][0]) + 70 for i, j, _ in row)
         if size > LARGEST_REPLY:
-            raise ValueError(
+            raise UserError(
                 f"the candidates would pass the limit of {LARGEST_REPLY:,} characters; "
                 'send less text, or a higher floor in "candidates"'
             )
@@ -86,7 +87,7 @@ def detect(detector: Detecting, request: Json) -> Json:
     many = "texts" in request
     texts = request["texts"] if many else [text_of(request)]
     if not isinstance(texts, list) or not all(isinstance(t, str) for t in texts):
-        raise ValueError('"texts" must be a list of strings')
+        raise UserError('"texts" must be a list of strings')
     if request.get("threshold") is not None:
         detector = copy.copy(detector)
         detector.threshold = request["threshold"]

@@ -101,7 +101,7 @@ def score_of(gold: Gold, found: list[Sentence]) -> Score:
 
 
 def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
-    gold = read_gold(flags.score, reading_options(flags))
+    gold = read_gold(flags.score, reading_options(vars(flags)))
     found = find(gold, detector.detect_tokens, detector.detect_together)
     score = score_of(gold, found)
     values: dict[str, Any] = score.as_dict()

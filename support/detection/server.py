@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from support import VERSION
+from support import VERSION, UserError
 from support.detection.detecting import Detecting
 from support.detection.routes import ROUTES
 from support.models.tagger import CHECK
@@ -151,7 +151,7 @@ class Handler(BaseHTTPRequestHandler):
             CHECK.get()()
             try:
                 result = ROUTES[route](self.server.detector, document)
-            except ValueError as error:
+            except UserError as error:
                 raise Refusal(400, str(error)) from error
         self.reply(200, json.dumps(result).encode())
 
@@ -181,7 +181,7 @@ def serve(detector: Detecting, host: str, port: int) -> None:
         server = Server(detector, host, port)
     except (OSError, OverflowError) as error:
         cause = f"cannot listen on {host}:{port} ({error})"
-        raise ValueError(f"{cause}; try another --port") from error
+        raise UserError(f"{cause}; try another --port") from error
     with server, suppress(KeyboardInterrupt):
         shown = f"[{host}]" if ":" in host else host
         log.info("serving on http://%s:%d/ (Ctrl-C stops)", shown, server.server_port)

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from data import Batch, group_by_length, pad
-from support.models.folder import Unsupported
+from support import UserError
 from support.system.files import atomic
 from support.system.machine import cpu_has_bfloat16
 
@@ -25,7 +25,7 @@ def import_transformers() -> Any:
         import transformers
     except ImportError as error:
         message = "BERT needs an extra package: pip install transformers"
-        raise ImportError(message) from error
+        raise UserError(message) from error
     return transformers
 
 
@@ -36,9 +36,9 @@ def check_version(folder: Path, error: Exception) -> None:
     ours = import_transformers().__version__
     theirs, here = ([*map(int, re.findall(r"\d+", v or ""))] for v in (saved, ours))
     if theirs > here:
-        raise Unsupported(
-            f"the model was saved with transformers {saved}, and {ours} cannot read "
-            "it; pip install --upgrade transformers"
+        raise UserError(
+            f"{folder.parent}: the model was saved with transformers {saved}, and "
+            f"{ours} cannot read it; pip install --upgrade transformers"
         ) from error
 
 
@@ -62,7 +62,7 @@ class Bert(nn.Module):
         limit = getattr(transformer.config, "max_position_embeddings", None) or -1
         self.window = (min(limit - 2, 512) if limit > 0 else 512) - 2  # -1 is no limit
         if self.window < 1:
-            raise ValueError(f"the transformer reads only {limit} positions")
+            raise UserError(f"the transformer reads only {limit} positions")
 
     @classmethod
     def pretrained(cls, name: str) -> "Bert":
@@ -74,10 +74,10 @@ class Bert(nn.Module):
             tokenizer = library.AutoTokenizer.from_pretrained(name)
         except (OSError, ValueError) as error:
             cause = str(error).splitlines()[0]
-            raise ValueError(f"--bert {name}: cannot load it ({cause})") from error
+            raise UserError(f"--bert {name}: cannot load it ({cause})") from error
         marks = tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id
         if None in marks:
-            raise ValueError(f"--bert {name}: give an encoder such as BERT or RoBERTa")
+            raise UserError(f"--bert {name}: give an encoder such as BERT or RoBERTa")
         return cls(transformer, tokenizer)
 
     @classmethod

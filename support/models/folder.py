@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from support import UserError
 from support.system.files import open_archive
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
@@ -19,11 +20,8 @@ FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
 # In model.npz word vectors take 8 bits a value, with a scale for each row.
 VECTORS, SCALES = "inputs.vectors", "inputs.vectors.scales"
 VOCABULARY = ("tuned", "pieces", "chars", "words")
+SIZES = ("hidden", "encoder_layers", "decoder_layers", "char_filters", "char_width")
 Arrays = dict[str, NDArray[Any]]  # named as in BdryBot's state_dict
-
-
-class Unsupported(ValueError):
-    """A saved model that is whole, but from other software than this."""
 
 
 def path_of(folder: str | Path) -> Path:
@@ -31,7 +29,7 @@ def path_of(folder: str | Path) -> Path:
     if folder != "bundled":
         return Path(folder).expanduser()
     if Path(folder, "model.json").exists() and not BUNDLED.samefile(folder):
-        raise ValueError(
+        raise UserError(
             '"bundled" names both the bundled model and a model in this folder; '
             f"write ./bundled for yours, or {BUNDLED} for the bundled one"
         )
@@ -39,30 +37,53 @@ def path_of(folder: str | Path) -> Path:
 
 
 @contextmanager
-def opened(folder: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """A model's folder and description. Any failure in the block names the model."""
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Around reading a file, and never around a model's code, whose faults are bugs."""
+    try:
+        yield
+    except (UserError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # damage shows itself as almost any exception
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise UserError(f"{path} is damaged ({cause})") from error
+
+
+def check_description(description: dict[str, Any]) -> None:
+    """Each entry that a model is built from is there, and of its type."""
+    config, vocabulary = description["config"], description["vocabulary"]
+    sizes = [*(config[name] for name in SIZES), *config["char_windows"]]
+    if not all(type(size) is int and size >= 0 for size in sizes):
+        raise TypeError("its sizes are not whole numbers")
+    if not all(0 <= config[name] < 1 for name in ("dropout", "word_dropout")):
+        raise ValueError("its dropout is no probability")
+    if vocabulary.keys() != set(VOCABULARY) or vocabulary["tuned"] < 0:
+        raise TypeError("its vocabulary has other entries than ours")
+    "".join(vocabulary["words"] + vocabulary["chars"])  # which takes only strings
+    if description.get("answer"):
+        np.array(description["answer"], float)
+        description["class"].rpartition(".")
+    if type(description["bert"]) is not bool:
+        raise TypeError('"bert" is neither true nor false')
+
+
+def read_description(folder: str | Path) -> tuple[Path, dict[str, Any]]:
+    """A model's folder, and its model.json."""
     path = path_of(folder)
     for name in ("model.json", weights_file(path).name):
         if not (path / name).is_file():
-            raise ValueError(
+            raise UserError(
                 f"{path}: no model here ({name} is missing); "
                 "give the folder that training wrote with --out"
             )
-    try:
+    with reporting_damage(path / "model.json"):
         description = json.loads((path / "model.json").read_bytes())
         if (version := description["format"]) > FORMAT:
-            raise Unsupported(
-                f"the model has format {version}, newer than the {FORMAT} "
+            raise UserError(
+                f"{path}: the model has format {version}, newer than the {FORMAT} "
                 "that this release reads; upgrade bdrybot"
             )
-        yield path, description
-    except (ImportError, MemoryError):
-        raise
-    except Unsupported as error:
-        raise ValueError(f"{path}: {error}") from error
-    except Exception as error:  # damage shows itself as almost any exception
-        cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        raise ValueError(f"{path}: the model is damaged ({cause})") from error
+        check_description(description)
+    return path, description
 
 
 def weights_file(folder: Path) -> Path:
@@ -105,6 +126,10 @@ def check_arrays(description: dict[str, Any], arrays: Arrays) -> None:
     """Damage that leaves a file whole."""
     if len(arrays[VECTORS]) != 1 + len(description["vocabulary"]["words"]):
         raise ValueError("its vocabulary and its vectors differ in size")
+    check_finite(arrays)
+
+
+def check_finite(arrays: Arrays) -> None:
     for name, array in arrays.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise ValueError(f"{name} holds values that are not finite")

@@ -12,7 +12,13 @@ from typing import Any
 import numpy as np
 
 from data import Sentence, as_array
-from support.models.folder import Unsupported, check_arrays, opened, read_arrays
+from support import UserError
+from support.models.folder import (
+    check_arrays,
+    read_arrays,
+    read_description,
+    reporting_damage,
+)
 from support.models.forward import NumpyBdryBot
 from support.models.tagger import in_batches
 
@@ -34,24 +40,21 @@ def own_decode(model: Any) -> str | None:
     return None if name_of(kind) in STOCK else kind.__name__
 
 
-def answer_of(model: Any) -> Answer | None:
+def answer_of(model: Any) -> Answer:
     def read(batch: Any) -> Any:
         log_p = as_array(model(batch)).astype(float)
         return log_p.clip(min=IMPOSSIBLE).round(4).tolist()
 
-    try:
-        return in_batches(model, [QUESTION], read)[0]
-    except (AttributeError, RuntimeError, TypeError):  # it has no pointer like ours
-        return None
+    return in_batches(model, [QUESTION], read)[0]
 
 
-def agree(a: Answer | None, b: Answer) -> bool:
+def agree(a: Answer, b: Answer) -> bool:
     """As probabilities, with room for another device's rounding.
 
     The numpy pass leaves out the ends with a high toll, as torch did up to version 0.4.
     Those must be improbable, and the others are compared closely without them.
     """
-    if a is None or np.shape(a) != np.shape(b):
+    if np.shape(a) != np.shape(b):
         return False
     both = np.array([a, b])
     if not np.allclose(np.exp(a), np.exp(b), 0, 0.02):
@@ -61,33 +64,38 @@ def agree(a: Answer | None, b: Answer) -> bool:
     return np.allclose(both[0][shared], both[1][shared], 1e-3, 2e-3)
 
 
-def other_class(description: dict[str, Any], ours: str, cause: str) -> Unsupported:
+def other_class(
+    path: Path, description: dict[str, Any], ours: str, cause: str
+) -> UserError:
     saver = description["class"]
     advice = "load it from Python, with make= and the class that it was trained as"
     if ours not in STOCK:  # the caller has named a class
         advice = f"name the class that it was trained as, or call {ANYWAY} with make="
-    return Unsupported(f"the model was saved by {saver}, and {cause} {ours}; {advice}")
+    return UserError(f"{path}: the model was saved by {saver}, and {cause}; {advice}")
 
 
-def check_decode(description: dict[str, Any], ours: str, decode: str | None) -> None:
+def check_decode(
+    path: Path, description: dict[str, Any], ours: str, decode: str | None
+) -> None:
     """A model that decoded greedily may be given another `decode`. No other may."""
     if description.get("own_decode") not in (None, decode):
-        raise other_class(description, ours, "decodes differently from")
+        raise other_class(path, description, ours, f"decodes differently from {ours}")
 
 
 def on_numpy(folder: str | Path) -> NumpyBdryBot | None:
     """The model, if the numpy pass gives the answer that it was saved with."""
-    with opened(folder) as (path, description):
-        check_decode(description, STOCK[0], None)
-        words = description["vocabulary"]
-        frozen_pieces = words["pieces"] and not words["tuned"]
-        if not description.get("answer") or description["bert"] or not frozen_pieces:
-            return None
-        with suppress(KeyError):  # other types or other weights than the pass knows
-            arrays = read_arrays(path)
-            check_arrays(description, arrays)
-            with suppress(ValueError):  # other shapes
-                model = NumpyBdryBot(description, arrays)
-                if agree(answer_of(model), description["answer"]):
-                    return model
+    path, description = read_description(folder)
+    check_decode(path, description, STOCK[0], None)
+    words = description["vocabulary"]
+    frozen_pieces = words["pieces"] and not words["tuned"]
+    if not description.get("answer") or description["bert"] or not frozen_pieces:
+        return None
+    # A KeyError is from other types or other weights than the pass knows.
+    with reporting_damage(path), suppress(KeyError):
+        arrays = read_arrays(path)
+        check_arrays(description, arrays)
+        with suppress(ValueError):  # other shapes
+            model = NumpyBdryBot(description, arrays)
+            if agree(answer_of(model), description["answer"]):
+                return model
     return None

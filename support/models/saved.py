@@ -1,8 +1,9 @@
 """A model as a folder: model.json (sizes, vocabulary) and model.pt (tensors only)."""
 
 import json
+import re
 import zlib
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from torch.overrides import TorchFunctionMode
 
 from bdry import BdryBot, Config, InputLayer
 from data import Vocabulary
+from support import UserError
 from support.models import folder as stored
 from support.models.bert import Bert, check_version
-from support.models.folder import BUNDLED, SCALES, VECTORS, Unsupported
+from support.models.folder import BUNDLED, SCALES, VECTORS, reporting_damage
 from support.models.identity import (
     ANYWAY,
     agree,
@@ -46,7 +48,8 @@ def save_model(model: Any, folder: str | Path) -> None:
     if isinstance(context, Bert):
         context.save_description(folder / "bert")
     modes = {part: part.training for part in model.modules()}
-    with full_precision():
+    answer = None  # if the model has no pointer like ours
+    with full_precision(), suppress(AttributeError, RuntimeError, TypeError):
         answer = answer_of(model)
     for part, training in modes.items():
         part.training = training
@@ -83,28 +86,50 @@ class OwnRandomNumbers(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def check_code(model: Any, description: dict[str, Any]) -> None:
+def check_code(model: Any, path: Path, description: dict[str, Any]) -> None:
     """Refuse a model that computes other results with the same weights."""
     ours = name_of(type(model))
-    check_decode(description, ours, own_decode(model))
+    check_decode(path, description, ours, own_decode(model))
     with full_precision():
         if not (answer := description.get("answer")) or agree(answer_of(model), answer):
             return
     # A script's class is __main__'s in training, and its module's when imported.
     if description["class"].rpartition(".")[2] != type(model).__name__:
-        raise other_class(description, ours, "gives other results as")
+        raise other_class(path, description, ours, f"gives other results as {ours}")
     if "checksum" not in description:
-        raise Unsupported(
-            "the model no longer gives the results that it was saved with, so either "
-            "the code or its weights have changed. If the code is as it was in "
+        raise UserError(
+            f"{path}: the model no longer gives the results that it was saved with, so "
+            "either the code or its weights have changed. If the code is as it was in "
             f"training, save it again: save_model({ANYWAY}, folder)"
         )
     if description["checksum"] == checksum(model):
-        raise Unsupported(
-            f"the code of {ours} has changed since the model was saved, and gives "
-            "other results with its weights. Restore that code or train again; "
+        raise UserError(
+            f"{path}: the code of {ours} has changed since the model was saved, and "
+            "gives other results with its weights. Restore that code or train again; "
             f"{ANYWAY} loads it anyway"
         )
+
+
+def load_weights(
+    model: Any,
+    tensors: dict[str, Tensor],
+    path: Path,
+    description: dict[str, Any],
+    strict: bool,
+) -> None:
+    """As load_state_dict, but the error is one line, with the first key at fault."""
+    try:
+        model.load_state_dict(tensors, strict)
+    except RuntimeError as error:
+        if description["bert"]:
+            check_version(path / "bert", error)
+        fault = str(error).partition("\n")[2].strip().partition("\n")[0]
+        fault = re.sub(r'(, "[^"]*")+', " and others", fault).rstrip(". ")
+        ours = name_of(type(model))
+        cause = f"its weights do not fit {ours} ({fault})"
+        if not strict or description.get("class", ours) == ours:
+            raise UserError(f"{path}: {cause}") from error
+        raise other_class(path, description, ours, cause) from error
 
 
 def rebuild(
@@ -115,34 +140,35 @@ def rebuild(
     strict: bool = True,
 ) -> Any:
     one_thread_after_fork()
-    sizes = description["config"]
-    config = Config(**sizes | {"char_windows": tuple(sizes["char_windows"])})
+    with reporting_damage(folder):
+        sizes = description["config"]
+        config = Config(**sizes | {"char_windows": tuple(sizes["char_windows"])})
+        stored.check_arrays(description, {VECTORS: tensors[VECTORS].half().numpy()})
     vocabulary = Vocabulary(**description["vocabulary"])
     # Layers that the saved weights may not cover are drawn as in any new model.
     with OwnRandomNumbers() if strict else nullcontext(), torch.device("cpu"):
-        bert = Bert.untrained(folder / "bert") if description["bert"] else None
+        with reporting_damage(folder / "bert"):
+            bert = Bert.untrained(folder / "bert") if description["bert"] else None
         model = make(config, InputLayer(config, vocabulary, tensors[VECTORS], bert))
     for weight in model.parameters():  # whatever the program's default type is
         weight.data = weight.data.float()
-    try:
-        model.load_state_dict(tensors, strict)
-    except RuntimeError as error:
-        if bert:
-            check_version(folder / "bert", error)
-        if "class" not in description:
-            raise
-        if not strict:
-            raise Unsupported(" ".join(str(error).split())) from error
-        ours = name_of(type(model))
-        raise other_class(description, ours, "its weights do not fit") from error
-    # Other buffers may be masks of infinities.
-    weights = {VECTORS: model.inputs.vectors}
-    weights |= dict(model.named_parameters()) if strict else {}
-    arrays = {name: weight.detach().numpy() for name, weight in weights.items()}
-    stored.check_arrays(description, arrays)
+    load_weights(model, tensors, folder, description, strict)
     if strict:
-        check_code(model, description)
+        with reporting_damage(folder):  # buffers may be masks of infinities
+            weights = {k: w.detach().numpy() for k, w in model.named_parameters()}
+            stored.check_finite(weights)
+        check_code(model, folder, description)
     return model.eval()
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    with reporting_damage(file := stored.weights_file(path)):
+        if file.suffix == ".npz":
+            return as_tensors(stored.read_arrays(path))
+        tensors = dict(load_checked(file))
+        if SCALES in tensors:  # an earlier bundled model
+            return as_tensors({name: t.numpy() for name, t in tensors.items()})
+        return tensors
 
 
 def load_model(folder: str | Path, make: Make = BdryBot, strict: bool = True) -> Any:
@@ -151,9 +177,5 @@ def load_model(folder: str | Path, make: Make = BdryBot, strict: bool = True) ->
     It must compute what it did when it was saved. With `strict=False` it need not, and
     as in torch the class may have more layers or fewer.
     """
-    with stored.opened(folder) as (path, description):
-        if (file := stored.weights_file(path)).suffix == ".npz":
-            tensors = as_tensors(stored.read_arrays(path))
-        elif SCALES in (tensors := load_checked(file)):  # an earlier bundled model
-            tensors = as_tensors({name: t.numpy() for name, t in tensors.items()})
-        return rebuild(description, tensors, make, path, strict)
+    path, description = stored.read_description(folder)
+    return rebuild(description, read_tensors(path), make, path, strict)

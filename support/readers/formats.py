@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from data import Sentence
+from support import UserError
 from support.readers import read_json
 from support.readers.columns import TITLE_LINES, column, find_separator
 from support.readers.lines import BadLine, Lines, Stream, naming, note, read_lines
@@ -148,9 +149,9 @@ def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Read
     """The one place where a form is chosen. The lines come back unread."""
     forms = ["text", *TABLES, *(["json"] if reading.use in DETECTING else READERS)]
     if reading.read_as not in (None, *forms):
-        raise ValueError(f"--read-as takes one of these here: {', '.join(forms)}")
+        raise UserError(f"--read-as takes one of these here: {', '.join(forms)}")
     if reading.columns and (min(reading.columns) < 1 or len(set(reading.columns)) < 2):
-        raise ValueError("--columns takes two different columns, counted from 1")
+        raise UserError("--columns takes two different columns, counted from 1")
     mail = not reading.read_as and re.search(r"(?i)\.(eml|mbox|mht)", path.name)
     lines, ahead = tee(unless_encoded(lines) if mail else lines)
     return lines, decide((item for item in ahead if item[1].strip()), path, reading)

@@ -16,6 +16,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any, TextIO
 
+from support import UserError
+
 log = logging.getLogger("bdrybot")
 
 LONGEST_LINE = 50_000_000  # characters; a whole JSON export may be one line
@@ -30,7 +32,7 @@ Lines = list[tuple[int, str]]
 NOTES: ContextVar[dict[str, Counter[Path]] | None] = ContextVar("notes", default=None)
 
 
-class BadLine(ValueError):
+class BadLine(UserError):
     """A fault at one line. Whoever opened the file adds its name."""
 
     def __init__(self, number: int, cause: str) -> None:
@@ -45,7 +47,7 @@ def naming(path: Path | str) -> Iterator[None]:
     try:
         yield
     except BadLine as error:
-        raise ValueError(f"{path}, {error}") from error
+        raise UserError(f"{path}, {error}") from error
 
 
 def note(path: Path, what: str, count: int) -> None:
@@ -93,7 +95,7 @@ def decode(file: Any, encoding: str | None, newline: str | None) -> TextIO:
     try:
         return io.TextIOWrapper(file, encoding, "surrogateescape", newline)
     except LookupError as error:
-        raise ValueError(f"--encoding {encoding}: no such text encoding") from error
+        raise UserError(f"--encoding {encoding}: no such text encoding") from error
 
 
 def why_not_text(line: str, bad: str, encoding: str) -> str:
@@ -138,6 +140,6 @@ def read_lines(
         except UnicodeError as error:
             raise BadLine(number + 1, f"{error}; check --encoding") from error
         except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-            raise ValueError(f"{source}: {error.strerror}") from error
+            raise UserError(f"{source}: {error.strerror}") from error
         except DAMAGE as error:
             raise BadLine(number + 1, f"damaged or cut off ({error})") from error

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from support import VERSION
+from support import VERSION, UserError
 
 NO_TORCH = "training, and models that numpy cannot run, need torch: pip install torch"
 NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|size.*overflow")
@@ -41,7 +41,7 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def command(interrupted: str = "interrupted") -> Iterator[None]:
-    """A user's mistake ends as one line on standard error, not as a traceback."""
+    """A user's mistake, or the system's refusal, ends as one line on standard error."""
     keep_freed_memory()
     log = logging.getLogger("bdrybot")
     handler = logging.StreamHandler()
@@ -59,9 +59,13 @@ def command(interrupted: str = "interrupted") -> Iterator[None]:
     except KeyboardInterrupt:
         print(f"\n{interrupted}", file=sys.stderr)
         sys.exit(130)
-    except (ValueError, OSError, ImportError, FloatingPointError) as error:
-        missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
-        print(f"error: {NO_TORCH if missing else error}", file=sys.stderr)
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        print(f"error: {NO_TORCH}", file=sys.stderr)
         sys.exit(1)
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not NO_MEMORY.search(str(error)):

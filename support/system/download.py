@@ -7,6 +7,7 @@ import re
 import time
 from pathlib import Path
 
+from support import UserError
 from support.system.files import PARTIAL, locked
 from support.system.progress import Progress
 
@@ -132,7 +133,7 @@ def download(url: str, path: Path, checksum: str, advice: str = "") -> None:
                 "Its certificate is not trusted here: check the date, and that Python "
                 "has your system's or your proxy's certificates ($SSL_CERT_FILE)"
             )
-        raise ValueError(
+        raise UserError(
             f"could not download {url} ({error}). "
             f"{remedy}, or fetch it yourself and put it at {path}{advice}"
         ) from error

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from support import UserError
+
 PARTIAL = ".part"
 
 
@@ -74,7 +76,7 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
         while not try_lock(held):
             if not wait:
                 cause = f"{folder} is in use by another process"
-                raise ValueError(f"{cause}; wait for it to end")
+                raise UserError(f"{cause}; wait for it to end")
             time.sleep(0.2)
         yield
     finally:

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from support import UserError
 from support.system.files import open_archive
 
 log = logging.getLogger("bdrybot")
@@ -27,14 +28,14 @@ def cpuinfo() -> str:
 def tried(name: str) -> torch.device:
     """The device, once it has computed something."""
     if str(name).startswith("mps") and torch.__version__ < "2.10":
-        raise ValueError("--device mps needs torch 2.10 or later; try --device cpu")
+        raise UserError("--device mps needs torch 2.10 or later; try --device cpu")
     try:
         device = torch.device(name)
         (torch.zeros(1, device=device) + 1).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         message = f"{name!r} is not available ({cause}); try --device cpu"
-        raise ValueError(message) from error
+        raise UserError(message) from error
     return device
 
 
@@ -45,7 +46,7 @@ def choose_device(name: str | None) -> torch.device:
     if torch.cuda.is_available():
         try:
             return tried("cuda")
-        except ValueError as error:
+        except UserError as error:
             cause = str(error.__cause__).strip().partition("\n")[0]
             log.warning(
                 f"using the CPU: torch {torch.__version__} cannot run on this GPU "
@@ -93,7 +94,7 @@ def load_checked(path: Path) -> Any:
     """torch.load, which does not look at its own file's checksums."""
     with open_archive(path) as archive:
         if archive.testzip():
-            raise ValueError(f"{path.name} fails its checksum")
+            raise ValueError("it fails its checksum")
     return torch.load(path, "cpu", weights_only=True)
 
 

@@ -14,6 +14,7 @@ from itertools import chain
 
 import numpy as np
 
+from support import UserError
 from support.text.html import NUMBERED, Edit, html_edits
 from support.text.markdown import markdown_edits
 from support.text.wrapping import NEWLINE, comment_edits, layout_edits
@@ -48,7 +49,7 @@ def letter_edits(text: str) -> Iterator[Edit]:
 
 def check_markup(markup: str | None) -> None:
     if markup not in (None, *MARKUPS):
-        raise ValueError(f'markup is "html", "markdown" or None, not {markup!r}')
+        raise UserError(f'markup is "html", "markdown" or None, not {markup!r}')
 
 
 class View:

@@ -1,1 +1,39 @@
-"""Around the training loop: settings, flags, the run; tuning and --adapt."""
+"""All that train.py needs around its loop. A run answers five questions, in order:
+
+What is read, and what of it is scored?    datasets/splits.py
+What are the settings?                     settings.py lists them, resolve.py sets them
+Which model is kept?                       `fit` in train.py, with run.py's folder
+What is reported?                          report.py
+"""
+
+from support.datasets.splits import load_splits
+from support.models.saved import load_model, save_model
+from support.models.tagger import Make, Tagger, copy_of, predict
+from support.system.progress import Progress
+from support.training.checkpoint import Snapshot, load_weights, weights_of
+from support.training.flags import run_command
+from support.training.inputs import new_model
+from support.training.run import Run, SampleEpoch
+from support.training.settings import Settings
+from support.training.start import open_run, started
+
+__all__ = [
+    "Make",
+    "Progress",
+    "Run",
+    "SampleEpoch",
+    "Settings",
+    "Snapshot",
+    "Tagger",
+    "copy_of",
+    "load_model",
+    "load_splits",
+    "load_weights",
+    "new_model",
+    "open_run",
+    "predict",
+    "run_command",
+    "save_model",
+    "started",
+    "weights_of",
+]

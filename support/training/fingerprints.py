@@ -4,9 +4,9 @@ import hashlib
 import json
 import logging
 from pathlib import Path
-from typing import Any
 
 from data import Sentence
+from support import UserError
 from support.datasets.corpora import locate
 from support.datasets.splits import Splits, reading_options
 from support.system.download import digest
@@ -28,9 +28,10 @@ def of_sentences(sentences: list[Sentence]) -> str:
 
 def of_files(paths: list[Path], settings: Settings) -> str:
     """The bytes, and how they are read. No change to the tokeniser alters it."""
-    options = {k: v for k, v in reading_options(settings).items() if v is not None}
+    options = reading_options(vars(settings))
+    given = {name: value for name, value in options.items() if value is not None}
     hashes = [digest(path, git_blob=False) for path in paths if path.is_file()]
-    return short_hash([hashes, sorted(options.items())])
+    return short_hash([hashes, sorted(given.items())])
 
 
 def files_of(settings: Settings, *parts: str) -> list[Path]:
@@ -66,27 +67,9 @@ def check_unchanged(folder: Path, then: Prints, now: Prints) -> None:
     """A file saved again with the same sentences has not changed either."""
     differ = [part for part in now if now[part]["sentences"] != then[part]["sentences"]]
     if changed := [p for p in differ if now[p]["files"] != then[p]["files"]]:
-        raise ValueError(
+        raise UserError(
             f"the data changed since {folder} began (the {', the '.join(changed)}); "
             "restore it, or use a new --out"
         )
     if differ:
         log.warning(READ_DIFFERENTLY)
-
-
-def check_earlier_run(
-    folder: Path, record: dict[str, Any], settings: Settings, read: list[Sentence]
-) -> None:
-    """Up to version 0.4 a run had one fingerprint for all that training reads."""
-    if record.get("data_fingerprint") == of_sentences(read):
-        return
-    paths = files_of(settings, "train", "dev") + target_files(settings)[0]
-    if "files_fingerprint" not in record:  # version 0.2 or earlier
-        log.warning(
-            f"{folder} does not record its files, and their sentences are not as they "
-            "were. Unless you changed them, this release only splits them differently"
-        )
-    elif record["files_fingerprint"] == of_files(paths, settings):
-        log.warning(READ_DIFFERENTLY)
-    else:
-        raise ValueError(f"the data changed since {folder} began; use a new --out")

@@ -1,14 +1,15 @@
 """The command line of train.py, made from the fields of Settings."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from at_bdry import ALIGNMENTS
-from support.system.command import Parser, add_reading_flags
-from support.training.settings import RECIPES, Settings, flag
+from support.system.command import Parser, add_reading_flags, command
+from support.training.report import describe
+from support.training.settings import RECIPES, Settings, Values, flag
 
 BERT = "google-bert/bert-base-cased"
 SPECIAL: dict[str, dict[str, Any]] = {
@@ -47,3 +48,8 @@ def make_parser() -> Parser:
 def parse_flags(argv: Sequence[str] | None) -> dict[str, Any]:
     """The arguments of `train`: only the flags that were typed."""
     return vars(make_parser().parse_args(argv))
+
+
+def run_command(train: Callable[..., Values], argv: Sequence[str] | None) -> None:
+    with command("interrupted; add --resume to go on from the last finished epoch"):
+        print(describe(train(**parse_flags(argv))))

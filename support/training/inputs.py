@@ -11,10 +11,12 @@ from torch import Tensor
 
 from bdry import BdryBot, Config, InputLayer
 from data import Sentence, Vocabulary, common_characters, spellings
+from support import UserError
 from support.datasets.vectors import locate_vectors, read_vectors
 from support.models.bert import Bert
-from support.models.folder import BUNDLED, opened, read_arrays, word_vectors
+from support.models.folder import BUNDLED, read_arrays, read_description, word_vectors
 from support.models.tagger import Make
+from support.training.resolve import recipe_settings
 from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
@@ -24,11 +26,9 @@ WIDTH_WITHOUT_VECTORS = 100
 
 def bundled_vectors(text: Sequence[Sentence]) -> tuple[Vocabulary, Tensor]:
     """The bundled model's word pieces, which are never fine-tuned."""
-    with opened(BUNDLED) as (path, description):
-        pieces = description["vocabulary"]["words"]
-        arrays = read_arrays(path)
+    pieces = read_description(BUNDLED)[1]["vocabulary"]["words"]
     log.info("vectors: the bundled model's %s word pieces", f"{len(pieces):,}")
-    vectors = torch.from_numpy(word_vectors(arrays, slice(None)))
+    vectors = torch.from_numpy(word_vectors(read_arrays(BUNDLED), slice(None)))
     return Vocabulary(pieces, common_characters(text), tuned=0, pieces=True), vectors
 
 
@@ -74,7 +74,7 @@ def build_inputs(
 ) -> InputLayer:
     """`text` is what training will read. Dev and test text never come here."""
     if not any(sentence.tokens for sentence in text):
-        raise ValueError("a new model needs some training sentences")
+        raise UserError("a new model needs some training sentences")
     bundled = settings.vectors == "bundled"
     table = bundled_vectors(text) if bundled else file_vectors(settings, text)
     bert = Bert.pretrained(settings.bert) if settings.bert else None
@@ -90,9 +90,9 @@ def new_model(
     """
     no_flag = vars(Config()).keys() - vars(Settings()).keys()
     sizes = {name: settings.pop(name) for name in no_flag & settings.keys()}
-    chosen = Settings.of(**settings)
-    if chosen.init:
-        raise ValueError("new_model takes no init: use load_model(folder)")
+    if settings.get("init"):
+        raise UserError("new_model takes no init: use load_model(folder)")
+    chosen = recipe_settings(**settings)
     if "seed" in settings:
         torch.manual_seed(chosen.seed)
     config = replace(chosen.config, **sizes)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from at_bdry import sure
 from data import Found, Sentence
+from support import UserError
 from support.models.tagger import Tagger, predict
 
 Added = dict[str, list[list[int]]]  # spans by their sentence's checksum, for a record
@@ -33,7 +34,7 @@ def completed(text: Sequence[Sentence], added: Added) -> list[Sentence]:
     return [Sentence(s.tokens, sorted(s.spans + more)) for s, more in pairs]
 
 
-def refuse_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
+def refuse_if_partial(model: Tagger, name: str, text: Sequence[Sentence]) -> None:
     """Only the user knows whether the unmarked names are meant to be forgotten."""
     text = text[:: 1 + len(text) // PROBE]
     rows = [sure(found) for found in predict(model, text)]
@@ -44,9 +45,9 @@ def refuse_if_partial(model: Tagger, text: Sequence[Sentence]) -> None:
     ]
     total = sum(map(len, rows))
     if len(missing) >= max(FEWEST, SHARE * total):
-        raise ValueError(
-            f"the labels leave out {len(missing) / total:.0%} of the mentions that the "
-            f"starting model is sure of, such as {missing[0]!r}. Pass --partial if "
-            "they mark only some of the names, or --no-partial if the others really "
-            "are none and the model should unlearn them"
+        raise UserError(
+            f"{name}: the labels leave out {len(missing) / total:.0%} of the mentions "
+            f"that the starting model is sure of, such as {missing[0]!r}. Pass "
+            "--partial if they mark only some of the names, or --no-partial if the "
+            "others really are none and the model should unlearn them"
         )

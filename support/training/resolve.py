@@ -1,41 +1,58 @@
-"""Where each setting's value comes from. After `resolve`, nothing changes one."""
+"""Where a run's settings come from. Once they are built, nothing changes one.
 
+A new run has the recipe, then what the starting model fixes, then what the data's size
+implies, then the flags. A resumed run has its record's, but for epochs and patience.
+"""
+
+import filecmp
 import json
+import os
 import re
-from collections import ChainMap
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from support import UserError
 from support.datasets.corpora import is_named
-from support.models.folder import opened
-from support.training.settings import Settings, flag
+from support.datasets.splits import Splits
+from support.models.folder import read_description
+from support.training.self_training import SelfTraining
+from support.training.settings import RECIPES, Settings, Values, flag, normalised
 
-Values = dict[str, Any]
-MAY_CHANGE = {"epochs", "patience"}  # on resuming
-# These may have moved, so only their last part is compared, and the data's content.
-PATHS = ("data", "target", "vectors", "init", "bert")
-
-
-def found_again(value: Any, directory: Path) -> Any:
-    """A recorded path as seen from here, since the run may have begun elsewhere."""
-    if isinstance(value, tuple):
-        return tuple(found_again(item, directory) for item in value)
-    if not value or value in ("none", "bundled") or is_named(value):
-        return value
-    file = re.sub(":(train|dev|test)$", "", value)
-    moved = directory != Path.cwd() and (directory / file).exists()
-    return str(directory / value) if moved else value
+MAY_CHANGE = ("epochs", "patience")  # on resuming
+DATA_PATHS = ("data", "target")  # read again on resuming, and checked by their content
+MODEL_PATHS = ("vectors", "init", "bert")  # read only when a run begins
+DROPOUTS = ("dropout", "word_dropout")  # of a model's config, these change no size
+PAPERS_CORPORA = {"conll03", "wnut16", "wnut17", "ontonotes", "bbn", "wikiner"}
+FEW_STEPS = 100  # in an epoch; with fewer, the batches are made smaller, down to 8
+FEW_MENTIONS = 200  # fewer cannot tell one model from another
+GENTLE_RATE = 0.0004  # where no dev set can show that a model is forgetting
+GIVE_DEV = "give --data a folder with a train file and a fully labelled dev file"
 
 
-def of_record(record: Values) -> Values:
-    """An earlier run's settings. Those that its release lacked had no effect."""
-    lacked = {"toll": False, "screen_data": False}
-    values = dict(vars(Settings.of(**lacked | record["settings"])))
-    if "rate_scale" not in record["settings"]:  # it was taken from the data each time
-        del values["rate_scale"]
-    directory = Path(record.get("directory") or Path.cwd())
-    return values | {key: found_again(values[key], directory) for key in PATHS}
+def of_recipe(flags: Values, model: Values) -> Values:
+    """The defaults for this kind of run. `model` is what the starting model fixes."""
+    # Paper: AT-Bdry has the paper recipe, which gains less from an adversary.
+    published = model and not (model["toll"] or model["decoder_reads_states"])
+    default = "compact" if flags.get("target") and not published else "paper"
+    recipe = flags.get("recipe", default)
+    values = vars(Settings(recipe=recipe)) | RECIPES[recipe]
+    values["vectors"] = os.environ.get("BDRY_VECTORS") or "glove.6B"
+    if (vectors := flags.get("vectors", values["vectors"])) in ("none", "bundled"):
+        values["freeze_vectors"] = vectors == "bundled"
+    if flags.get("adversarial"):  # AT-Bdry's paper has a narrower model
+        values |= {"hidden": 128, "epochs": 4}
+    if flags.get("adapt") and flags.get("init") == "bundled":
+        values["data"] = ()  # it has read far more than any one corpus
+    elif flags.get("adapt"):
+        values["rounds"] = 5  # a model from news has further to go
+    return values
+
+
+def recipe_settings(**flags: Any) -> Settings:
+    """The flags over the recipe, where there is no starting model or data to ask."""
+    flags = normalised(flags)
+    return Settings(**of_recipe(flags, {}) | flags)
 
 
 def vectors_of(folder: Path) -> str | None:
@@ -46,92 +63,68 @@ def vectors_of(folder: Path) -> str | None:
     return None
 
 
-def of_model(folder: str | Path, init: str) -> Values:
-    """What --init fixes: the sizes and the vectors."""
-    with opened(folder) as (path, description):
-        sizes = {"toll": False} | description["config"]
-        vocabulary = description["vocabulary"]
-        vectors = "bundled" if vocabulary["pieces"] else vectors_of(path)
-        return {k: v for k, v in sizes.items() if hasattr(Settings, k)} | {
-            "vectors": vectors or init,
-            "bert": init if description["bert"] else None,
-            "freeze_vectors": not vocabulary["tuned"],
-            "pretrained_words": len(vocabulary["words"]),
-        }
+def of_model(init: str) -> Values:
+    """The starting model's config and vectors."""
+    path, description = read_description(init)
+    vocabulary = description["vocabulary"]
+    config = {"toll": False} | description["config"]
+    values = {name: value for name, value in config.items() if hasattr(Settings, name)}
+    values["vectors"] = "bundled" if vocabulary["pieces"] else vectors_of(path) or init
+    values["bert"] = init if description["bert"] else None
+    values["freeze_vectors"] = not vocabulary["tuned"]
+    values["pretrained_words"] = len(vocabulary["words"])
+    return values
 
 
-def same(name: str, a: Any, b: Any) -> bool:
-    """Whether two values of a setting mean the same."""
+def of_data(flags: Values, recipe: Values, source: Splits, target: Splits) -> Values:
+    """Enough steps to learn from a few sentences, and no more than is safe."""
+    values: Values = {}
+    tuning = bool(flags.get("init")) and not target.train
+    papers = PAPERS_CORPORA.issuperset((recipe | flags)["data"])
+    if tuning or not (papers or flags.get("init")):
+        batch = max(len(source.train) // FEW_STEPS, 8)
+        values["batch_size"] = min(batch, recipe["batch_size"])
+    if flags.get("adapt"):
+        values["rate_scale"] = SelfTraining(source.train, target.train).rate_scale
 
-    def essence(value: Any) -> Any:
-        if name not in PATHS or not value:
-            return value or False
-        return [Path(v).name for v in ([value] if isinstance(value, str) else value)]
-
-    return bool(essence(a) == essence(b))
-
-
-def still_valid(folder: Path, given: Values, resumed: Values, record: Values) -> Values:
-    """The resumed run's settings, which those given now must agree with."""
-    for name in sorted(given.keys() & resumed.keys() - MAY_CHANGE):
-        if same(name, given[name], resumed[name]):
-            continue
-        if record["history"] or (folder / "model.pt").exists():
-            raise ValueError(
-                f"{folder} was trained with {flag(name)} {resumed[name]}; "
-                "resume with the same settings, or choose another --out"
-            )
-        # Nothing is learned yet. What followed from the old value must follow anew.
-        origin = record.get("origins", {}).get
-        kept = {k: v for k, v in resumed.items() if origin(k) in ("given", "resumed")}
-        return {k: v for k, v in kept.items() if k != "screen_data"}
-    return resumed
+    mentions = 0 if flags.get("partial") else sum(len(s.spans) for s in source.dev)
+    if mentions < FEW_MENTIONS and tuning:
+        values["epochs"] = 20 if len(source.train) < 500 else 10
+        values["learning_rate"] = GENTLE_RATE
+    if "patience" in flags and not mentions and not flags.get("adapt"):
+        raise UserError(f"--patience needs a dev set to choose an epoch on; {GIVE_DEV}")
+    if mentions < FEW_MENTIONS and not {"patience", "keep_last"} & flags.keys():
+        values["keep_last"] = True
+        values["reject_worse"] = tuning and mentions > 0
+    return values
 
 
-def resolve(
-    flags: Values, folder: Path, record: Values, sized: Values
-) -> tuple[Settings, dict[str, str]]:
-    """The run's settings, and for each the first of these sources that has a value.
+def same_file(given: str, used: str) -> bool:
+    """Whether a path leads to a copy of what was used, or to where that has moved."""
+    new, old = Path(given).expanduser(), Path(used).expanduser()
+    if not old.exists():
+        return new.exists() and new.name == old.name
+    files = [path for path in (old, *old.rglob("*")) if path.is_file()]
+    pairs = [(path, new / path.relative_to(old)) for path in files]
+    return all(b.is_file() and filecmp.cmp(a, b, shallow=False) for a, b in pairs)
 
-    `record` is the resumed run's, and `sized` has the values that follow from the data.
-    """
-    resumed = of_record(record) if record else {}
-    asked = vars(Settings.of(**resumed | flags))
-    given = {name: asked[name] for name in flags}
-    fixed: Values = {}
-    if init := asked["init"]:
-        # Once begun, a run has its own copy. The weights cannot take other sizes.
-        fixed = of_model(folder if (folder / "checkpoint.pt").exists() else init, init)
-        for name, value in sorted(fixed.items()):
-            resumed.pop(name, None)
-            if not same(name, given.pop(name, value), value):
-                raise ValueError(
-                    f"{flag(name)} is fixed by the model given to --init, "
-                    f"which has {value}; leave the flag out"
-                )
-    resumed = still_valid(folder, given, resumed, record)
-    sources: dict[str, Values] = {
-        "given": given,
-        "resumed": resumed,
-        "starting model": fixed,
-        "data": sized,
-        "recipe": vars(Settings.of(**resumed | given)),
-    }
-    values = ChainMap(*sources.values())
-    origins = {k: next(s for s in sources if k in sources[s]) for k in values}
-    return Settings(**values), origins
+
+def agrees(name: str, given: Any, used: Any) -> bool:
+    if name in MODEL_PATHS and given and used and given != used:
+        return same_file(given, used)
+    return bool((given or False) == (used or False))
 
 
 def idle_flags(settings: Settings, begun: bool) -> dict[str, str]:
     """The settings that have no effect on this run, each with the reason."""
     idle = {}
+    if settings.keep_last:
+        idle["patience"] = "on a run that keeps its last epoch"
     if not settings.adapt:
         idle["rounds"] = "without --adapt"
     elif settings.init or begun:
         reason = "once --adapt has its starting model; --rounds counts its passes"
         idle["epochs"] = idle["patience"] = reason
-    if settings.keep_last:
-        idle["patience"] = "on a run that keeps its last epoch"
     if not settings.adversarial:
         idle["alignment"] = idle["domain_weight"] = "without --adversarial"
     if not settings.bert:
@@ -144,16 +137,60 @@ def idle_flags(settings: Settings, begun: bool) -> dict[str, str]:
     return idle
 
 
-def refuse_idle_flags(
-    flags: Values, settings: Settings, folder: Path, record: Values
-) -> None:
+def with_flags(values: Values, flags: Values, begun: bool = False) -> Settings:
     """A flag without effect is a mistake, unless it repeats the value in force."""
-    for name, reason in idle_flags(settings, bool(record.get("history"))).items():
-        if name not in flags:
-            continue
-        others = {key: value for key, value in flags.items() if key != name}
-        in_force = getattr(resolve(others, folder, record, {})[0], name)
-        if name == "freeze_vectors" and not record.get("history"):
-            in_force = settings.vectors == "bundled"
-        if flags[name] != in_force:
-            raise ValueError(f"{flag(name)} has no effect {reason}")
+    settings = Settings(**values | flags)
+    for name, reason in idle_flags(settings, begun).items():
+        if flags.get(name, values[name]) != values[name]:
+            raise UserError(f"{flag(name)} has no effect {reason}")
+    return settings
+
+
+def new_settings(flags: Values, source: Splits, target: Splits) -> Settings:
+    model = of_model(flags["init"]) if flags.get("init") else {}
+    fixed = model.keys() - DROPOUTS
+    for name in sorted(fixed & flags.keys()):
+        if not agrees(name, flags[name], model[name]):
+            raise UserError(
+                f"{flag(name)} is fixed by the model given to --init, "
+                f"which has {model[name]}; leave the flag out"
+            )
+    recipe = of_recipe(flags, model)
+    values = recipe | model | of_data(flags, recipe, source, target)
+    return with_flags(values, {k: v for k, v in flags.items() if k not in fixed})
+
+
+def relocate(value: Any, directory: Path) -> Any:
+    """A recorded path as seen from here, since the run may have begun elsewhere."""
+    if isinstance(value, tuple):
+        return tuple(relocate(item, directory) for item in value)
+    if not value or value in ("none", "bundled") or is_named(value):
+        return value
+    file = re.sub(":(train|dev|test)$", "", value)
+    elsewhere = directory != Path.cwd() and (directory / file).exists()
+    return str(directory / value) if elsewhere else value
+
+
+def recorded(record: Values, key: str) -> Values:
+    """A record's "flags" or "settings", with paths that hold from here."""
+    values = normalised(record[key])
+    paths = values.keys() & {*DATA_PATHS, *MODEL_PATHS}
+    directory = Path(record["directory"])
+    return values | {name: relocate(values[name], directory) for name in paths}
+
+
+def resumed_settings(flags: Values, record: Values, folder: Path) -> Settings:
+    """Any other flag must agree with the record, which goes on naming what was used."""
+    values = vars(Settings(**recorded(record, "settings")))
+    changes = {}
+    for name, value in flags.items():
+        if name in MAY_CHANGE or (name in DATA_PATHS and value and values[name]):
+            changes[name] = value
+        elif name not in values:
+            raise TypeError(f"there is no setting named {name}")
+        elif not agrees(name, value, values[name]):
+            raise UserError(
+                f"{folder} was trained with {flag(name)} {values[name]}; "
+                "resume with the same settings, or choose another --out"
+            )
+    return with_flags(values, changes, begun=bool(record["history"]))

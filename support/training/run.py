@@ -1,7 +1,7 @@
-"""A training run's folder: its record, its best model and its checkpoint.
+"""A training run's folder: its record, the model that is kept, and its checkpoint.
 
-After an epoch the best model is written first and the checkpoint second, each
-atomically. A run killed between the two repeats that epoch and writes the same.
+After an epoch the model is written first and the checkpoint second, each atomically.
+A run killed between the two repeats that epoch and writes the same.
 """
 
 import json
@@ -10,7 +10,7 @@ import random
 import re
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,30 +18,30 @@ from typing import Any
 import torch
 
 from data import Sentence
-from metrics import Counts, Score
-from support import VERSION
+from metrics import Counts, Score, count, paired_test
+from support import VERSION, UserError
 from support.datasets.splits import Splits
+from support.models.folder import reporting_damage
 from support.models.saved import save_model
-from support.models.tagger import Tagger
+from support.models.tagger import Tagger, predict
 from support.system.files import PARTIAL, atomic, write_json
 from support.system.machine import describe_hardware, load_checked, peak_memory_mb
-from support.training.checkpoint import Fallback, state_of, take_up
-from support.training.fingerprints import (
-    check_earlier_run,
-    check_unchanged,
-    fingerprints,
-)
-from support.training.resolve import Values, of_record
-from support.training.settings import Settings
+from support.training.checkpoint import Snapshot, load_weights, weights_of
+from support.training.fingerprints import check_unchanged, fingerprints
+from support.training.report import log_epoch, true_part
+from support.training.resolve import recorded
+from support.training.settings import Settings, Values
+from support.training.upgrade import upgrade_checkpoint, upgrade_record
 
 log = logging.getLogger("bdrybot")
 
 # The fields of a record that resuming reads, and their types.
 FIELDS = {"settings": dict, "history": list, "directory": str, "peak_memory_mb": int}
-FIELDS |= {"scores_before": dict, "added": dict, "origins": dict, "fingerprints": dict}
+FIELDS |= {"flags": dict, "scores_before": dict, "added": dict, "fingerprints": dict}
 LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
+SIGNIFICANT = 0.05
 # Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
-Lessons = Callable[[Any, int, random.Random], Sequence[Sentence]]
+SampleEpoch = Callable[[Any, int, random.Random], Sequence[Sentence]]
 
 
 @cache
@@ -58,29 +58,31 @@ def commit() -> str | None:
     return done.stdout.strip()
 
 
-def read_record(folder: Path) -> dict[str, Any] | None:
+def read_record(folder: Path) -> Values:
+    """metrics.json, or nothing if there is none."""
     path = folder / "metrics.json"
     if not path.exists():
-        return None
+        return {}
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
+        record: Values = json.loads(path.read_bytes())
         for name, kind in FIELDS.items():
             if not isinstance(record.get(name, kind()), kind):
                 raise TypeError(f'"{name}" is not a {kind.__name__}')
-        of_record(record)
+        record = upgrade_record(record, folder)
+        Settings(**recorded(record, "settings"))
         len(record["history"])
         for score in record.get("scores_before", {}).values():
-            format(score["f1"], "f")
+            format(score["recall"], "f")
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise ValueError(f"{path}: not a training run's record ({error})") from error
+        raise UserError(f"{path}: not a training run's record ({error})") from error
     return record
 
 
 def holds_something(folder: Path) -> bool:
     """False for what a run leaves if it fails before its first epoch."""
-    for path in folder.iterdir():
+    for path in folder.iterdir() if folder.exists() else ():
         if path.name == "metrics.json":
-            if (read_record(folder) or {})["history"]:
+            if read_record(folder)["history"]:
                 return True
         elif path.is_dir():
             if holds_something(path):
@@ -90,34 +92,35 @@ def holds_something(folder: Path) -> bool:
     return False
 
 
-def resumed_record(folder: Path, resume: bool) -> Values:
-    """The record to go on from, or an empty one if a new run begins."""
-    if not (folder.exists() and holds_something(folder)):
-        return (read_record(folder) if resume else None) or {}
-    if not (record := read_record(folder) if resume else None):
-        raise ValueError(
+def record_to_resume(folder: Path, resume: bool) -> Values:
+    """The record to go on from, or nothing if a new run may begin in the folder."""
+    if not holds_something(folder):
+        return {}
+    if not (resume and (record := read_record(folder))):
+        raise UserError(
             f"{folder} is not empty; choose another --out, "
             "or pass --resume if it holds a run to go on with"
         )
     if record["history"] and not (checkpoint := folder / "checkpoint.pt").exists():
-        raise ValueError(f"{checkpoint} is gone; go on with --init instead")
+        raise UserError(f"{checkpoint} is gone; go on with --init instead")
     return record
 
 
 @dataclass
 class Run:
-    """A run with its settings resolved and its data read. `begin` first writes."""
+    """A run with its data read and its settings built. `begin` first writes."""
 
     folder: Path
     record: Values  # metrics.json, as it was found and then as it is written
+    flags: Values  # as they were given
     settings: Settings
-    origins: dict[str, str]  # where each setting came from
     device: torch.device
     source: Splits
     target: Splits = field(default_factory=Splits)
-    lessons: Lessons | None = None  # if not simply the training set
+    sample_epoch: SampleEpoch | None = None  # if not simply the training set
     history: list[Values] = field(default_factory=list)  # an entry for each epoch
-    fallback: Fallback | None = None
+    start: Counts | None = None  # in tuning: the starting model's, on the dev set
+    saved: int | None = None  # the epoch whose model this process last wrote
 
     @property
     def checkpoint(self) -> Path:
@@ -125,14 +128,10 @@ class Run:
 
     def begin(self) -> None:
         """Write the record, once the folder is locked."""
-        if resumed_record(self.folder, bool(self.record)) != self.record:
-            raise ValueError(f"{self.folder} was in use while the data was read")
+        if record_to_resume(self.folder, bool(self.record)) != self.record:
+            raise UserError(f"{self.folder} was in use while the data was read")
         prints = fingerprints(self.settings, self.source, self.target)
-        if self.checkpoint.exists() and "fingerprints" in self.record:
-            check_unchanged(self.folder, self.record["fingerprints"], prints)
-        elif self.checkpoint.exists():
-            read = self.source.train + self.source.dev + self.target.train
-            check_earlier_run(self.folder, self.record, self.settings, read)
+        check_unchanged(self.folder, self.record.get("fingerprints", prints), prints)
         for path in self.folder.glob(f"*{PARTIAL}"):
             if LEFTOVER.fullmatch(path.name):
                 path.unlink()
@@ -145,7 +144,7 @@ class Run:
             )
         self.write(
             settings=vars(self.settings),
-            origins=self.origins,
+            flags=self.flags,
             folder=str(self.folder),
             directory=str(Path.cwd()),  # where its relative paths start
             seed=self.settings.seed,
@@ -160,72 +159,55 @@ class Run:
         self.record |= entries
         write_json(self.folder / "metrics.json", self.record)
 
-    def restore(self, learner: Any) -> None:
-        """Give train.py's Learner the last finished epoch, if there is one."""
-        if self.settings.fall_back:
-            self.fallback = Fallback(learner.average, self.source.dev)
-        if not self.checkpoint.exists():
-            return
-        try:
-            state = load_checked(self.checkpoint)
-            take_up(learner, state["optimiser"])
-            if self.fallback:
-                self.fallback.take_up(state["fallback"])
-        except Exception as error:  # damage shows itself as almost any exception
-            raise ValueError(f"{self.checkpoint} is damaged; use --init") from error
-        self.history = state["history"]
-        log.info("resuming after epoch %d", len(self.history))
+    def restore(self, learner: Any) -> Snapshot:
+        """Give the learner its last finished epoch, and return the best one so far."""
+        if self.checkpoint.exists():
+            with reporting_damage(self.checkpoint):
+                state = load_checked(self.checkpoint)
+                state = upgrade_checkpoint(state, learner, self.settings)
+                learner.load_state_dict(state["learner"])
+                self.history = state["history"]
+                self.start = None if state["start"] is None else state["start"].numpy()
+                self.record["best_epoch"] = state["kept"]
+                log.info("resuming after epoch %d", len(self.history))
+                return Snapshot(**state["best"])
+        if not self.settings.tuning:
+            return Snapshot()
+        self.start = count(self.source.dev, predict(learner.average, self.source.dev))
+        return Snapshot(0, Score.of(self.start).f1, weights_of(learner.average))
 
-    @property
-    def best_epoch(self) -> int:
-        """The first epoch with the best dev F1, from 1, or the last while that is 0."""
-        scores = [epoch["dev"]["f1"] for epoch in self.history]
-        if self.settings.keeps_last or not any(scores):
-            return len(scores)
-        return 1 + scores.index(max(scores))
+    def is_worse_than_start(self, dev: Counts) -> bool:
+        """Significantly, on the dev set."""
+        if self.start is None or Score.of(dev).f1 >= Score.of(self.start).f1:
+            return False
+        return paired_test(dev, self.start) < SIGNIFICANT
 
-    @property
-    def kept_epoch(self) -> int:
-        """`best_epoch`, unless tuning fell back on another. 0 is the starting model."""
-        kept: int = self.history[self.best_epoch - 1].get(
-            "fell_back_to", self.best_epoch
-        )
-        return kept
+    def keep(self, model: Tagger, kept: Snapshot) -> None:
+        """Save the model with that epoch's weights."""
+        self.record["best_epoch"] = kept.epoch
+        if kept.epoch != self.saved:
+            current = weights_of(model)
+            load_weights(model, kept.weights)
+            save_model(model, self.folder)
+            load_weights(model, current)
+            self.saved = kept.epoch
 
-    def keep_model(self, model: Tagger, dev: Counts) -> None:
-        epoch = len(self.history)
-        if self.fallback:
-            self.fallback.consider(model, epoch, dev)
-        if self.best_epoch != epoch:
-            return
-        if self.fallback and self.fallback.is_needed(dev):
-            self.history[-1]["fell_back_to"] = self.fallback.epoch
-            model = self.fallback.model
-        save_model(model, self.folder)
-
-    def end_epoch(self, learner: Any, report: dict[str, float], dev: Counts) -> None:
+    def end_epoch(
+        self, learner: Any, best: Snapshot, report: dict[str, float], dev: Counts
+    ) -> None:
         epoch = len(self.history) + 1
-        score = Score.of(dev)
-        self.history.append({"epoch": epoch, **report, "dev": score.as_dict()})
-        self.keep_model(learner.average, dev)
-        state = {"optimiser": state_of(learner), "history": self.history}
-        if self.fallback:
-            state["fallback"] = self.fallback.state()
+        score = true_part(Score.of(dev).as_dict(), self.settings)
+        self.history.append({"epoch": epoch, **report, "dev": score})
+        state = {
+            "learner": learner.state_dict(),
+            "history": self.history,
+            "best": vars(best),
+            "kept": self.record["best_epoch"],
+            "start": None if self.start is None else torch.from_numpy(self.start),
+        }
         with atomic(self.checkpoint) as file:
             torch.save(state, file)
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
-        self.write(
-            history=self.history, best_epoch=self.kept_epoch, peak_memory_mb=peak
-        )
-        shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
-        on_dev = f" {' + '.join(self.settings.data)} dev {score}" if score.gold else ""
-        log.info("epoch %d:%s (%s)", epoch, on_dev, ", ".join(shown))
-
-    def finish(self, model: Tagger, scores: dict[str, Any]) -> None:
-        self.write(
-            history=self.history,
-            best_epoch=self.kept_epoch,
-            model=asdict(model.config),
-            scores=scores,
-        )
+        self.write(history=self.history, peak_memory_mb=peak)
+        log_epoch(epoch, report, score, self.settings)

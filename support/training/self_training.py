@@ -180,10 +180,6 @@ class SelfTraining:
         self.share = untidy if source else 1.0
         self.rate_scale = untidy**2 if source else RATE_ALONE
 
-    def as_tidy_as_source(self) -> bool:
-        """News has its headlines too, so the source is measured in the same way."""
-        return self.share < min(SelfTraining(self.source, self.source).share + 0.2, 0.8)
-
     def announce(self) -> None:
         log.info(
             f"adapting: capitals added to {self.capitalising:.0%} of source sentences "

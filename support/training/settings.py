@@ -8,8 +8,10 @@ from typing import Any
 
 from at_bdry import ALIGNMENTS
 from bdry import Config
+from support import UserError
 
-RECIPES: dict[str, dict[str, Any]] = {
+Values = dict[str, Any]  # flags or settings, by name
+RECIPES: dict[str, Values] = {
     "paper": {},
     "compact": {
         "hidden": 128,
@@ -34,7 +36,7 @@ def about(default: Any, text: str, least: float = 0, below: float = math.inf) ->
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is a flag of train.py, and its default is the paper's.
+    """A field with a help text is a flag of train.py. The defaults are the paper's.
 
     Paper: gives no batch size, number of epochs or weight of the L2 term. Where it says
     "fine-tune the parameters" on other corpora, that is these settings, or --init.
@@ -46,6 +48,7 @@ class Settings:
     )
     recipe: str = about("paper", "the values to start from (with --target: compact)")
     init: str | None = about(None, "a saved model to go on from, or 'bundled'")
+    partial: bool | None = about(None, "with --init: the labels mark only some names")
     bert: str | None = about(None, "add a transformer's vectors: a name or a folder")
     seed: int = about(1, "repeats a CPU run exactly", below=2**32)
     epochs: int = about(20, "the most passes over the data (--adversarial: 4)", 1)
@@ -55,13 +58,14 @@ class Settings:
     adapt: bool = about(False, "our best adaptation: case noise and self-training")
     target: str | None = about(None, "text to adapt to: a corpus name, folder or file")
     alignment: str = about("both", "what the discriminator sees (the paper: literal)")
-    domain_weight: float = about(1.0, "AT-Bdry's lambda (0 towards edited text)")
+    domain_weight: float = about(1.0, "AT-Bdry's lambda")
     rounds: int = about(3, "passes of --adapt (5 unless --init is bundled)", 2)
 
     hidden: int = about(Config.hidden, "H, the GRU's width (--adversarial: 128)", 1)
     encoder_layers: int = about(Config.encoder_layers, "BiGRU layers", 1)
     decoder_layers: int = about(Config.decoder_layers, "GRU layers of the decoder")
     decoder_reads_states: bool = about(False, "feed the decoder h instead of x")
+    toll: bool = about(False, "charge a mention for each word that it takes in")
     dropout: float = about(Config.dropout, "after each layer", below=1)
     word_dropout: float = about(Config.word_dropout, "of whole word vectors", below=1)
     freeze_vectors: bool = about(False, "do not fine-tune pretrained word vectors")
@@ -83,14 +87,10 @@ class Settings:
     text_column: str | None = None
     skip_types: tuple[str, ...] | None = None
 
-    toll: bool = about(False, "charge a mention for each word that it takes in")
+    # These follow from the data. From Python they can also be given.
     keep_last: bool = False  # the last epoch's model, not the best on dev
-    partial: bool | None = about(None, "with --init: the labels mark only some names")
-    rate_scale: float = 1.0  # multiplies every learning rate; --adapt's text sets it
-    fall_back: bool = False  # in tuning: keep no epoch that is worse than the start
-    # Keep copies of dev and test sentences out of training, split long records, and
-    # refuse doubtful labels. A run begun by version 0.4 or earlier goes on without.
-    screen_data: bool = True
+    reject_worse: bool = False  # but not if it is significantly worse than the start
+    rate_scale: float = 1.0  # multiplies every learning rate
 
     def __post_init__(self) -> None:
         for spec in fields(self):
@@ -100,45 +100,27 @@ class Settings:
             least, below = spec.metadata.get("range", (0, math.inf))
             if isinstance(value, int | float) and not least <= value < below:
                 limit = f" and below {below}" if below < math.inf else ""
-                raise ValueError(f"{flag(spec.name)} must be at least {least}{limit}")
+                raise UserError(f"{flag(spec.name)} must be at least {least}{limit}")
+        if self.recipe not in RECIPES:
+            raise UserError(f"--recipe must be one of {', '.join(RECIPES)}")
         if self.alignment not in ALIGNMENTS:
-            raise ValueError(f"--alignment must be one of {', '.join(ALIGNMENTS)}")
+            raise UserError(f"--alignment must be one of {', '.join(ALIGNMENTS)}")
         if not self.data and not (self.adapt and self.init):
-            raise ValueError("--data needs a corpus")
+            raise UserError("--data needs a corpus")
         if self.partial and (not self.init or self.adapt):
-            raise ValueError("--partial needs --init, and cannot go with --adapt")
+            raise UserError("--partial needs --init, and cannot go with --adapt")
         if self.adversarial and self.adapt:
-            raise ValueError("--adversarial and --adapt are two methods: choose one")
+            raise UserError("--adversarial and --adapt are two methods: choose one")
         if (self.adversarial or self.adapt) != bool(self.target):
-            raise ValueError("--target and one of --adversarial or --adapt go together")
-
-    @classmethod
-    def of(cls, **given: Any) -> "Settings":
-        """What is given, over the recipe's values, over the defaults."""
-        # Paper: AT-Bdry has the paper recipe, which gains less from an adversary.
-        recipe = given.get("recipe", "compact" if given.get("target") else "paper")
-        if recipe not in RECIPES:
-            raise ValueError(f"--recipe must be one of {', '.join(RECIPES)}")
-        values: dict[str, Any] = {
-            "recipe": recipe,
-            "vectors": os.environ.get("BDRY_VECTORS") or "glove.6B",
-        }
-        if given.get("adversarial"):  # AT-Bdry's paper has a narrower model
-            values |= {"hidden": 128, "epochs": 4}
-        if given.get("adapt") and given.get("init") == "bundled":
-            values["data"] = ()  # it has read far more than any one corpus
-        elif given.get("adapt"):
-            values["rounds"] = 5  # a model from news has further to go
-        values |= RECIPES[recipe] | given
-        values |= {k: str(v) for k, v in values.items() if isinstance(v, os.PathLike)}
-        values |= {k: tuple(v) for k, v in values.items() if isinstance(v, list)}
-        data = values.get("data", cls.data)
-        values["data"] = (data,) if isinstance(data, str) else (*map(os.fspath, data),)
-        return cls(**values)
+            raise UserError("--target and one of --adversarial or --adapt go together")
 
     @property
     def passes(self) -> int:
         return self.rounds if self.adapt else self.epochs
+
+    @property
+    def tuning(self) -> bool:
+        return bool(self.init) and not self.target
 
     @property
     def keeps_last(self) -> bool:
@@ -148,6 +130,15 @@ class Settings:
     @property
     def config(self) -> Config:
         return Config(**{k: v for k, v in vars(self).items() if hasattr(Config, k)})
+
+
+def normalised(given: Values) -> Values:
+    """With paths as strings and lists as tuples, as the fields have them."""
+    values = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
+    values |= {k: str(v) for k, v in values.items() if isinstance(v, os.PathLike)}
+    if (data := values.get("data")) is not None:
+        values["data"] = (data,) if isinstance(data, str) else (*map(os.fspath, data),)
+    return values
 
 
 def flag(name: str) -> str:

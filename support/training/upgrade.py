@@ -1,0 +1,155 @@
+"""Brings a run's folder from an earlier release up to date, as it is opened.
+
+Up to version 0.5 a record had no "flags", and a checkpoint had an "optimiser".
+"""
+
+import logging
+import random
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from data import Sentence
+from support import UserError
+from support.datasets.splits import (
+    Splits,
+    drop_scored,
+    join,
+    load_target,
+    read_source,
+    reading_options,
+    wording,
+)
+from support.readers.lines import reporting_once
+from support.training.checkpoint import weights_of
+from support.training.fingerprints import (
+    READ_DIFFERENTLY,
+    files_of,
+    of_files,
+    of_sentences,
+    target_files,
+)
+from support.training.resolve import of_model
+from support.training.self_training import SelfTraining
+from support.training.settings import Settings, Values
+
+log = logging.getLogger("bdrybot")
+
+
+def upgrade_record(record: Values, folder: Path) -> Values:
+    """Its "split" names the version whose way of holding out it keeps."""
+    if "flags" in record:
+        return record
+    settings = {"toll": False} | record["settings"]
+    split = "0.5" if settings.pop("screen_data", False) else "0.4"
+    origins = record.pop("origins", {})
+    flags = {
+        k: v for k, v in settings.items() if origins.get(k) in ("given", "resumed")
+    }
+    flags.pop("fall_back", None)
+    falls_back = settings.pop("fall_back", False)
+    settings["reject_worse"] = falls_back and settings.get("keep_last", False)
+    if settings.get("partial"):  # its dev set had the starting model's answers in it
+        settings |= {"keep_last": True, "reject_worse": False}
+    if settings.get("init") and not origins and (folder / "model.pt").exists():
+        own = of_model(str(folder))  # the record had the recipe's sizes, not these
+        settings |= own | {"bert": settings["init"] if own["bert"] else None}
+    record.setdefault("directory", str(Path.cwd()))
+    return record | {"settings": settings, "flags": flags, "split": split}
+
+
+def deal_tenth(corpus: Splits, copies_together: bool) -> None:
+    """By a fixed shuffle, in which the sentences with mentions came first."""
+    text = corpus.train
+    keys = [wording(s) if copies_together else i for i, s in enumerate(text)]
+    pairs = list(zip(keys, text, strict=True))
+    distinct = list(dict.fromkeys(keys))
+    named = {key for key, sentence in pairs if sentence.spans}
+    order = random.Random(0).sample(distinct, len(distinct))
+    held = set(sorted(order, key=lambda key: key not in named)[1::10])
+    tenth = [sentence for key, sentence in pairs if key in held]
+    corpus.add("dev", tenth, f"a held-out tenth of {corpus.source}")
+    corpus.train = [sentence for key, sentence in pairs if key not in held]
+
+
+def check_one_fingerprint(
+    folder: Path, record: Values, settings: Settings, read: list[Sentence]
+) -> None:
+    """Up to version 0.4 a run had one fingerprint for all that training reads."""
+    if record.get("data_fingerprint") == of_sentences(read):
+        return
+    paths = files_of(settings, "train", "dev") + target_files(settings)[0]
+    if "files_fingerprint" not in record:  # version 0.2 or earlier
+        log.warning(
+            f"{folder} does not record its files, and their sentences are not as they "
+            "were. Unless you changed them, this release only splits them differently"
+        )
+    elif record["files_fingerprint"] == of_files(paths, settings):
+        log.warning(READ_DIFFERENTLY)
+    else:
+        raise UserError(f"the data changed since {folder} began; use a new --out")
+
+
+def reopen_earlier_run(
+    folder: Path, record: Values, settings: Settings
+) -> tuple[Settings, Splits, Splits]:
+    """Its settings, its source and its target, divided as its release divided them."""
+    careful = record["split"] == "0.5"
+    options = reading_options(vars(settings))
+    options |= {"split_long": careful, "strict": careful}
+    with reporting_once():
+        corpora = [read_source(name, options) for name in settings.data]
+    for corpus in corpora:
+        if "dev" not in corpus.names:
+            deal_tenth(corpus, copies_together=careful)
+    for corpus in corpora if careful else ():
+        drop_scored(corpus, [other for other in corpora if other is not corpus])
+    source = join(corpora)
+    target = load_target(settings.target, **options) if settings.target else Splits()
+    if "fingerprints" not in record:
+        read = source.train + source.dev + target.train
+        check_one_fingerprint(folder, record, settings, read)
+    if settings.adapt and "rate_scale" not in record["settings"]:
+        scale = SelfTraining(source.train, target.train).rate_scale
+        settings = replace(settings, rate_scale=scale)
+    return settings, source, target
+
+
+def one_adam(dense: Values, sparse: Values) -> Values:
+    """Up to version 0.4 the word vectors had a sparse Adam. They join the other one."""
+    groups = dense["param_groups"]
+    index = sum(len(group["params"]) for group in groups)
+    groups.append(groups[-1] | {"params": [index]})  # as the transformer's: with no L2
+    if moments := sparse["state"].get(0):
+        dense["state"][index] = moments | {"step": torch.tensor(float(moments["step"]))}
+    return dense
+
+
+def by_name(module: Any, tensors: list[torch.Tensor]) -> Values:
+    """Take the module's parameters off the front of the list."""
+    named = {name: tensors.pop(0) for name, _ in module.named_parameters()}
+    return weights_of(module) | named
+
+
+def upgrade_checkpoint(state: Values, learner: Any, settings: Settings) -> Values:
+    """The learner has just been given the model that the folder kept."""
+    if "optimiser" not in state:
+        return state
+    old, history = state["optimiser"], state["history"]
+    tensors = list(old["tensors"])
+    new = {name: by_name(module, tensors) for name, module in learner.parts().items()}
+    new["steps"] = old["steps"]
+    new["adam"] = old.get("adam") or one_adam(old["dense"], old["sparse"])
+
+    f1s = [epoch["dev"]["f1"] for epoch in history]
+    kept = len(f1s) if settings.keeps_last or not any(f1s) else 1 + f1s.index(max(f1s))
+    best = {"epoch": kept, "f1": f1s[kept - 1], "weights": weights_of(learner.average)}
+    kept = history[kept - 1].get("fell_back_to", kept)
+    start = None
+    if fallback := state.get("fallback"):
+        weights = by_name(learner.average, list(fallback["tensors"]))
+        best = {"epoch": fallback["epoch"], "f1": fallback["f1"], "weights": weights}
+        start = torch.tensor(fallback["start"], device="cpu")
+    return dict(learner=new, history=history, best=best, kept=kept, start=start)

@@ -1,0 +1,79 @@
+"""A run that an earlier release began goes on with the sentences that it had."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+
+import pytest
+from cases import ROOT, TINY, weights
+
+from data import Sentence
+from support.datasets.splits import Splits
+from support.training.upgrade import deal_tenth
+from train import train
+
+VERSION_4, VERSION_5 = "186e59a", "14e93c7"
+
+
+def run_release(commit, folder, *runs):
+    """train.py of that commit, with each of these lines of flags."""
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the repository's history")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder / "release", filter="data")
+    code = "import sys, train; [train.main(flags.split()) for flags in sys.argv[1:]]"
+    environment = os.environ | {"PYTHONPATH": str(folder / "release")}
+    command = [sys.executable, "-c", code, *runs]
+    subprocess.run(command, cwd=folder, env=environment, check=True)
+
+
+def losses(folder):
+    history = json.loads((folder / "metrics.json").read_bytes())["history"]
+    return [epoch["loss"] for epoch in history]
+
+
+def test_the_earlier_tenth_is_dealt_as_it_was():
+    corpus = Splits([Sentence([str(i)], [(0, 0)] * (i % 3 > 0)) for i in range(40)])
+    deal_tenth(corpus, copies_together=True)
+    assert [s.tokens[0] for s in corpus.dev] == ["2", "8", "9", "20"]
+
+
+@pytest.mark.slow
+def test_a_run_of_version_5_resumes_to_the_weights_that_it_would_have_had(tmp_path):
+    (tmp_path / "a.txt").write_bytes(
+        (ROOT / "support/sample/news/dev.txt").read_bytes()
+    )
+    kinds = {
+        "new": "--data a.txt --recipe compact --hidden 8 --patience 3",
+        "tuned": "--data a.txt --init bundled",
+    }
+    runs = [
+        f"{flags} --epochs {epochs} --out {name}-{epochs}"
+        for name, flags in kinds.items()
+        for epochs in (1, 3)
+    ]
+    run_release(VERSION_5, tmp_path, *runs)
+    for name in kinds:
+        for epochs in (2, 3):
+            train(tmp_path / f"{name}-1", resume=True, epochs=epochs)
+        assert losses(tmp_path / f"{name}-1") == losses(tmp_path / f"{name}-3")
+        assert weights(tmp_path / f"{name}-1") == weights(tmp_path / f"{name}-3")
+
+
+@pytest.mark.slow
+def test_a_run_of_version_4_keeps_its_split_and_its_sentences(tmp_path, caplog):
+    labels = TINY * 4 + "[Ada] left . " * 50 + "\nhe wrote [sic] .\n"
+    (data := tmp_path / "a.txt").write_text(labels)
+    run_release(VERSION_4, tmp_path, "--data a.txt --hidden 4 --epochs 1 --out run")
+    data.write_text(labels + "one [More] line\n")
+    with pytest.raises(ValueError, match="data changed"):
+        train(tmp_path / "run", resume=True)
+    data.write_text(labels)
+    for epochs in (2, 3):
+        record = train(tmp_path / "run", resume=True, epochs=epochs)
+    assert len({epoch["dev"]["gold"] for epoch in record["history"]}) == 1
+    assert len(record["history"]) == 3 and "differently" not in caplog.text
