@@ -37,7 +37,7 @@ lint: .venv/ruff .venv/mypy .venv/hatchling
 	$(PY) -m mypy
 
 train: .venv/ready
-	$(PY) train.py --data $(DATA) $(ARGS)
+	$(PY) train.py --data "$(DATA)" $(ARGS)
 
 bundle: .venv/transformers
 	$(PY) -m experiments.bundle --runs $(RUNS) $(ARGS)

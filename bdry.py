@@ -362,7 +362,8 @@ def in_blocks(score: Callable[..., Tensor], G1h: Tensor, G2d: Tensor) -> Tensor:
     state = torch.get_rng_state()
     u = score(G1h, G2d[:, :1]).new_empty(B, M, G1h.size(1))
     random = not (u.is_cpu and state.equal(torch.get_rng_state()))
-    block = partial(checkpoint, score, use_reentrant=False, preserve_rng_state=random)
+    again = partial(checkpoint, score, use_reentrant=False, preserve_rng_state=random)
+    block = again if torch.is_grad_enabled() else score
     for m in range(0, M, BLOCK):
         u[:, m : m + BLOCK] = block(G1h, G2d[:, m : m + BLOCK])
     return u

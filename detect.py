@@ -5,17 +5,18 @@
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from data import Found, Span, greedy
+from data import Floats, Found, Sentence, Span, greedy
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, probability
 from support.detection.heat_map import HeatMap, pointer_map, sentence_of
 from support.detection.known import KnownNames
-from support.detection.mentions import Mention, Tokens, checked, in_characters
+from support.detection.mentions import Mention, SplitTexts, Tokens, checked
 from support.detection.spans import (
+    both_in_windows,
     decode,
     in_windows,
     point,
@@ -25,7 +26,7 @@ from support.detection.spans import (
 )
 from support.models.folder import BUNDLED
 from support.models.forward import NumpyBdryBot
-from support.models.identity import on_numpy
+from support.models.identity import on_numpy, own_decode
 from support.models.tagger import Make
 from support.text.tokeniser import split_sentences
 
@@ -101,7 +102,9 @@ class Detector:
         self, texts: Iterable[str], markup: str | None = None
     ) -> list[list[Mention]]:
         """As detect_many, for texts that fit in memory."""
-        return in_characters(texts, self.score_tokens, markup, self.known_names, False)
+        split = SplitTexts(texts, markup)
+        rows = self.score_tokens(split.tokens)
+        return split.mentions(rows, self.known_names, overlaps=False)
 
     def detect_tokens(self, sentences: Tokens) -> list[list[Span]]:
         """For text already split: (first, last) token numbers, both included."""
@@ -115,9 +118,12 @@ class Detector:
         def read(batch: Any) -> list[list[Found]]:
             return known.decode(*point(model, batch)) if known else decode(model, batch)
 
+        return self.above_threshold(in_windows(model, sentences, read))
+
+    def above_threshold(self, rows: list[list[Found]]) -> list[list[Found]]:
         return [
             [found for found in without_overlaps(row) if found[2] >= self.threshold]
-            for row in in_windows(model, sentences, read)
+            for row in rows
         ]
 
     def candidates(
@@ -129,8 +135,9 @@ class Detector:
     def candidates_together(
         self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
     ) -> list[list[Mention]]:
-        find = partial(self.candidate_tokens, floor=floor)
-        return in_characters(texts, find, markup, self.known_names)
+        split = SplitTexts(texts, markup)
+        rows = self.candidate_tokens(split.tokens, floor)
+        return split.mentions(rows, self.known_names)
 
     def candidate_tokens(
         self, sentences: Tokens, floor: float = FLOOR
@@ -138,15 +145,46 @@ class Detector:
         """As candidates, for text already split. The spans may overlap."""
         probability("floor", floor)
         model = self.active_model
-        known = self.known_names
 
         def read(batch: Any) -> list[list[Found]]:
-            log_p, text = point(model, batch)
-            if known:
-                return known.candidates(log_p, text, floor)
-            return probable_spans(greedy(log_p), span_probabilities(log_p), floor)
+            return self.probable(*point(model, batch), floor)
 
         return in_windows(model, sentences, read)
+
+    def probable(
+        self, log_p: Floats, text: Sequence[Sentence], floor: float
+    ) -> list[list[Found]]:
+        if self.known_names:
+            return self.known_names.candidates(log_p, text, floor)
+        return probable_spans(greedy(log_p), span_probabilities(log_p), floor)
+
+    def with_candidates(
+        self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
+    ) -> tuple[list[list[Mention]], list[list[Mention]]]:
+        """detect_together and candidates_together, from one pass of the model."""
+        split = SplitTexts(texts, markup)
+        found, wider = self.tokens_with_candidates(split.tokens, floor)
+        mentions = split.mentions(found, self.known_names, overlaps=False)
+        return mentions, split.mentions(wider, self.known_names)
+
+    def tokens_with_candidates(
+        self, sentences: Tokens, floor: float = FLOOR
+    ) -> tuple[list[list[Found]], list[list[Found]]]:
+        """Likewise score_tokens and candidate_tokens."""
+        probability("floor", floor)
+        model = self.active_model
+        known = self.known_names
+
+        def read(batch: Any) -> tuple[list[list[Found]], list[list[Found]]]:
+            log_p, text = point(model, batch)
+            if known:
+                found = known.decode(log_p, text)
+            else:  # a model's own decoding is another pass, and cannot be shared
+                found = decode(model, batch) if own_decode(model) else greedy(log_p)
+            return found, self.probable(log_p, text, floor)
+
+        found, wider = both_in_windows(model, sentences, read)
+        return self.above_threshold(found), wider
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""

@@ -3,6 +3,8 @@
 import gzip
 import json
 import re
+import tarfile
+import zipfile
 
 import pytest
 from cases import ROOT
@@ -281,3 +283,94 @@ def test_a_document_beyond_the_limit_is_refused_before_it_is_read(file, monkeypa
     monkeypatch.setattr(documents, "LARGEST_DOCUMENT", 10)
     with pytest.raises(ValueError, match="line 6: a document may have at most"):
         texts(file("a\n" * 99))
+
+
+def names_in(path):
+    rows = read_corpus(path)
+    return [" ".join(s.tokens[a : b + 1]) for s in rows for a, b in s.spans]
+
+
+def test_a_label_in_fenced_code_is_dropped_and_counted_by_both_scorers(
+    file, caplog, capsys, tmp_path
+):
+    text = "Nora Finch wrote it.\n\n```\nuse Docker now\n```\n\nShe left."
+    label = [[0, 10], [text.index("Docker"), text.index(" now")]]
+    path = file([{"text": text, "markup": "markdown", "label": label}], "a.jsonl")
+    assert names_in(path) == ["Nora Finch"]
+    assert re.search("fenced code.*dropped: 1", caplog.text)
+    assert scored(path, {"type": "scorers"}, capsys, tmp_path / "found")["f1"] == 1
+    metrics.main([str(path), str(path), "--json"])
+    assert json.loads(capsys.readouterr().out)["f1"] == 1
+
+
+@pytest.mark.parametrize("slip", [-1, 1])
+@pytest.mark.parametrize("quoted", [False, True])
+def test_a_slipped_span_is_snapped_and_a_blank_one_dropped(file, caplog, slip, quoted):
+    text = "Ada, Bo and Cy saw New York today."
+    places = [(0, 3), (5, 7), (11, 12), (12, 14), (19 + slip, 27 + slip)]
+    spans = [
+        {"start": a, "end": b} | ({"text": text[a:b]} if quoted else {})
+        for a, b in places
+    ]
+    path = file([{"text": text, "spans": spans}])
+    assert names_in(path) == ["Ada", "Bo", "Cy", "New York"]
+    assert "they touch: 1" in caplog.text and "white space dropped: 1" in caplog.text
+
+
+def test_spans_that_all_slipped_are_refused(file):
+    record = {"text": "we saw Ada in New York now", "label": [[6, 9], [13, 21]]}
+    with pytest.raises(ValueError, match="2 spans cut words"):
+        read_corpus(file([record]))
+
+
+def zipped(folder, member, content):
+    with zipfile.ZipFile(path := folder / "Archive.zip", "w") as archive:
+        archive.writestr(member, content)
+        archive.writestr("__MACOSX/._notes", "")
+        archive.writestr("./.DS_Store", "")
+    return path
+
+
+def test_a_zips_member_says_what_it_is(tmp_path, capsys):
+    detect.main(
+        [str(zipped(tmp_path, "a/notes.html", "<a href='Oslo'>Nora Finch</a>"))]
+    )
+    [mention] = json.loads(capsys.readouterr().out)["mentions"]
+    assert mention["text"] == "Nora Finch"
+    assert texts(zipped(tmp_path, "a.csv", "id,text\n1,hello\n")) == ["hello"]
+    assert names_in(zipped(tmp_path, "./train.txt", "[Ada] ran\n")) == ["Ada"]
+    with pytest.raises(ValueError, match="save it as text"):
+        texts(zipped(tmp_path, "a.pdf", "%PDF-1.4"))
+
+
+@pytest.mark.parametrize("name", ["a.tar.gz", "a.TGZ", "a.tar"])
+def test_a_tar_archive_must_be_unpacked(file, tmp_path, name):
+    with tarfile.open(tmp_path / name, "w" if name == "a.tar" else "w:gz") as archive:
+        archive.add(file("[Ada] ran\n"))
+    with pytest.raises(ValueError, match="unpack it first"):
+        read_corpus(tmp_path / name)
+
+
+def test_captions_are_refused_only_with_word_times_and_rtf_by_its_content(file):
+    plain = "WEBVTT\n\n00:00.000 --> 00:04.000\nWe met Nora\n"
+    assert texts(file(plain)) == [plain]
+    with pytest.raises(ValueError, match="line 5: .*a time for each word"):
+        texts(file(plain + "in<00:03.100><c> York</c>\n"))
+    for read in (texts, read_corpus):
+        with pytest.raises(ValueError, match="line 1: this is rich text"):
+            read(file("{\\rtf1\\ansi [Ada] ran}", "labels.txt"))
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--format conll", "--format brackets", "--to-label 3"]
+)
+def test_a_null_text_has_no_mentions(capsys, flags):
+    detect.main([str(FOLDER / "null-text.jsonl"), *flags.split()])
+    out = capsys.readouterr().out
+    assert "Leeds" in out
+    assert flags or '"id": 2, "text": null, "mentions": []' in out
+
+
+def test_a_null_text_is_no_sentence(file):
+    path = file([{"text": None, "label": []}, {"text": "to Rome", "label": [[3, 7]]}])
+    assert len(read_corpus(path)) == len(load_target(str(path)).train) == 1

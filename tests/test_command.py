@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import runpy
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -47,7 +48,9 @@ def run(capsys):
 
 
 def test_no_column_of_the_users_is_lost(run, file):
-    assert json.loads(run(file("a,a,text,text,mentions\n1,2,Ada,x,@b\n"))) == {
+    path = file("a,a,text,text,mentions\n1,2,Ada,x,@b\n")
+    assert json.loads(run(path)) == {
+        "file": path,
         **{"a": "1", "a_": "2", "text": "Ada", "text_": "x", "mentions_": "@b"},
         "mentions": [{"start": 0, "end": 3}],
     }
@@ -136,7 +139,6 @@ def test_of_several_files_each_line_says_whose_it_is(run, file):
     paths = file("Ada", "a.txt"), file('{"text": "b", "file": "mine"}', "b.jsonl")
     lines = map(json.loads, run(*paths).splitlines())
     assert [line["file"] for line in lines] == [paths[0], "mine"]
-    assert "file" not in json.loads(run(paths[0]))
 
 
 def test_an_unreadable_file_is_reported_and_the_rest_are_read(run, file, capsys):
@@ -154,3 +156,23 @@ def test_only_a_mail_with_an_encoded_part_is_refused(run, file, capsys):
     with pytest.raises(SystemExit):
         run(path)
     assert "email module" in capsys.readouterr().err
+
+
+def test_a_record_names_its_file_even_if_there_is_only_one(run, file):
+    path = file("Ada", "a.txt")
+    assert json.loads(run(path))["file"] == path
+    assert "file" not in json.loads(run("--text", "Ada"))
+    command = [sys.executable, ROOT / "detect.py", "-"]
+    assert "file" not in json.loads(subprocess.check_output(command, input=b"Ada"))
+
+
+def test_a_folder_is_told_what_to_type(run, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        run(str(tmp_path))
+    assert f"as in {tmp_path / '*.txt'}" in capsys.readouterr().err
+
+
+def test_the_installed_command_gives_its_version(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["bdrybot", "--version"])
+    runpy.run_path(str(ROOT / "support/package/__main__.py"), run_name="__main__")
+    assert capsys.readouterr().out == f"bdrybot {VERSION}\n"

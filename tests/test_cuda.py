@@ -8,6 +8,7 @@ from cases import WORDS, gradients, random_model, tiny_flags
 from fake_cuda import FakeCuda
 from torch.testing import assert_close
 
+import bdry
 from at_bdry import Adversary
 from data import Sentence, to_tensor
 from detect import Detector
@@ -119,14 +120,56 @@ def test_a_gpu_that_torch_cannot_use_is_reported(monkeypatch, caplog):
     assert choose_device(None).type == "cpu" and "NVIDIA GPU" in caplog.text
 
 
-def test_a_gpu_without_kernels_gives_way_to_the_cpu_unless_it_was_named(
-    monkeypatch, caplog
+@pytest.mark.parametrize(
+    "cause, advice",
+    [
+        ("no kernel image is available", "another build of torch"),
+        ("out of memory", "busy or full"),
+        ("CUDA-capable device(s) is/are busy or unavailable", "busy or full"),
+    ],
+)
+def test_a_gpu_that_fails_gives_way_to_the_cpu_unless_it_was_named(
+    monkeypatch, caplog, cause, advice
 ):
     def zeros(size, device):
-        raise RuntimeError("CUDA error: no kernel image is available\nmore advice")
+        raise RuntimeError(f"CUDA error: {cause}\nmore advice")
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "zeros", zeros)
-    assert choose_device(None).type == "cpu" and "no kernel image" in caplog.text
-    with pytest.raises(ValueError, match="not available .*no kernel image"):
+    assert choose_device(None).type == "cpu"
+    assert cause in caplog.text and advice in caplog.text
+    with pytest.raises(ValueError, match=f"not available .*{cause[:9]}"):
         choose_device("cuda")
+
+
+def with_dropout(G1h, G2d):
+    return torch.nn.functional.dropout(G1h[:, None] + G2d[:, :, None]).sum(-1)
+
+
+def test_blocks_on_cuda_keep_their_random_state_but_only_for_gradients(
+    cuda, monkeypatch
+):
+    asked = []
+
+    def checkpoint(score, *tensors, use_reentrant, preserve_rng_state):
+        asked.append(preserve_rng_state)
+        return score(*tensors)
+
+    monkeypatch.setattr(bdry, "MOST_VALUES", 0)
+    monkeypatch.setattr(bdry, "checkpoint", checkpoint)
+    G1h, G2d = torch.rand(1, 5, 4).to("cuda"), torch.rand(1, 9, 4).to("cuda")
+    score = bdry.Pointer(4).to("cuda").score_ends
+    with torch.no_grad():
+        assert_close(bdry.in_blocks(score, G1h, G2d).cpu(), score(G1h, G2d).cpu())
+    assert asked == []
+    bdry.in_blocks(score, G1h, G2d)
+    assert asked == [True, True]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_blocks_on_a_real_gpu_repeat_their_random_numbers(monkeypatch):
+    monkeypatch.setattr(bdry, "MOST_VALUES", 0)
+    G1h = torch.ones(1, 20, 4, device="cuda", requires_grad=True)
+    u = bdry.in_blocks(with_dropout, G1h, torch.zeros(1, 19, 4, device="cuda"))
+    u.sum().backward()
+    assert_close(G1h.grad.sum(-1), u.sum(1))  # u is linear in G1h, which is all ones

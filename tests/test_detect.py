@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 import detect
 from data import read_corpus
 from detect import Detector
+from support.detection.command import run_command
 from support.detection.spans import MARGIN, windows
 from support.models.folder import BUNDLED
+from support.models.forward import NumpyBdryBot
 from support.text.tokeniser import sentences
 
 ADA = "Ada Lovelace lived in London."
@@ -276,3 +278,27 @@ def test_a_table_is_refused_and_a_missing_value_is_placed(detector):
         list(detector.detect_many(frame))
     with pytest.raises(TypeError, match="row 1 .* fillna"):
         list(detector.detect_many(frame["text"]))
+
+
+@pytest.mark.parametrize("known", [None, ["Trinidad and Tobago", "Chile"]])
+def test_mentions_and_candidates_together_are_what_each_call_gives(known):
+    detector = Detector.load(threshold=0.9, known=known)
+    texts = [
+        "A Chile-based firm flew 🎉 to Trinidad and Tobago.",
+        "",
+        "Ada met Bo " * 99,
+    ]
+    apart = detector.detect_together(texts), detector.candidates_together(texts, 0.02)
+    assert detector.with_candidates(texts, 0.02) == apart and all(map(any, apart))
+
+
+@pytest.mark.parametrize("task", ["--text", "--score"])
+def test_candidates_take_one_pass_of_the_model(monkeypatch, file, capsys, task):
+    passes, forward = [], NumpyBdryBot.__call__
+    detector = Detector.load()
+    monkeypatch.setattr(
+        NumpyBdryBot, "__call__", lambda *given: passes.append(1) or forward(*given)
+    )
+    given = "Ada left Oslo" if task == "--text" else file("[Ada] left\n", "a.txt")
+    run_command(lambda *_, **__: detector, [task, given, "--candidates"])
+    assert "candidates" in capsys.readouterr().out and len(passes) == 1

@@ -189,6 +189,25 @@ def test_retry_after_is_honoured_within_a_bound(
     assert slept == waits and (tmp_path / "file").exists() == arrives
 
 
+@pytest.mark.parametrize(
+    "status, headers, waits",
+    [
+        (429, {"RateLimit": '"resolvers";r=0;t=287'}, [287]),
+        (429, {"RateLimit": '"api";r=12;t=200'}, [5]),
+        (503, {"Retry-After": "30"}, [30]),
+        (503, {}, []),
+    ],
+)
+def test_a_busy_server_is_asked_again_when_it_says(
+    server, tmp_path, monkeypatch, status, headers, waits
+):
+    monkeypatch.setattr("time.sleep", (slept := []).append)
+    server.script = [(status, headers, b""), WHOLE]
+    with nullcontext() if waits else pytest.raises(ValueError, match="503"):
+        download(server.url, tmp_path / "file", CHECKSUM)
+    assert slept == waits
+
+
 def test_on_windows_the_lock_refuses_or_waits_and_an_old_file_is_no_lock(
     tmp_path, monkeypatch
 ):

@@ -153,3 +153,10 @@ def test_a_known_ending_is_not_taken_from_the_next_mention():
     words, found = ["Macy", "'s", "Inc"], [(0, 0, 0.9), (1, 2, 0.8)]
     assert with_endings(found, [(0, 1)], words) == found
     assert with_endings(found[:1], [(0, 1)], words) == [(0, 1, 0.9)]
+
+
+@pytest.mark.parametrize("text", ["C++17", "C#", "C#9", "Notepad++"])
+def test_a_name_is_not_found_inside_one_with_signs(text):
+    detector = Detector.load(known=["C", "Notepad"])
+    found = detector.candidates(f"The code needs {text} now.")
+    assert not {"C", "Notepad"} & {mention.text for mention in found}

@@ -68,6 +68,7 @@ MARKDOWN += [
     "](u)",
     "[l]",
     "\n[l]: u\n",
+    "\n[l]:\n",
     "\n===\n",
     "---",
 ]
@@ -117,10 +118,12 @@ def test_every_letter_that_html5lib_shows_is_read(page):
 
 @settings(max_examples=8 * settings().max_examples)
 @given(documents(MARKDOWN))
-def test_every_letter_that_markdown_it_shows_is_read(text):
+def test_every_letter_that_markdown_it_shows_outside_fences_is_read(text):
     assume('""' not in text and "()" not in text)  # it errs on an empty link title
     assume(not re.search(r"[-*.)][ \t]*\r?\n\s*\n", text))  # we keep an empty item open
-    page = pytest.importorskip("markdown_it").MarkdownIt().render(text)
+    parser = pytest.importorskip("markdown_it").MarkdownIt()
+    parser.add_render_rule("fence", lambda *_: "<pre></pre>")
+    page = parser.render(text)
     assert not letters(shown(page)) - letters(kept(text, markdown_edits))
 
 
@@ -174,7 +177,12 @@ def test_html_is_read_as_a_browser_shows_it(text, expected):
             "Ada | http://a.b/_c_ Oslo [ 1 ] [ 2 ]",
         ),
         ("`<script>` ***Ada*** a_b 2 * 3 \\*", "< script > Ada a_b 2 * 3 *"),
-        ("Ada\n```python\n_x_ <b>\n```\nTom", "Ada | _ x _ < b > | Tom"),
+        ("Ada\n```python\n_x_ <b>\n```\nTom", "Ada | Tom"),
+        ("Ada\n\n~~~\nTom\n```\n\nOslo", "Ada | Tom | ` ` ` | Oslo"),
+        ("> ```\n> Ada\n\nTom\n\n~~~~\nx\n~~~\n~~~~\nOslo", "Ada | Tom | Oslo"),
+        ("[Ada][a]\n\n[a]:\n  <u>\n  'Bob\nOslo'\nTom", "Ada | Tom"),
+        ("> [a]: u\n> (Bob)\n\n[a]\n\n[b]: u\n'Tom' left", "a | ' Tom ' left"),
+        ("[Ada]:\n\nTom\n\n[Oslo]:\n# Rome", "[ Ada ] : | Tom | [ Oslo ] : | Rome"),
         (
             "we met Ada  \nTom<br>Oslo <!-- Bob --><b>Rome</b>",
             "we met Ada | Tom | Oslo Rome",
@@ -192,10 +200,10 @@ def test_html_is_read_as_a_browser_shows_it(text, expected):
         ),
         (
             "- ```sh\n  <a>\n\n  *b*\n  ```\n\n      [c](d)",
-            "< a > | * b * | [ c ] ( d )",
+            "[ c ] ( d )",
         ),
         ("[A][B] [england] [C][]\n\n[England]: x\n[c]: y", "[ A ] [ B ] england C"),
-        ("```\nAda\n    ```\n*b*\n```\n*c*", "Ada | ` ` ` | * b * | c"),
+        ("```\nAda\n    ```\n*b*\n```\n*c*", "c"),
         ("# Learn C#\n## F# ##\n#tag", "Learn C# | F# | #tag"),
         ("A | B\n--|--\nAda | Oslo\nTom | York", "A | B | Ada | Oslo | Tom | York"),
         ("Ada[^a]\n\n[^a]: Oslo\n[^b]: Rome", "Ada | Oslo | Rome"),

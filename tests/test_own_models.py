@@ -182,6 +182,22 @@ def test_the_answer_is_computed_at_full_precision(monkeypatch, tmp_path):
     assert seen in (["ieee"] * 2, ["highest"] * 2)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="it has only one setting")
+def test_loading_leaves_the_programs_precision_as_it_was():
+    backends = torch.backends
+    matmuls = backends.cuda.matmul, backends.mkldnn.matmul
+    try:
+        for matmul in matmuls:
+            matmul.fp32_precision = "none"
+        backends.fp32_precision = "tf32"
+        load_model("bundled")
+        assert {matmul.fp32_precision for matmul in matmuls} == {"tf32"}
+        backends.fp32_precision = "ieee"
+        assert {matmul.fp32_precision for matmul in matmuls} == {"ieee"}
+    finally:
+        backends.fp32_precision = "none"
+
+
 @pytest.mark.parametrize("damage", ["differ in size", "not finite"])
 def test_damaged_weights_are_refused_on_either_pass(damage, tuned, tmp_path):
     folder = shutil.copytree(tuned, tmp_path / "model")

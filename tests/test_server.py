@@ -280,3 +280,9 @@ def test_the_map_and_the_mentions_agree_across_an_emoji(server):
         if max(row) > row[-1]
     ]
     assert [m["text"] for m in found["mentions"]] == ["Arsenal", "Chelsea", "Wembley"]
+
+
+def test_a_null_beside_the_text_or_the_texts_counts_as_absent(server):
+    one = post(server, text="We flew to Oslo.", texts=None)
+    [other] = post(server, text=None, texts=["We flew to Oslo."])["results"]
+    assert one["mentions"] == other["mentions"] != []

@@ -1,5 +1,6 @@
 """The Makefile's set-up, with a script in Python's place that installs nothing."""
 
+import shlex
 import shutil
 import subprocess
 import sys
@@ -81,3 +82,10 @@ def test_too_old_a_python_is_named_before_anything_is_made(tmp_path):
     done, _ = set_up(tmp_path, version=(3, 9))
     assert "needs Python 3.10 or later" in done.stderr
     assert not (tmp_path / ".venv").exists()
+
+
+def test_a_corpus_may_have_a_space_in_its_name(tmp_path):
+    command = ["make", "-nf", ROOT / "Makefile", "train", "DATA=My Corpus"]
+    last = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+    [line] = [line for line in last if "train.py" in line]
+    assert shlex.split(line)[-2:] == ["--data", "My Corpus"]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from bdry import BdryBot
 from data import Sentence, read_corpus
 from detect import Detector, split_sentences
-from support.detection.mentions import in_characters
+from support.detection.mentions import SplitTexts
 from support.detection.spans import point
 from support.text.tokeniser import read, sentences, tokenise
 from support.text.view import View
@@ -194,7 +194,8 @@ def test_labelled_raw_text_has_the_tokens_of_detection(tmp_path):
 
 @pytest.mark.parametrize("text", ["&#201;lys&eacute;", "E\u0301lyse\u0301"])
 def test_a_mention_holds_all_of_its_first_and_last_letters(text):
-    [[found]] = in_characters([f"<b>{text}</b>"], every_span, "html")
+    split = SplitTexts([f"<b>{text}</b>"], "html")
+    [[found]] = split.mentions(every_span(split.tokens))
     assert (found.text, found.name) == (text, "\xc9lys\xe9")
 
 
@@ -207,3 +208,41 @@ def test_two_speakers_stay_apart_among_full_lines():
 def test_an_address_in_brackets_is_hidden_and_ends_no_sentence():
     [words] = read("Ask Rose Vale <r@a.org> if a <b")
     assert words.shown().tokens == "Ask Rose Vale if a < b".split()
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        (
+            "Man\ufffechester, LON\ufffeDON, Rolls\ufffeRoyce",
+            "Manchester, LONDON, Rolls-Royce",
+        ),
+        ("a Chile\ufffebased firm in Ber\ufffe\r\nlin", "a Chile-based firm in Berlin"),
+        ("the Govern- ment of Aus- tralia", "the Government of Australia"),
+        (
+            "S˜ao, Mu˜noz, Fran¸cois, Cˆote, Dvoˇr´ak",
+            "São, Muñoz, François, Côte, Dvořák",
+        ),
+        ("Mu¨ller, Go¨teborg, Garc´ıa, P´erez", "Müller, Göteborg, García, Pérez"),
+        (
+            "O´Brien, it´s, d´accord, we´re, Xi´an",
+            "O'Brien, it's, d'accord, we're, Xi'an",
+        ),
+    ],
+)
+def test_words_that_a_pdf_broke_are_mended(text, expected):
+    assert View(text).text == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["pre- and post-war", "Chelsea- what a game", "Ada- see you", "so ¨Ada¨ and a ˜ b"],
+)
+def test_what_people_type_is_not_taken_for_damage(text):
+    assert View(text).text == text
+
+
+def test_a_mended_word_keeps_its_place_in_the_original():
+    text = "to Man- chester with M¨uller"
+    [words] = read(text)
+    assert [text[a:b] for a, b in words.offsets][1::2] == ["Man- chester", "M¨uller"]

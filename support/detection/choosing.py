@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support import UserError
-from support.detection.detecting import Detecting
+from support.detection.detecting import Detecting, text_of
 from support.detection.documents import Document, as_brackets, read_all
 from support.readers.formats import find_form
 from support.readers.read_inline import NEVER_A_NAME, read_brackets
@@ -119,7 +119,7 @@ def write_to_label(detector: Detecting, flags: argparse.Namespace) -> bool:
     chooser = Chooser(detector, flags.to_label, usable)
 
     def consider(documents: list[Document], markup: str | None) -> None:
-        chooser.add(sentences_in((document["text"] for document in documents), markup))
+        chooser.add(sentences_in(map(text_of, documents), markup))
 
     all_read = read_all(flags, consider)
     lines = chooser.lines()

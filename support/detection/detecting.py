@@ -21,9 +21,12 @@ class Detecting(Protocol):
         self, texts: Iterable[str], markup: str | None = None
     ) -> list[list[Any]]: ...
     def detect_tokens(self, rows: Tokens, /) -> list[list[Span]]: ...
-    def candidates_together(
+    def with_candidates(
         self, texts: Iterable[str], floor: float, markup: str | None = None
-    ) -> list[list[Any]]: ...
+    ) -> tuple[list[list[Any]], list[list[Any]]]: ...
+    def tokens_with_candidates(
+        self, rows: Tokens, /, floor: float
+    ) -> tuple[list[list[Found]], list[list[Found]]]: ...
     def candidate_tokens(self, rows: Tokens, /, floor: float) -> list[list[Found]]: ...
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap: ...
 
@@ -50,6 +53,10 @@ def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
     yield chunk
 
 
+def text_of(document: dict[str, Any]) -> str:
+    return document["text"] or ""
+
+
 def annotate(
     detector: Detecting,
     documents: Sequence[dict[str, Any]],
@@ -57,10 +64,12 @@ def annotate(
     markup: str | None = None,
 ) -> list[dict[str, Any]]:
     """Each {"text": ...} with "mentions" and, given a floor, "candidates", for JSON."""
-    texts = [document["text"] for document in documents]
-    found = {"mentions": detector.detect_together(texts, markup)}
-    if floor is not None:
-        found["candidates"] = detector.candidates_together(texts, floor, markup)
+    texts = list(map(text_of, documents))
+    if floor is None:
+        found = {"mentions": detector.detect_together(texts, markup)}
+    else:
+        mentions, candidates = detector.with_candidates(texts, floor, markup)
+        found = {"mentions": mentions, "candidates": candidates}
     results = []
     for i, document in enumerate(documents):
         ours: dict[str, Any] = {key: [*map(vars, found[key][i])] for key in found}

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from support import UserError
-from support.detection.detecting import CHUNK, Detecting, annotate
+from support.detection.detecting import CHUNK, Detecting, annotate, text_of
 from support.detection.known import LONGEST_NAME, TOO_LONG
 from support.readers.formats import find_form, read_texts
-from support.readers.lines import BadLine, Stream, naming, read_lines
+from support.readers.lines import BadLine, Stream, naming, own_name, read_lines
 from support.readers.read_inline import LINK
-from support.readers.read_json import JSON, markup_in, records
+from support.readers.read_json import JSON, has_null_text, markup_in, records
 from support.readers.records import Reading
 from support.readers.tags import spans_to_tags
 from support.text.tokeniser import read
@@ -26,7 +26,9 @@ from support.text.tokeniser import read
 log = logging.getLogger("bdrybot")
 
 MARKUPS = {"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown"}
-Document = dict[str, Any]  # "text", and whatever else its JSON line held
+Document = dict[
+    str, Any
+]  # "text", which may be null, and whatever else its JSON line held
 Idle = Callable[[], None]
 Handle = Callable[[list[Document], str | None], None]  # documents, and their markup
 LARGEST_DOCUMENT = 10_000_000  # characters; a long novel has three million
@@ -78,10 +80,10 @@ def read_documents(
         else:
             found = [(1, {"text": "".join(line for _, line in limited(lines))})]
         for number, record in found:
-            if not isinstance(record.get("text"), str):
+            if not isinstance(record.get("text"), str) and not has_null_text(record):
                 cause = f'expected a string "text" among {list(record)[:20]}'
                 raise BadLine(number, f"{cause}; see --text-column")
-            if len(record["text"]) > LARGEST_DOCUMENT:
+            if len(text_of(record)) > LARGEST_DOCUMENT:
                 raise BadLine(number, TOO_LARGE)
             yield record
 
@@ -110,7 +112,7 @@ def as_json(document: Document) -> str:
 
 def as_brackets(document: Document) -> str:
     """The form of the sample, so corrected output can be trained on."""
-    text = document["text"]
+    text = text_of(document)
     parts = []
     position = 0
 
@@ -136,7 +138,7 @@ def conll_sentence(tokens: list[str], spans: list[tuple[int, int]]) -> str:
 def as_conll(document: Document, markup: str | None = None) -> str:
     blocks = []
     ends = {mention["start"]: mention["end"] for mention in document["mentions"]}
-    for tokens, offsets in read(document["text"], markup):
+    for tokens, offsets in read(text_of(document), markup):
         stops = [end for _, end in offsets]  # a known name may end inside a token
         firsts = [(i, a) for i, (a, _) in enumerate(offsets) if a in ends]
         spans = [(i, bisect_left(stops, ends[a])) for i, a in firsts]
@@ -145,7 +147,7 @@ def as_conll(document: Document, markup: str | None = None) -> str:
 
 
 def markup_of(name: str, chosen: str | None) -> str | None:
-    suffix = re.search(r"\.(\w+?)(\.(gz|bz2|xz|zip))?$", name.lower())
+    suffix = re.search(r"\.(\w+?)(\.(gz|bz2|xz|zip))?$", own_name(Path(name)).lower())
     return MARKUPS.get(chosen or (suffix[1] if suffix else ""))
 
 
@@ -180,7 +182,7 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
                 if own != markup:
                     flush()
                     markup = own
-                pending.append({"file": name} | found if flags.files[1:] else found)
+                pending.append(found if name == "-" else {"file": name} | found)
                 size += 20 + sum(len(str(value)) for value in found.values())
                 if size >= CHUNK:
                     flush()

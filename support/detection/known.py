@@ -11,8 +11,8 @@ from support.text.tokeniser import read
 
 ODDS = 20  # how many times likelier a span is for being a known name
 # Names are matched on these parts of tokens, so "Chile-based" holds "Chile", and
-# "Inc." holds "Inc".
-PART = re.compile(r"[^-‐‑/&_@#]+(?=\.$)|[^-‐‑/&_@#]+|.")
+# "Inc." holds "Inc". "C#" is one part.
+PART = re.compile(r"[^-‐‑/&_@#]+(?=\.$)|[^-‐‑/&_@#]+(?:#$)?|.")
 ENDINGS = (".", "'s", "’s", "'S", "’S")  # a known name decides whether they belong
 LONGEST_NAME = 1000  # characters; memory grows with the square of a name's length
 TOO_LONG = f"a known name may have {LONGEST_NAME:,} characters; give one a line"

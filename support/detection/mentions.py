@@ -1,6 +1,6 @@
 """From spans of tokens back to the characters of the user's text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from data import Found
@@ -65,39 +65,43 @@ def without_stops(words: Words, found: list[Found], known: KnownNames) -> Offset
     return places
 
 
-def in_characters(
-    texts: Iterable[str],
-    find: Callable[[Tokens], list[list[Found]]],
-    markup: str | None = None,
-    known: KnownNames | None = None,
-    overlaps: bool = True,
-) -> list[list[Mention]]:
-    """Split the texts, find spans among their tokens, and go back to characters.
+class SplitTexts:
+    """Texts as the `tokens` that a model is shown, and the way back to characters."""
 
-    With `overlaps`, the `known` names inside tokens are added to what `find` gives.
-    """
-    check_markup(markup)
-    texts = list(checked(texts))
-    views = [View(text, markup) for text in texts]
-    shown = (
-        (i, Words([view.text[a:b] for a, b in sentence], sentence).shown())
-        for i, view in enumerate(views)
-        for sentence in split(view)
-    )
-    parts = [(i, words) for i, words in shown if words.tokens]
-    rows = find([words.tokens for _, words in parts])
-    mentions: list[list[Mention]] = [[] for _ in texts]
-    for (i, words), found in zip(parts, rows, strict=True):
-        view = views[i]
-        places = words.offsets
-        if known and not overlaps:
-            places = without_stops(words, found, known)
-        spans = [(places[first][0], places[last][1], p) for first, last, p in found]
-        if known and overlaps:
-            spans = sorted(spans + inside_tokens(words, found, known))
-        for a, b, p in spans:
-            start, end = view.starts[a], view.ends[b - 1]
-            name = " ".join(view.text[a:b].split())
-            mention = Mention(texts[i][start:end], start, end, round(p, 4), name)
-            mentions[i].append(mention)
-    return mentions
+    def __init__(self, texts: Iterable[str], markup: str | None = None) -> None:
+        check_markup(markup)
+        self.texts = list(checked(texts))
+        self.views = [View(text, markup) for text in self.texts]
+        shown = (
+            (i, Words([view.text[a:b] for a, b in sentence], sentence).shown())
+            for i, view in enumerate(self.views)
+            for sentence in split(view)
+        )
+        self.sentences = [(i, words) for i, words in shown if words.tokens]
+        self.tokens = [words.tokens for _, words in self.sentences]
+
+    def mentions(
+        self,
+        rows: list[list[Found]],
+        known: KnownNames | None = None,
+        overlaps: bool = True,
+    ) -> list[list[Mention]]:
+        """Each text's, from each sentence's spans.
+
+        With `overlaps`, the `known` names inside tokens are added to those.
+        """
+        mentions: list[list[Mention]] = [[] for _ in self.texts]
+        for (i, words), found in zip(self.sentences, rows, strict=True):
+            text, view = self.texts[i], self.views[i]
+            places = words.offsets
+            if known and not overlaps:
+                places = without_stops(words, found, known)
+            spans = [(places[first][0], places[last][1], p) for first, last, p in found]
+            if known and overlaps:
+                spans = sorted(spans + inside_tokens(words, found, known))
+            for a, b, p in spans:
+                start, end = view.starts[a], view.ends[b - 1]
+                name = " ".join(view.text[a:b].split())
+                mention = Mention(text[start:end], start, end, round(p, 4), name)
+                mentions[i].append(mention)
+        return mentions

@@ -55,7 +55,7 @@ def check_options(request: Json, *names: str) -> None:
         takes, right = OPTIONS[name]
         if (value := request.get(name)) is not None and not takes(value):
             raise UserError(f'"{name}" takes {right}, not {json.dumps(value)[:40]}')
-    if "text" in request and "texts" in request:
+    if request.get("text") is not None and request.get("texts") is not None:
         raise UserError('send "text" or, to /detect, "texts", but not both')
 
 
@@ -84,7 +84,7 @@ def check_reply_size(
 
 def detect(detector: Detecting, request: Json) -> Json:
     check_options(request, "markup", "threshold", "candidates")
-    many = "texts" in request
+    many = request.get("texts") is not None
     texts = request["texts"] if many else [text_of(request)]
     if not isinstance(texts, list) or not all(isinstance(t, str) for t in texts):
         raise UserError('"texts" must be a list of strings')

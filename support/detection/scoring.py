@@ -4,8 +4,7 @@ import argparse
 import json
 import logging
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -24,7 +23,7 @@ CONTEXT = 5  # words shown on each side of an error
 KINDS = ("missed", "spurious", "wrong boundary")
 
 
-def tangles(gold: Sequence[Span], found: Sequence[Span]) -> list[list[Span]]:
+def overlapping_errors(gold: Sequence[Span], found: Sequence[Span]) -> list[list[Span]]:
     """The spans that only one side has, with those that overlap in one group."""
     groups: list[list[Span]] = []
     for span in sorted(set(gold) ^ set(found)):
@@ -46,7 +45,7 @@ def list_errors(
     errors: dict[str, list[tuple[str, str]]] = {kind: [] for kind in KINDS}
     for sentence, spans in zip(gold, found, strict=True):
         tokens = sentence.tokens
-        for group in tangles(sentence.spans, spans):
+        for group in overlapping_errors(sentence.spans, spans):
             right = [span for span in group if span in sentence.spans]
             ours = [span for span in group if span not in right]
             near = range(group[0][0], max(last for _, last in group) + 1)
@@ -73,26 +72,39 @@ def on_tokens(text: RawText, mentions: list[Mention]) -> Spans:
 
 
 def find(
-    gold: Gold, in_tokens: Callable[..., Any], in_texts: Callable[..., Any]
-) -> list[Sentence]:
-    """The gold's sentences with the detector's spans.
+    gold: Gold, detector: Detecting, floor: float | None
+) -> tuple[list[Sentence], list[Sentence]]:
+    """The gold's sentences with the detector's mentions, and with its candidates.
 
-    Raw text is detected as it stands. The reader has cut its tokens at the gold's
-    edges, which would give the answer away.
+    Without a floor the two are the same. Raw text is detected as it stands: the reader
+    has cut its tokens at the gold's edges, which would give the answer away.
     """
-    rows: Spans = []
+
+    def in_tokens(rows: list[list[str]]) -> Any:
+        if floor is None:
+            return [detector.detect_tokens(rows)] * 2
+        return detector.tokens_with_candidates(rows, floor)
+
+    def in_texts(texts: list[str], markup: str | None) -> Any:
+        if floor is None:
+            return [detector.detect_together(texts, markup)] * 2
+        return detector.with_candidates(texts, floor, markup)
+
+    both: tuple[Spans, Spans] = [], []
     for file in gold.files:
         if sum(len(text.sentences) for text in file.raw) < len(file.sentences):
-            found = in_tokens([sentence.tokens for sentence in file.sentences])
-            rows += [[span[:2] for span in row] for row in found]
+            answers = in_tokens([sentence.tokens for sentence in file.sentences])
+            for rows, found in zip(both, answers, strict=True):
+                rows += [[span[:2] for span in row] for row in found]
             continue
         for markup, group in groupby(file.raw, lambda text: text.markup):
             texts = list(group)
-            found = in_texts([text.text for text in texts], markup=markup)
-            for text, mentions in zip(texts, found, strict=True):
-                rows += on_tokens(text, mentions)
-    pairs = zip(gold.sentences, rows, strict=True)
-    return [Sentence(sentence.tokens, row) for sentence, row in pairs]
+            answers = in_texts([text.text for text in texts], markup)
+            for rows, found in zip(both, answers, strict=True):
+                for text, mentions in zip(texts, found, strict=True):
+                    rows += on_tokens(text, mentions)
+    tokens = [sentence.tokens for sentence in gold.sentences]
+    return list(map(Sentence, tokens, both[0])), list(map(Sentence, tokens, both[1]))
 
 
 def score_of(gold: Gold, found: list[Sentence]) -> Score:
@@ -102,7 +114,7 @@ def score_of(gold: Gold, found: list[Sentence]) -> Score:
 
 def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
     gold = read_gold(flags.score, reading_options(vars(flags)))
-    found = find(gold, detector.detect_tokens, detector.detect_together)
+    found, candidates = find(gold, detector, flags.candidates)
     score = score_of(gold, found)
     values: dict[str, Any] = score.as_dict()
     lines = []
@@ -113,9 +125,7 @@ def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
         lines += [f"{kind}\t{line}" for kind in KINDS for line in errors[kind]]
     lines.append(str(score))
     if flags.candidates is not None:
-        in_tokens = partial(detector.candidate_tokens, floor=flags.candidates)
-        in_texts = partial(detector.candidates_together, floor=flags.candidates)
-        wide = score_of(gold, find(gold, in_tokens, in_texts))
+        wide = score_of(gold, candidates)
         recall = wide.recall
         each = wide.found / wide.gold
         values |= {"candidate_recall": recall, "candidates_per_mention": each}

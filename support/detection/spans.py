@@ -4,7 +4,7 @@ every probable one. A sentence of any length is read in overlapping windows.
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from support.models.tagger import in_batches
 from support.text.tokeniser import AfterHidden
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
+Value = TypeVar("Value")
+Rows = list[list[tuple[int, int, Value]]]  # each sentence's spans, as a rule with a p
 
 
 def gaps(tokens: Sequence[str]) -> list[int]:
@@ -96,10 +98,10 @@ def windows(length: int) -> list[tuple[range, range]]:
 
 
 def in_windows(
-    model: Any, rows: Iterable[Sequence[str]], read: Callable[[Any], list[list[Found]]]
-) -> list[list[Found]]:
+    model: Any, rows: Iterable[Sequence[str]], read: Callable[[Any], Rows[Value]]
+) -> Rows[Value]:
     """The spans that `read` gives in all the windows, as places in their sentences."""
-    results: list[list[Found]] = []
+    results: Rows[Value] = []
     pieces = []
     places = []  # each piece's list of results, its first word, and those it owns
     for tokens in rows:
@@ -113,6 +115,27 @@ def in_windows(
     for (kept, at, owns), found in zip(places, spans, strict=True):
         kept += [(i + at, j + at, p) for i, j, p in found if i + at in owns]
     return results
+
+
+def both_in_windows(
+    model: Any,
+    rows: Iterable[Sequence[str]],
+    read: Callable[[Any], tuple[Rows[float], Rows[float]]],
+) -> tuple[Rows[float], Rows[float]]:
+    """in_windows, for a `read` that gives two kinds of span from one pass."""
+
+    def marked(batch: Any) -> Rows[tuple[int, float]]:
+        return [
+            [(i, j, (kind, p)) for kind in (0, 1) for i, j, p in pair[kind]]
+            for pair in zip(*read(batch), strict=True)
+        ]
+
+    found = in_windows(model, rows, marked)
+    first, second = (
+        [[(i, j, p) for i, j, (own, p) in row if own == kind] for row in found]
+        for kind in (0, 1)
+    )
+    return first, second
 
 
 def without_overlaps(spans: list[Found]) -> list[Found]:

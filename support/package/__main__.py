@@ -3,14 +3,19 @@
 import sys
 from importlib import import_module
 
+from support import VERSION
 from support.system.command import command
 
 MODULES = {"train": "train", "detect": "detect", "score": "metrics"}
-USAGE = "usage: bdrybot {train,detect,score} ... (each takes --help)"
+USAGE = "usage: bdrybot {train,detect,score} ... (each takes --help), or --version"
 
 
 def main() -> None:
-    if (name := "".join(sys.argv[1:2])) not in MODULES:
+    name = "".join(sys.argv[1:2])
+    if name == "--version":
+        print(f"bdrybot {VERSION}")
+        return
+    if name not in MODULES:
         asked = name in ("-h", "--help")
         print(USAGE, file=sys.stdout if asked else sys.stderr)
         sys.exit(0 if asked else 2)

@@ -12,7 +12,15 @@ from data import Sentence
 from support import UserError
 from support.readers import read_json
 from support.readers.columns import TITLE_LINES, column, find_separator
-from support.readers.lines import BadLine, Lines, Stream, naming, note, read_lines
+from support.readers.lines import (
+    BadLine,
+    Lines,
+    Stream,
+    naming,
+    note,
+    own_name,
+    read_lines,
+)
 from support.readers.read_columns import is_ontonotes, read_columns, read_ontonotes
 from support.readers.read_inline import has_names, joined_by, read_brackets, read_joined
 from support.readers.records import (
@@ -38,6 +46,7 @@ FOREIGN = re.compile(
 )
 LIST = re.compile(r"""\[\s?(['"]+[^'"]+['"]+,? ?['"]|\{\s?['"]+\w+['"]+:|[\[(]\d+,)""")
 ENCODED = re.compile(r"(?i)content-transfer-encoding:\s*(quoted-printable|base64)")
+WORD_TIME = re.compile(r"<(\d\d+:)?\d\d:\d\d[.,]\d{3}>")
 NO_LABELS = (
     "found no labels: no column of tags such as O and B-PER, no JSON and no "
     "[bracketed names]. If it has some, pass --read-as, or --columns TOKEN,TAG"
@@ -99,7 +108,7 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     """It reads no further than it must, since a pipe may be waiting for an answer."""
     name = reading.read_as
     labelled = reading.use not in DETECTING
-    suffixes = {suffix.lower() for suffix in path.suffixes}
+    suffixes = {suffix.lower() for suffix in Path(own_name(path)).suffixes}
     head = []
     start = ""
     while read_json.UNDECIDED.fullmatch(start) and (item := next(filled, None)):
@@ -135,9 +144,18 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     return reading._replace(form=text_form(head, table, reading), table=table)
 
 
-def unless_encoded(mail: Stream) -> Stream:
-    for number, line in mail:
-        if ENCODED.match(line):
+def unless_garbled(lines: Stream, name: str) -> Stream:
+    """Refuse the files that look like text, but whose words would be read wrongly."""
+    mail = re.search(r"(?i)\.(eml|mbox|mht)", name)
+    captions = bool(re.search(r"(?i)\.(vtt|srt)", name))
+    for number, line in lines:
+        if number == 1 and line.startswith("{\\rtf"):
+            raise BadLine(1, "this is rich text (RTF); save it as plain text")
+        captions = captions or (number == 1 and line.startswith("WEBVTT"))
+        if captions and WORD_TIME.search(line):
+            advice = "export them as plain text, or with a time only for each caption"
+            raise BadLine(number, f"these captions have a time for each word; {advice}")
+        if mail and ENCODED.match(line):
             advice = (
                 'decode it with Python\'s email module: "Mail" in docs/pipelines.md'
             )
@@ -152,8 +170,8 @@ def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Read
         raise UserError(f"--read-as takes one of these here: {', '.join(forms)}")
     if reading.columns and (min(reading.columns) < 1 or len(set(reading.columns)) < 2):
         raise UserError("--columns takes two different columns, counted from 1")
-    mail = not reading.read_as and re.search(r"(?i)\.(eml|mbox|mht)", path.name)
-    lines, ahead = tee(unless_encoded(lines) if mail else lines)
+    lines = lines if reading.read_as else unless_garbled(lines, own_name(path))
+    lines, ahead = tee(lines)
     return lines, decide((item for item in ahead if item[1].strip()), path, reading)
 
 

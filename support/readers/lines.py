@@ -11,9 +11,9 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Any, TextIO
 
 from support import UserError
@@ -26,6 +26,7 @@ UNDECODED = re.compile("[\udc80-\udcff\0]")
 PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BINARY = ".doc .docx .xls .xlsx .odt .ods .pdf .parquet .arrow .spacy".split()
 NOT_TEXT = "Office, PDF, Parquet, Arrow and DocBin files are not read; save it as text"
+TAR = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz))?|tgz|tbz2?|txz)$")
 DAMAGE = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 Stream = Iterator[tuple[int, str]]
 Lines = list[tuple[int, str]]
@@ -76,15 +77,41 @@ def reporting_once() -> Iterator[dict[str, Counter[Path]]]:
             log.info("%s: %s", where, what)
 
 
+def members(archive: zipfile.ZipFile) -> list[str]:
+    """Its files, without hidden ones such as those that macOS adds."""
+    return [
+        name
+        for name in archive.namelist()
+        if not name.endswith("/")
+        and not any(part.startswith((".", "__")) for part in PurePosixPath(name).parts)
+    ]
+
+
+def own_name(path: Path) -> str:
+    """The name that says what a file is: for a zip its member's, if that has a suffix.
+
+    A zip that cannot be read is reported when it is unpacked.
+    """
+    if path.suffix.lower() == ".zip":
+        with suppress(*DAMAGE), zipfile.ZipFile(path.expanduser()) as archive:
+            names = [PurePosixPath(name) for name in members(archive)]
+            if len(names) == 1 and names[0].suffix:
+                return names[0].name
+    return path.name
+
+
 def unpack(path: Path, stack: ExitStack, member: str | None) -> Any:
     """The file's bytes, unpacked as its suffix says."""
     suffix = path.suffix.lower()
-    if suffix in BINARY:
+    name = own_name(path)
+    if Path(name).suffix.lower() in BINARY:
         raise BadLine(1, NOT_TEXT)
+    if TAR.search(name):
+        raise BadLine(1, "a tar archive is not read; unpack it first, with tar -xf")
     if suffix != ".zip":
         return stack.enter_context(PACKED.get(suffix, open)(path, "rb"))
     archive = stack.enter_context(zipfile.ZipFile(path))
-    names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__)", n)]
+    names = members(archive)
     if member not in names and len(names) != 1:
         raise BadLine(1, f"the archive holds {len(names)} files; unpack one")
     return stack.enter_context(archive.open(member if member in names else names[0]))
@@ -139,7 +166,10 @@ def read_lines(
                 yield number, line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
             raise BadLine(number + 1, f"{error}; check --encoding") from error
-        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        except IsADirectoryError as error:
+            advice = f"name the files in it, as in {Path(str(source), '*.txt')}"
+            raise UserError(f"{source} is a folder; {advice}") from error
+        except (FileNotFoundError, PermissionError) as error:
             raise UserError(f"{source}: {error.strerror}") from error
         except DAMAGE as error:
             raise BadLine(number + 1, f"damaged or cut off ({error})") from error

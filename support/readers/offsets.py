@@ -18,6 +18,7 @@ BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
 ATTACHED = re.compile(r"[^\W\d]{2}[,!?]+(\s|$)|[^\W\d]{3}\.\s*$")
 DETACHED = re.compile(r"\s[,.!?](\s|$)")
 UNSPACED = ("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")  # as are all wide scripts
+UNREAD = "spans in fenced code, markup or other text that is not read, dropped"
 
 
 class Marked(NamedTuple):
@@ -42,18 +43,16 @@ def cuts_word(text: str, offset: int) -> bool:
 
 
 def refuse_shifts(marked: Sequence[Marked]) -> None:
-    """Shifted offsets cut words: often, or at both ends of one span."""
+    """Shifted offsets cut words: in a third of the spans, or after a CRLF."""
     cutting = []
     count = 0
     for number, text, marks, *_ in marked:
         count += len(marks)
         for start, end, quoted in marks:
-            cuts = cuts_word(text, start), cuts_word(text, end)
-            blank = text[start].isspace() or text[end - 1].isspace()
-            shifted = all(cuts) or (any(cuts) and (blank or "\r\n" in text[:start]))
-            if quoted is None and (
-                any(cuts) or text[max(start - 1, 0) : start + 1] == "\r\n"
-            ):
+            cuts = cuts_word(text, start) or cuts_word(text, end)
+            in_crlf = text[max(start - 1, 0) : start + 1] == "\r\n"
+            if quoted is None and (cuts or in_crlf):
+                shifted = cuts and "\r\n" in text[:start]
                 cutting.append((not shifted, number, text[start:end]))
     if cutting and (3 * len(cutting) > count or not min(cutting)[0]):
         _, number, part = min(cutting)
@@ -92,25 +91,45 @@ def in_code_points(record: Marked, notes: Notes) -> Marked:
     return record
 
 
+def has_slipped(text: str, start: int, end: int, quoted: str | None) -> bool:
+    """Off at both ends, as a mouse leaves it. A quoted part of one word is meant."""
+    cuts = cuts_word(text, start), cuts_word(text, end)
+    blank = text[start].isspace() or text[end - 1].isspace()
+    meant = quoted is not None and " " not in quoted
+    return (all(cuts) or (any(cuts) and blank)) and not meant
+
+
 def checked_spans(record: Marked, notes: Notes) -> list[Span]:
     """Flat spans, both ends included."""
     number, text, marks, *_ = record
     spans = []
     for start, end, quoted in marks:
-        part = text[max(start, 0) : max(end, 0)]
-        if misfits(text, start, end, None) == 2:
+        if not 0 <= start < end <= len(text):
             raise BadLine(
                 number, f"the offsets {start}-{end} are empty or outside the text"
             )
+        part = text[start:end]
+        if part.isspace() and not (quoted or "").strip():
+            notes["spans of only white space dropped"] += 1
+            continue
         if misfits(text, start, end, quoted) == 2:
             cause = (
                 f"the span's text is {quoted!r}, but its offsets select {part[:80]!r}"
             )
             raise BadLine(number, cause)
-        if (trimmed := part.strip(" \t\r\n")) != part:
+        slipped = has_slipped(text, start, end, quoted)
+        trimmed = part.strip(" \t\r\n")
+        start += part.index(trimmed)
+        end = start + len(trimmed)
+        if slipped:
+            notes["slipped spans snapped to the words that they touch"] += 1
+            while cuts_word(text, start):
+                start -= 1
+            while cuts_word(text, end):
+                end += 1
+        elif trimmed != part:
             notes["spans trimmed of white space"] += 1
-            start += part.index(trimmed)
-        spans.append((start, start + len(trimmed) - 1))
+        spans.append((start, end - 1))
     return flatten(number, spans, notes)
 
 
@@ -128,12 +147,15 @@ def is_raw(texts: Sequence[str], spans: Sequence[list[Span]]) -> bool:
     return attached > detached
 
 
-def in_view(view: View, spans: list[Span]) -> list[Span]:
+def in_view(view: View, spans: list[Span], notes: Notes) -> list[Span]:
     """From characters of the original to those of the view, both ends included."""
-    return [
+    moved = [
         (bisect_right(view.ends, first), bisect_right(view.starts, last) - 1)
         for first, last in spans
     ]
+    kept = [(a, b) for a, b in moved if view.text[a : b + 1].strip()]
+    notes.update([UNREAD] * (len(spans) - len(kept)))
+    return kept
 
 
 def cut_tokens(
@@ -162,7 +184,7 @@ def split_record(
     elif view:
         text = view.text
         sentences = list(tokeniser.split(view))
-        spans = in_view(view, spans)
+        spans = in_view(view, spans, notes)
     else:
         sentences = [[match.span() for match in BETWEEN_SPACES.finditer(text)]]
     edges = sorted({edge for first, last in spans for edge in (first, last + 1)})
@@ -170,8 +192,8 @@ def split_record(
     tokens, breaks = cut_tokens(sentences, edges)
     starts = [start for start, _ in tokens]
     found = [(bisect_left(starts, a), bisect_right(starts, b) - 1) for a, b in spans]
-    if any(first > last for first, last in found):
-        raise BadLine(number, "a span holds only markup or invisible characters")
+    notes.update(UNREAD for first, last in found if first > last)
+    found = [(first, last) for first, last in found if first <= last]
     parts = at_breaks([text[start:end] for start, end in tokens], found, breaks)
     if view:
         cuts = set(starts) - {start for sentence in sentences for start, _ in sentence}
@@ -193,7 +215,7 @@ def from_offsets(marked: Sequence[Marked], notes: Notes) -> list[Record]:
     return [r for record, row in pairs for r in split_record(record, row, raw, notes)]
 
 
-def cut_at_marks(record: Marked, markup: str | None) -> Record:
+def cut_at_marks(record: Marked, markup: str | None, notes: Notes) -> Record:
     """A system's text is cut only at its spans' ends, which may lie anywhere."""
     number, text, marks, *_ = record
     for start, end, quoted in marks:
@@ -206,7 +228,7 @@ def cut_at_marks(record: Marked, markup: str | None) -> Record:
     if markup:
         view = View(text, markup)
         text = view.text
-        spans = in_view(view, spans)
+        spans = in_view(view, spans, notes)
     edges = sorted({0, len(text), *(edge for a, b in spans for edge in (a, b + 1))})
     place = {edge: i for i, edge in enumerate(edges)}
     pieces = [text[a:b] for a, b in pairwise(edges)]
@@ -217,6 +239,8 @@ def from_marks(marked: list[Marked], reading: Reading, notes: Notes) -> list[Rec
     if reading.flat:
         return from_offsets(marked, notes)
     return [
-        cut_at_marks(in_code_points(r, notes), r.markup if reading.markup else None)
+        cut_at_marks(
+            in_code_points(r, notes), r.markup if reading.markup else None, notes
+        )
         for r in marked
     ]

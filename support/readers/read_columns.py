@@ -27,6 +27,11 @@ BRACKETS = re.compile(r"(?=.)((?:\([\w-]+)*)\*?(\)*)")
 COLUMNS = (4, 11)
 
 
+def opens_document(row: Row) -> bool:
+    """Tools write this line with spaces even where the others have tabs."""
+    return any(field.startswith("-DOCSTART-") for field in row[:2])
+
+
 def split_lines(lines: Lines, separator: str, notes: Notes) -> Rows:
     rows = [(number, split(line, separator)) for number, line in lines]
     quoted = [field for _, row in rows for field in row if '"' in field]
@@ -36,7 +41,7 @@ def split_lines(lines: Lines, separator: str, notes: Notes) -> Rows:
         notes["quoted fields unquoted"] += len(quoted)
         for _, row in rows:
             row[:] = [f[1:-1].replace('""', '"') if '"' in f else f for f in row]
-    return [(n, [] if "-DOCSTART-" in row[:2] else row) for n, row in rows]
+    return [(n, [] if opens_document(row) else row) for n, row in rows]
 
 
 def take_header(rows: Rows, notes: Notes) -> tuple[Row, Rows]:

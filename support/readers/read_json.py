@@ -111,6 +111,11 @@ def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
             yield number, item
 
 
+def has_null_text(record: Json) -> bool:
+    """As an export writes an empty cell."""
+    return record.get("text", "") is None
+
+
 def markup_in(record: Json) -> str | None:
     """The markup that a record says its text has."""
     markup = str(record.get("markup")).lower()
@@ -257,6 +262,8 @@ def interpret(
             spans = token_spans(number, tokens, spans, record, notes)
             spans = flatten(number, spans, notes) if reading.flat else spans
             return finish(number, tokens, spans, notes)
+    if has_null_text(record) and not any_given and not tokens:
+        return finish(number, [], [], notes)
     # Prodigy and Label Studio leave the key out of a finished record without mentions.
     finished = spans is not None or {"answer", "annotation_id"} & set(record)
     if isinstance(text, str) and finished:
@@ -312,6 +319,8 @@ def split_text(number: int, record: Json) -> list[list[str]]:
     tokens = one_of(number, record, TOKEN_KEYS)
     if tokens is not None and holds(tokens, str):
         return [[token for token in tokens if token.strip()]]
+    if has_null_text(record):
+        return []
     if not isinstance(text, str):
         raise BadLine(number, 'the record has no "tokens" or "text"; see --text-column')
     parts = [words.tokens for words in read(text, markup_in(record))]

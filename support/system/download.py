@@ -6,17 +6,21 @@ import os
 import re
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from support import UserError
 from support.system.files import PARTIAL, locked
 from support.system.progress import Progress
 
+if TYPE_CHECKING:
+    from email.message import Message
+
 log = logging.getLogger("bdrybot")
 
-# After "429 Too Many Requests": how often we wait, and for how many seconds.
+# When a server is busy: how often we wait, and for how many seconds.
 MOST_WAITS = 3
 USUAL_WAIT = 5
-LONGEST_WAIT = 60
+LONGEST_WAIT = 300  # Hugging Face counts requests in windows of five minutes
 
 
 def data_folder() -> Path:
@@ -74,14 +78,23 @@ def fetch_rest(url: str, partial: Path) -> None:
             raise OSError(f"cut off after {file.tell():,} of {size:,} bytes")
 
 
-def retry_after(header: str) -> float:
-    """In seconds. The header may give those or a date."""
+def time_to_wait(status: int, headers: "Message") -> float | None:
+    """The seconds after which a busy server will answer, or None for other errors.
+
+    Retry-After gives them or a date. Hugging Face's RateLimit has "r=0;t=SECONDS".
+    """
     from email.utils import mktime_tz, parsedate_tz
 
-    if header.strip().isdecimal():
-        return float(header)
-    date = parsedate_tz(header)
-    return max(mktime_tz(date) - time.time(), 0) if date else USUAL_WAIT
+    if status not in (429, 503):
+        return None
+    retry = headers.get("Retry-After", "").strip()
+    if retry.isdecimal():
+        return float(retry)
+    if date := parsedate_tz(retry):
+        return max(mktime_tz(date) - time.time(), 0)
+    if limit := re.search(r"\br=0; *t=(\d+)", headers.get("RateLimit", "")):
+        return float(limit[1])
+    return USUAL_WAIT if status == 429 else None
 
 
 def fetch(url: str, partial: Path) -> None:
@@ -95,9 +108,9 @@ def fetch(url: str, partial: Path) -> None:
         try:
             return fetch_rest(url, partial)
         except HTTPError as error:
-            if error.code != 429 or waits == MOST_WAITS:
+            seconds = time_to_wait(error.code, error.headers)
+            if seconds is None or waits == MOST_WAITS:
                 raise
-            seconds = retry_after(error.headers.get("Retry-After", ""))
             if seconds > LONGEST_WAIT:
                 raise OSError(f"{error}; it asks for {seconds:,.0f} seconds") from error
             log.info("the server is busy; waiting %.0f seconds", seconds)

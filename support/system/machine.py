@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,10 +48,10 @@ def choose_device(name: str | None) -> torch.device:
             return tried("cuda")
         except UserError as error:
             cause = str(error.__cause__).strip().partition("\n")[0]
-            log.warning(
-                f"using the CPU: torch {torch.__version__} cannot run on this GPU "
-                f"({cause}). An older card needs a build of torch for an older CUDA"
-            )
+            advice = "It may be busy or full: see nvidia-smi"
+            if "no kernel image" in cause:
+                advice = f"This card needs another build of torch {torch.__version__}"
+            log.warning(f"using the CPU: the GPU gave an error ({cause}). {advice}")
     elif shutil.which("nvidia-smi"):
         why = "suit its driver, or cannot see it" if torch.version.cuda else "have CUDA"
         cause = f"torch {torch.__version__} does not {why}"
@@ -70,17 +70,16 @@ def full_precision() -> Iterator[None]:
         finally:
             torch.set_float32_matmul_precision(before)
         return
-    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
-    backends = [library.matmul for library in libraries]
-    allowed = {backend: backend.fp32_precision for backend in backends}
-    lowered = [backend for backend in backends if allowed[backend] in ("tf32", "bf16")]
-    for backend in lowered:
-        backend.fp32_precision = "ieee"
-    try:
+    # A setting that was never made shows its parent's. So the parents come first, and
+    # only what the program itself set is changed and put back.
+    backends: Any = torch.backends
+    levels = backends, backends.cudnn, backends.cuda.matmul, backends.mkldnn.matmul
+    with ExitStack() as stack:
+        for level in levels:
+            if (allowed := level.fp32_precision) in ("tf32", "bf16"):
+                stack.callback(setattr, level, "fp32_precision", allowed)
+                level.fp32_precision = "ieee"
         yield
-    finally:
-        for backend in lowered:
-            backend.fp32_precision = allowed[backend]
 
 
 @cache

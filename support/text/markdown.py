@@ -1,6 +1,7 @@
-"""The edits that leave what CommonMark would show: first its blocks, then their text.
+"""The edits that leave what CommonMark would show, but for fenced code.
 
-It is no full parser. What it does not know, it leaves as text.
+First come the blocks, then their text. It is no full parser. What it does not know,
+it leaves as text.
 """
 
 import re
@@ -22,8 +23,10 @@ TARGET = r"""(?: <[^<>\\\r\n]*> | (?!<) (?:\\\S|[^\s()\\]|\([^\s()\\]*\))+ )
 HIDDEN = r"<!--|<(?:script|style)(?![^\s>])"
 OPENING = rf"""(?xi) (?P<fence>`{{3,}}(?=[^`]*$)|~{{3,}}) | (?P<heading>\#{{1,6}})(?!\S)
     | (?P<hidden>{HIDDEN}) | (?P<underline>=+|-+)$
-    | (?P<table>(?=.*\|)(?=.*-)[-|:\ ]+)$ | \[(?P<label>[^\[\]\\]+)\]:\s*{TARGET}$
+    | (?P<table>(?=.*\|)(?=.*-)[-|:\ ]+)$ | (?P<label>\[[^\[\]\\]+\]:)
     | (?P<html></?(?:{"|".join(sorted(BLOCKS))})(?![^\s/>])) | (?P<lone_tag>{TAG})$"""
+DEFINITION = rf"(?x) \[(?P<label>[^\[\]\\]+)\]: \s* {TARGET}"
+DEFINITION_LINES = 5  # at most
 # What matches is left out, but for its named group. No search passes a second opening.
 INLINE = rf"""(?xs) \[\^\w+\] | \A\[[ xX]\](?=\s) | <{FOOTNOTE}>
     | (?P<open>!?\[) | (?P<close>\]) | (?P<wrap>\n\ *) | (?P<stop>(?:\\\n|\r)\ *)
@@ -90,7 +93,7 @@ class Block(NamedTuple):
 
 
 class BlockReader:
-    """Finds the blocks that are shown, and the labels that links may refer to."""
+    """Finds the blocks that are read, and the labels that links may refer to."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -143,6 +146,29 @@ class BlockReader:
         self.unclosed.add(closing)
         return None
 
+    def skip_definition(self, line: Line) -> bool:
+        """Go past a link's definition. Its target and title may be on later lines."""
+        text = line.rest
+        at = self.at
+        label = None
+        for _ in range(DEFINITION_LINES):
+            if found := re.fullmatch(DEFINITION, text):
+                label = found["label"]
+                self.at = at
+            if not (match := LINE.match(self.text, at)):
+                break
+            whole = match[1].expandtabs(4)
+            _, column, opens = margin(whole, line.margins, "")
+            rest = whole[column:].strip()
+            block = re.match(OPENING, rest)  # <target> also looks like a lone tag
+            if opens or not rest or RULE.match(rest) or block and not block["lone_tag"]:
+                break
+            text += "\n" + rest
+            at = match.end()
+        if label:
+            self.labels.add(as_label(label))
+        return bool(label)
+
     def classify(self, line: Line) -> tuple[str, int, int]:
         """The line's kind, and where its text starts and ends."""
         rest = line.rest
@@ -151,7 +177,10 @@ class BlockReader:
         end = start + len(rest)
         if last == "fence":
             closes = rest.startswith(self.fence) and not rest.strip(self.fence)
-            return "" if closes and not line.indented else last, start, end
+            if closes and not line.indented:
+                self.blocks.pop()  # code, and no prose. One that never closes is read
+                return "", start, end
+            return last, start, end
         found = None if line.indented else re.match(OPENING, rest)
         opening = found and found.lastgroup
         mark = found[opening] if found and opening else ""
@@ -166,8 +195,8 @@ class BlockReader:
             return "code", start, end
         if line.rule or (opening, last) == ("underline", "text"):
             return "", start, end
-        if opening == "label" and not line.lazy and last != "table":
-            self.labels.add(as_label(mark))
+        may_define = opening == "label" and not line.lazy and last != "table"
+        if may_define and self.skip_definition(line):
             return "", start, end
         if opening == "heading":
             title = rest[len(mark) :].rstrip("#")

@@ -94,7 +94,7 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
     | (?<![\d'’])[a-hj-z]\.(?=\ ){goes_on}                 # john f. kennedy
     | (?<![\d'’])[b-df-hj-np-tv-xz]{{2,4}}\.(?=\ [a-z])
     | No\.(?=\ ?\d)
-    | [A-Z](?:\+\+|\#)(?!\w)                                # C++
+    | (?:[A-Za-z]{{1,12}}\+\+|[A-Z]\#)(?![^\W\d])             # C++, C#
     | {letter}{{1,12}}?(?=(?i:n['’]t)(?!{letter})) | (?<=\S){CLITIC}  # did n't, Ada 's
     | {CLITIC}(?=\s)
     | {letters}(?:

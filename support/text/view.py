@@ -17,6 +17,7 @@ import numpy as np
 from support import UserError
 from support.text.html import NUMBERED, Edit, html_edits
 from support.text.markdown import markdown_edits
+from support.text.pdf import accent_edits, broken_word_edits, hyphen_edits
 from support.text.wrapping import NEWLINE, comment_edits, layout_edits
 
 MARKUPS = {"html": html_edits, "markdown": markdown_edits}
@@ -38,7 +39,7 @@ def entity_edits(text: str) -> Iterator[Edit]:
 
 
 def letter_edits(text: str) -> Iterator[Edit]:
-    for match in () if text.isascii() else ENCODED.finditer(text):
+    for match in ENCODED.finditer(text):
         if match["hidden"] or match["apostrophe"]:
             yield *match.span(), "'" if match["apostrophe"] else ""
         elif match["ligature"]:
@@ -64,7 +65,12 @@ class View:
             self.rewrite(MARKUPS[markup](text))
         if markup != "html":  # which has more forms of them
             self.rewrite(entity_edits(self.text))
-        self.rewrite(letter_edits(self.text))
+        if not self.text.isascii():
+            self.rewrite(hyphen_edits(self.text))
+            self.rewrite(accent_edits(self.text))
+            self.rewrite(letter_edits(self.text))
+        if "- " in self.text:
+            self.rewrite(broken_word_edits(self.text))
         self.rewrite(comment_edits(self.text))
         self.rewrite(layout_edits(self.text))
 
