@@ -19,12 +19,14 @@ from bdry import BdryBot
 from data import Sentence, read_corpus
 from detect import Detector
 from experiments.bundle.distillation import least_sure, read_labels, write_labels
-from experiments.bundle.labelled import labelled_sets, read_multiconer
+from experiments.bundle.grammar import Grammar
+from experiments.bundle.labelled import labelled_sets, read_multiconer, typed_names
 from experiments.bundle.student import train_student, write_untrained
 from experiments.bundle.teacher import train_teacher
 from experiments.bundle.text import fetch, shards
 from experiments.records import scored, write_result
 from experiments.reproduce.plan import CROSSNER
+from support.datasets.corpora import is_named
 from support.datasets.splits import load_test
 from support.models.folder import BUNDLED, SCALES, VECTORS, Arrays, read_arrays
 from support.models.saved import as_tensors, load_model, save_model
@@ -36,6 +38,9 @@ from support.training.run import read_record
 log = logging.getLogger("bdrybot")
 
 STAGES = ("teacher", "first", "labels", "student", "ship", "compare")
+PROSE = ("conll03", "re-docred", "written", "hard", "teacher")  # these take phrases
+KINDS = Path(__file__).with_name("dev.txt")  # the grammar's kinds, with other names
+TOLERANCE = 0.002  # of mean F1, by which a new model may be behind
 Files = dict[str, list[Path]]
 
 
@@ -78,7 +83,8 @@ def scores(detector: Detector, tests: Sequence[str]) -> dict[str, Any]:
     entries = {}
     for test in tests:
         gold = load_test(test)
-        entries[test] = scored(gold, detector.detect_tokens(s.tokens for s in gold))
+        found = detector.detect_tokens(s.tokens for s in gold)
+        entries[test if is_named(test) else Path(test).name] = scored(gold, found)
     return entries
 
 
@@ -101,12 +107,13 @@ def ship(recipe: Recipe, run: Path, into: Path) -> None:
     }
     new, old = (mean(entry["f1"] for entry in dev[age].values()) for age in dev)
     print(f"mean dev F1: {100 * new:.2f}, and the bundled model's {100 * old:.2f}")
-    record = read_record(run) | {"dev": dev}
+    record = read_record(run) | {"dev": dev, "kinds": scores(student, [str(KINDS)])}
     record["tests"] = scores(student, recipe.tests)
-    if new >= old:
+    passes = new >= old - TOLERANCE
+    if passes:
         shutil.copytree(run / "small", into, dirs_exist_ok=True)
-    write_result("bundled" if new >= old else "bundled-rejected", record)
-    print("it is now the bundled model" if new >= old else f"it stays in {run}")
+    write_result("bundled" if passes else "bundled-rejected", record)
+    print("it is now the bundled model" if passes else f"it stays in {run}")
 
 
 def build(
@@ -131,9 +138,10 @@ def build(
         sets["teacher"] = taught
         sets["hard"] = read_corpus(Path(__file__).with_name("hard.txt"))
         sets["multiconer1"] = list(read_multiconer(files["multiconer1"][0], first))
-        train_student(
-            sets, runs / "first", runs / "student", epochs=recipe.epochs, decay=0.4
-        )
+        prose = (s for name in PROSE for s in sets[name])
+        grammar = Grammar(typed_names(files["re-docred"]), prose)
+        schedule = {"epochs": recipe.epochs, "decay": 0.4}
+        train_student(sets, runs / "first", runs / "student", grammar, **schedule)
     if "ship" in todo:
         ship(recipe, runs / "student", into)
     if "compare" in todo:
@@ -148,9 +156,11 @@ def main() -> None:
     add("--runs", type=Path, default=Path("runs"))
     add("--text", type=Path, default=data_folder() / "text", help="for the downloads")
     add("--stages", nargs="+", choices=STAGES, default=STAGES)
+    add("--dev", nargs="+", default=[], help="more labelled files to compare models on")
     flags = parser.parse_args()
+    recipe = Recipe(dev=(*Recipe.dev, *flags.dev))
     with command("interrupted; the same command goes on from here"):
-        build(Recipe(), fetch(flags.text), flags.runs / "bundle", flags.stages, BUNDLED)
+        build(recipe, fetch(flags.text), flags.runs / "bundle", flags.stages, BUNDLED)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 from bdry import BdryBot
 from data import Sentence, Span, read_corpus, tags_to_spans
 from support.datasets.splits import load_splits
-from support.training.self_training import PseudoLabelled, answers
+from support.training.self_training import PseudoLabelled, answers, names_in
 
 SURE = 0.9  # a word less surely plain than this may be a name that its labels miss
 TITLE = re.compile(
@@ -113,6 +113,20 @@ def read_multiconer(path: Path, model: BdryBot) -> Iterator[Sentence]:
         ]
         masked = {i for i, sure in enumerate(plain) if not sure} - set(dict(spans))
         yield PseudoLabelled(sentence.tokens, spans, frozenset(masked))
+
+
+def typed_names(docred: list[Path]) -> dict[str, set[str]]:
+    """The people, organisations and places of Re-DocRED and CoNLL-2003."""
+    typed: dict[str, set[str]] = {"PER": set(), "ORG": set(), "LOC": set()}
+    for document in (d for path in docred for d in json.loads(path.read_bytes())):
+        for mention in (m for entity in document["vertexSet"] for m in entity):
+            words = document["sents"][mention["sent_id"]][slice(*mention["pos"])]
+            typed.get(mention["type"], set()).add(" ".join(words))
+    for kind, names in typed.items():
+        others = sorted({"MISC", *typed} - {kind})
+        text = load_splits(["conll03"], skip_types=others).train
+        names.update(" ".join(name) for s in text for name in names_in(s))
+    return typed
 
 
 def labelled_sets(docred: list[Path]) -> dict[str, list[Sentence]]:

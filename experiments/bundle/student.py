@@ -9,7 +9,8 @@ import torch
 from bdry import BdryBot, Config, InputLayer
 from data import Sentence
 from experiments.bundle.distillation import Student
-from experiments.bundle.variation import Names, vary
+from experiments.bundle.grammar import Grammar
+from experiments.bundle.variation import Names, recase, vary
 from support.models.saved import save_model
 from support.training.inputs import bundled_vectors
 from support.training.run import SampleEpoch
@@ -37,7 +38,7 @@ def write_untrained(sets: dict[str, list[Sentence]], out: Path) -> None:
     save_model(BdryBot(CONFIG, InputLayer(CONFIG, *table)), out)
 
 
-def mixture(sets: dict[str, list[Sentence]]) -> SampleEpoch:
+def mixture(sets: dict[str, list[Sentence]], grammar: Grammar | None) -> SampleEpoch:
     """All the sets, with other names and other capitals in each epoch."""
     names = Names(s for sentences in sets.values() for s in sentences)
 
@@ -53,19 +54,25 @@ def mixture(sets: dict[str, list[Sentence]]) -> SampleEpoch:
                         chosen.append(vary(names.swap(sentence, rng), names, rng))
                     else:
                         chosen.append(vary(sentence, names, rng))
+        for sentence in grammar.sample(rng) if grammar else ():
+            chosen.append(recase(sentence, rng))
         return chosen
 
     return choose
 
 
 def train_student(
-    sets: dict[str, list[Sentence]], start: Path, out: Path, **schedule: Any
+    sets: dict[str, list[Sentence]],
+    start: Path,
+    out: Path,
+    grammar: Grammar | None = None,
+    **schedule: Any,
 ) -> None:
     train(
         out,
         resume=True,
         make=Student,
-        sample_epoch=mixture(sets),
+        sample_epoch=mixture(sets, grammar),
         data=[WATCHED],
         recipe="compact",
         init=str(start),
