@@ -2,6 +2,7 @@
 
 A discriminator learns to tell source sentences from target ones by the encoder's
 states. The encoder learns to make that impossible, while still serving the pointer.
+Under the divider are our changes to what the discriminator is shown.
 """
 
 import math
@@ -49,24 +50,21 @@ class Discriminator(nn.Module):
             nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
         )
 
-    def forward(self, h: Tensor, visible: Tensor) -> Tensor:
+    def forward(self, h: Tensor, mask: Tensor) -> Tensor:
         """Log-odds of "target", (B,), from h (B, N, 2H) and a mask (B, N)."""
         h = F.pad(h, (0, 0, 0, 1))  # the sentinel row, (B, N+1, 2H)
         # Paper: silent on padding, which would give away the sentence's length.
-        hidden = ~F.pad(visible, (0, 1), value=True)
-        scores = torch.tanh(self.P(h)).squeeze(-1).masked_fill(hidden, -torch.inf)
+        allowed = F.pad(mask, (0, 1), value=True)
+        scores = torch.tanh(self.P(h)).squeeze(-1).masked_fill(~allowed, -torch.inf)
         omega = scores.softmax(-1)  # eq. (9), (B, N+1)
         c = (omega[:, None] @ h).squeeze(1)  # eq. (10), (B, 2H)
         log_odds: Tensor = self.mlp(c).squeeze(-1)  # eq. (11), before its sigmoid
         return log_odds
 
 
-def domain_loss(source: Tensor, target: Tensor, shares: Tensor | float = 1) -> Tensor:
-    """Eq. (13) from the discriminator's log-odds, with each domain counting for half.
-
-    Paper: every source sentence has the same share.
-    """
-    return -((shares * F.logsigmoid(-source)).mean() + F.logsigmoid(target).mean()) / 2
+def domain_loss(source: Tensor, target: Tensor) -> Tensor:
+    """Eq. (13) from the discriminator's log-odds, each domain counting for half."""
+    return -(F.logsigmoid(-source).mean() + F.logsigmoid(target).mean()) / 2
 
 
 def ramp(progress: float) -> float:
@@ -97,27 +95,21 @@ def objective(
     return tag_loss + judge(source, h_source, target, h_target)
 
 
-class Adversary(nn.Module):
-    """The discriminator with the target's text. Its parameters are trained too.
+def size(sentence: Sentence) -> int:
+    return len(sentence.tokens)
 
-    Paper: `alignment="literal"`. The others are ours, under the divider.
-    """
 
-    def __init__(
-        self, width: int, target: Sequence[Sentence], weight: float, alignment: str
-    ) -> None:
+class LiteralAdversary(nn.Module):
+    """As published: the discriminator, which is trained too, and the target's text."""
+
+    def __init__(self, width: int, target: Sequence[Sentence], weight: float) -> None:
         super().__init__()
         if not target:
             raise ValueError("the target is empty; it needs text to adapt to")
-        if alignment not in ALIGNMENTS:
-            raise ValueError(f"alignment is one of {ALIGNMENTS}, not {alignment!r}")
         self.discriminator = Discriminator(width)
         self.target = sorted(target, key=size)
         self.weight = weight  # lambda, at the end of its ramp
         self.current_weight = 0.0
-        self.alignment = alignment
-        self.shares = [1.0] * (MOST_MENTIONS + 1)
-        self.spared: list[Sentence] = []  # target sentences whose mentions are hidden
         self.log: list[Tensor] = []
 
     def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
@@ -126,7 +118,7 @@ class Adversary(nn.Module):
         Length would give the domain away, and half keeps the step cheap.
         """
         B, N = source.words.shape
-        text = self.spared or self.target
+        text = self.target
         middle = bisect_left(text, N, key=size)
         reach = max(B, len(text) // 8)
         near = text[max(middle - reach, 0) : middle + reach]
@@ -138,16 +130,16 @@ class Adversary(nn.Module):
     ) -> Tensor:
         """`progress` goes from 0 to 1 over the whole of training."""
         self.current_weight = self.weight * ramp(progress)  # lambda
-        return objective(model, source, target, self.current_weight, self.domain_loss)
+        return objective(model, source, target, self.current_weight, self.judge)
 
-    def domain_loss(
+    def judge(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
     ) -> Tensor:
-        # Under "literal" these are source.mask, target.mask and ones.
-        source_mask, target_mask, shares = self.shown(source, target)
-        s = self.discriminator(h_source, source_mask)
-        t = self.discriminator(h_target, target_mask)
-        loss = domain_loss(s, t, shares)  # eq. (13)
+        s = self.discriminator(h_source, source.mask)
+        t = self.discriminator(h_target, target.mask)
+        return self.logged(domain_loss(s, t), s, t)  # eq. (13)
+
+    def logged(self, loss: Tensor, s: Tensor, t: Tensor) -> Tensor:
         accuracy = ((s < 0).float().mean() + (t > 0).float().mean()) / 2
         self.log.append(torch.stack([loss.detach(), accuracy]))
         return loss
@@ -160,24 +152,57 @@ class Adversary(nn.Module):
             "lambda": self.current_weight,
             "domain_loss": loss,
             "discriminator_accuracy": accuracy,
-            "target_mentions_hidden": sum(len(s.spans) for s in self.spared),
         }
 
-    # -------------------------------------------------------------- Ours, from here on
-    # Shown everything, the discriminator makes a model from news find more mentions in
-    # tweets, where it already finds too many. So "balanced" weights source sentences to
-    # have as many as the target seems to, "outside" hides them, and "both" does both.
 
-    def shown(self, source: Batch, target: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """The words of each batch that are judged, and the source sentences' shares."""
+# ------------------------------------------------------------------ Ours, from here on
+
+ALIGNMENTS = ("literal", "balanced", "outside", "both")
+WEIGHTING = ("balanced", "both")
+HIDING = ("outside", "both")
+MOST_MENTIONS = 4  # when weighting, sentences with more count as having this many
+SURE = 0.9  # a predicted mention counts if it is more probable
+
+
+class Adversary(LiteralAdversary):
+    """The published adversary if `alignment` is "literal", and otherwise one of ours.
+
+    Shown everything, the discriminator makes a model from news find more mentions in
+    tweets, where it already finds too many. So "balanced" weights source sentences to
+    have as many as the target seems to, "outside" hides them, and "both" does both.
+    """
+
+    def __init__(
+        self, width: int, target: Sequence[Sentence], weight: float, alignment: str
+    ) -> None:
+        super().__init__(width, target, weight)
+        if alignment not in ALIGNMENTS:
+            raise ValueError(f"alignment is one of {ALIGNMENTS}, not {alignment!r}")
+        self.alignment = alignment
+        self.whole_target = self.target
+        self.shares = [1.0] * (MOST_MENTIONS + 1)  # by a source sentence's mentions
+        self.spared: list[Sentence] = []  # target sentences whose mentions are hidden
+
+    def judge(
+        self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
+    ) -> Tensor:
+        if self.alignment == "literal":
+            return super().judge(source, h_source, target, h_target)
+        hide = self.alignment in HIDING
+        source_mask = outside_mentions(source) if hide else source.mask
+        target_mask = outside_mentions(target) if self.spared else target.mask
+        s = self.discriminator(h_source, source_mask)
+        t = self.discriminator(h_target, target_mask)
+        # Eq. (13), with a share for each source sentence.
         counts = [mention_count(sentence.spans) for sentence in source.sentences]
         weighted = self.alignment in WEIGHTING
         shares = np.array([self.shares[k] if weighted else 1 for k in counts], "f4")
-        return (
-            outside_mentions(source) if self.alignment in HIDING else source.mask,
-            outside_mentions(target) if self.spared else target.mask,
-            to_tensor(shares, source.words.device),
-        )
+        from_source = to_tensor(shares, s.device) * F.logsigmoid(-s)
+        return self.logged(-(from_source.mean() + F.logsigmoid(t).mean()) / 2, s, t)
+
+    def report(self) -> dict[str, float]:
+        spared = sum(len(sentence.spans) for sentence in self.spared)
+        return super().report() | {"target_mentions_hidden": spared}
 
     def balance(self, source: Sequence[Sentence], found: list[list[Found]]) -> None:
         """Weight k-mention source sentences by how common they seem in the target."""
@@ -203,17 +228,7 @@ class Adversary(nn.Module):
         hide = self.alignment in HIDING
         many = hide and mention_rate(text) > mention_rate(source) / 2
         self.spared = sorted(text, key=size) if many else []
-
-
-ALIGNMENTS = ("literal", "balanced", "outside", "both")
-WEIGHTING = ("balanced", "both")
-HIDING = ("outside", "both")
-MOST_MENTIONS = 4  # when weighting, sentences with more count as having this many
-SURE = 0.9  # a predicted mention counts if it is more probable
-
-
-def size(sentence: Sentence) -> int:
-    return len(sentence.tokens)
+        self.target = self.spared or self.whole_target
 
 
 def sure(found: list[Found]) -> list[Found]:

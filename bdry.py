@@ -2,7 +2,7 @@
 
 An encoder reads the sentence. A decoder then walks along it, and at each word points
 either to the end of the mention that starts there or to a sentinel, "inactive". Under
-the divider are our toll, and a way to save memory on long sentences.
+the divider are our toll, decoding in batches, and a way to save memory.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -97,6 +97,11 @@ class InputLayer(nn.Module):
         context: nn.Module | None = None,
     ) -> None:
         super().__init__()
+        if len(vectors) != 1 + len(vocabulary.words):
+            raise ValueError(
+                f"the table of vectors needs {1 + len(vocabulary.words)} rows, not "
+                f"{len(vectors)}: row 0 for unknown words, then one for each word"
+            )
         self.config = config
         self.vocabulary = vocabulary
         self.context = context
@@ -253,10 +258,10 @@ class BdryBot(nn.Module):
         """Paper: always x. With no decoder at all, d is simply the start word's h."""
         return h if self.config.decoder_reads_states or not self.decoder else x
 
-    def point_from(
+    def log_p_of_ends(
         self, starts: Tensor, d: Tensor, batch: Batch, h: Tensor, G1h: Tensor
     ) -> Tensor:
-        """Log p of the ends (B, M, N+1) from `starts` (B, M), whose states are d."""
+        """Ask the pointer about `starts` (B, M), whose states are d: (B, M, N+1)."""
         log_p: Tensor = self.pointer(G1h, d, batch.ends(starts))  # eq. (8), (9)
         if self.toll is not None:  # ours. The sentinel pays none
             log_p = (log_p - F.pad(self.toll(h, starts), (0, 1))).log_softmax(-1)
@@ -268,7 +273,7 @@ class BdryBot(nn.Module):
         first = self.first_state(h, batch.lengths)
         for layer in self.decoder:
             d = self.dropout(layer(d[None], first).squeeze(0))  # eq. (6), (B, M, 2H)
-        return self.point_from(starts, d, batch, h, self.pointer.keys(h))
+        return self.log_p_of_ends(starts, d, batch, h, self.pointer.keys(h))
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
         """Teacher forcing (section 3.5): the decoder is fed the true starts."""
@@ -292,7 +297,7 @@ class BdryBot(nn.Module):
             d = self.decoder_input(x, h)[:, [start]]
             for i, layer in enumerate(self.decoder):
                 d = states[i] = layer(d[None], states[i]).squeeze(0)  # eq. (6)
-            log_p = self.point_from(batch.positions[None, [start]], d, batch, h, G1h)
+            log_p = self.log_p_of_ends(batch.positions[None, [start]], d, batch, h, G1h)
             end = int(log_p.argmax())
             if end < N:  # N is the sentinel
                 yield start, end, log_p.max().exp().item()
@@ -300,31 +305,11 @@ class BdryBot(nn.Module):
             start += 1
 
     def forward(self, batch: Batch) -> Tensor:
-        """`walk` for a whole batch: log p of the ends from every word, (B, N, N+1).
-
-        A word inside a mention gets its row too, but the decoder does not remember it.
-        """
-        x, h = self.encode(batch)
-        B, N, _ = h.shape
-        every_word = batch.positions.expand(B, N)
-        if not self.decoder:  # then no step waits for another
-            return self.point(batch, x, h, every_word)
-        G1h = self.pointer.keys(h)
-        states = [self.first_state(h, batch.lengths)] * len(self.decoder)
-        start = torch.zeros_like(batch.lengths)  # where each sentence goes on, (B,)
-        rows = []
-        for n in range(N):
-            reads = start == n
-            d = self.decoder_input(x, h)[:, n, None]
-            for i, layer in enumerate(self.decoder):
-                d = layer(d[None], states[i]).squeeze(0)  # eq. (6), (B, 1, 2H)
-                states[i] = torch.where(reads[:, None], d.transpose(0, 1), states[i])
-            rows.append(self.point_from(every_word[:, n, None], d, batch, h, G1h))
-            end = rows[-1][:, 0].argmax(-1)  # N is the sentinel
-            start = torch.where(reads, torch.where(end < N, end, n) + 1, start)
-        return torch.cat(rows, 1)
+        """Log p of the ends from every word of a batch, (B, N, N+1)."""
+        return walk_together(self, batch)
 
     def decode(self, batch: Batch) -> list[list[Found]]:
+        """What `walk` gives for each sentence, but many times faster."""
         return greedy(self(batch))
 
 
@@ -346,6 +331,32 @@ class Toll(nn.Module):
         """What each end costs from each of the starts (B, M): (B, M, N)."""
         total = -F.logsigmoid(self.w(h)).cumsum(1)  # (B, N, 1), from the first word
         return total.mT - pick(total, starts)
+
+
+def walk_together(model: BdryBot, batch: Batch) -> Tensor:
+    """BdryBot.walk for a whole batch, with all sentences at word n at the same time.
+
+    A word inside a mention gets its row too, but the decoder does not remember it.
+    """
+    x, h = model.encode(batch)
+    B, N, _ = h.shape
+    every_word = batch.positions.expand(B, N)
+    if not model.decoder:  # then no step waits for another
+        return model.point(batch, x, h, every_word)
+    G1h = model.pointer.keys(h)
+    states = [model.first_state(h, batch.lengths)] * len(model.decoder)
+    start = torch.zeros_like(batch.lengths)  # where each sentence goes on, (B,)
+    rows = []
+    for n in range(N):
+        reads = start == n
+        d = model.decoder_input(x, h)[:, n, None]
+        for i, layer in enumerate(model.decoder):
+            d = layer(d[None], states[i]).squeeze(0)  # eq. (6), (B, 1, 2H)
+            states[i] = torch.where(reads[:, None], d.transpose(0, 1), states[i])
+        rows.append(model.log_p_of_ends(every_word[:, n, None], d, batch, h, G1h))
+        end = rows[-1][:, 0].argmax(-1)  # N is the sentinel
+        start = torch.where(reads, torch.where(end < N, end, n) + 1, start)
+    return torch.cat(rows, 1)
 
 
 MOST_VALUES = 1 << 26  # of eq. (8)'s pairs at once, which is 270 MB

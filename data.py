@@ -39,10 +39,6 @@ class Sentence:
     tokens: list[str]
     spans: list[Span] = field(default_factory=list)
 
-    def teaches(self, start: int) -> bool:
-        """The loss mask: whether the step at this word counts in the loss."""
-        return True
-
 
 # A tag's first letter. BILOU's and BMES's are read as BIOES spells them.
 ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
@@ -62,7 +58,7 @@ def parse_tag(tag: str) -> tuple[str, str]:
 def tags_to_spans(tags: Iterable[str]) -> list[Span]:
     """Types only tell neighbours apart: I-MISC I-ORG is two mentions.
 
-    Paper: seems to join those, by its count of CoNLL-2003's mentions.
+    Paper: joins those, as its count of CoNLL-2003's mentions shows.
     As in conlleval, an I with nothing to continue opens a mention.
     """
     spans: list[Span] = []
@@ -198,7 +194,8 @@ def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
     for sentence in batch.sentences:
         steps = [(i, N if end is None else end) for i, end in teacher_steps(sentence)]
         starts.append([i for i, _ in steps])
-        ends.append([end if sentence.teaches(i) else -1 for i, end in steps])
+        masked = getattr(sentence, "masked", ())  # ours: self-training's unsure steps
+        ends.append([-1 if i in masked else end for i, end in steps])
     return pad(starts, batch.words.device, N - 1), pad(ends, batch.words.device, -1)
 
 
@@ -287,6 +284,9 @@ def group_by_length(
     return groups
 
 
+# ------------------------------------------------------------------ Ours, from here on
+
+
 def as_array(log_p: Any) -> Floats:
     """A tensor's values, wherever it is, or the array itself."""
     is_array = isinstance(log_p, np.ndarray)
@@ -295,19 +295,22 @@ def as_array(log_p: Any) -> Floats:
 
 
 def greedy(log_p: Any) -> list[list[Found]]:
-    """From log p (B, N, N+1): take a word's likeliest end, and go on after it."""
+    """Read the mentions off a batch's log p, (B, N, N+1), as BdryBot.walk would."""
     log_p = as_array(log_p)
-    found: list[list[Found]] = [[] for _ in range(len(log_p))]
-    ends = log_p.argmax(-1)
-    opens = np.nonzero(ends < log_p.shape[1])  # the other words point to the sentinel
-    answers = *opens, ends[opens], np.exp(log_p[(*opens, ends[opens])])
-    for b, start, end, p in zip(*(part.tolist() for part in answers), strict=True):
-        if not found[b] or start > found[b][-1][1]:
+    B, N, _ = log_p.shape
+    best = log_p.argmax(-1)  # each word's likeliest end, (B, N)
+    # Most words point to the sentinel, N. List the others, in reading order.
+    sentences, starts = np.nonzero(best < N)
+    ends = best[sentences, starts]
+    chances = np.exp(log_p[sentences, starts, ends])
+    found: list[list[Found]] = [[] for _ in range(B)]
+    answers = sentences.tolist(), starts.tolist(), ends.tolist(), chances.tolist()
+    for b, start, end, p in zip(*answers, strict=True):
+        inside_the_last = found[b] and start <= found[b][-1][1]
+        if not inside_the_last:  # decoding goes on only after a mention's end
             found[b].append((start, end, p))
     return found
 
-
-# ------------------------------------------------------------------ Ours, from here on
 
 PARTS = re.compile(r"[^\W_]+|\S")  # BERT makes each punctuation mark a word of its own
 

@@ -69,7 +69,9 @@ def row(weight: float, label: str, records: list[Record]) -> str:
     source = 100 * mean(record["scores"]["test"]["f1"] for record in records)
     target = target_curve(records)[-1]
     accuracy = mean(r["history"][-1]["discriminator_accuracy"] for r in records)
-    return f"{weight:6g} {label:>5} {source:10.1f} {target:10.1f} {accuracy:25.2f}"
+    loss = mean(record["history"][-1]["domain_loss"] for record in records)
+    scores = f"{source:10.1f} {target:10.1f} {loss:12.2f} {accuracy:25.2f}"
+    return f"{weight:6g} {label:>5} {scores}"
 
 
 def explain(control: list[float], reversal: list[float]) -> str:
@@ -91,7 +93,7 @@ def explain(control: list[float], reversal: list[float]) -> str:
 def main() -> None:
     curves = {}
     print("From the sample's news (source) to news in lower case (target)\n")
-    print("lambda  seed  source F1  target F1  discriminator's accuracy")
+    print("lambda  seed  source F1  target F1  domain loss  discriminator's accuracy")
     with TemporaryDirectory() as folder:
         write_corpus(Path(folder))
         for weight in (0.0, 1.0):

@@ -82,22 +82,6 @@ def memory() -> dict[str, Any]:
     return {"peak_mb": peaks, "novel_words": len(texts["novel"].split())}
 
 
-def profile(work: Work) -> dict[str, float]:
-    """The shares of the time in the costliest torch operations, and in the rest."""
-    with torch.profiler.profile() as profiler:
-        began = time.perf_counter()
-        work()
-        whole = 1e6 * (time.perf_counter() - began)
-    shares: dict[str, float] = {}
-    for event in profiler.key_averages():
-        if event.key.startswith("aten::"):
-            name = event.key.removeprefix("aten::").rstrip("_")
-            name = "matrix products" if name.endswith("mm") else name
-            shares[name] = shares.get(name, 0) + event.self_cpu_time_total / whole
-    top = dict(sorted(shares.items(), key=lambda item: -item[1])[:6])
-    return top | {"other operations and Python": 1 - sum(top.values())}
-
-
 def training() -> dict[str, Any]:
     works = set_up(
         "step", "step on nn.GRU", "product", "compact step", "adversarial step"
@@ -108,7 +92,6 @@ def training() -> dict[str, Any]:
     return {
         "rates": rates,
         "flops_a_word": counter.get_total_flops() / words,
-        "profile": profile(works["step"]),
     }
 
 

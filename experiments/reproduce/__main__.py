@@ -16,6 +16,9 @@ def main() -> None:
     parser.add_argument(
         "--runs", type=Path, default=Path("runs"), help="for the models"
     )
+    parser.add_argument(
+        "--again", action="store_true", help="also run those that have a record"
+    )
     flags = parser.parse_args()
     with command("interrupted; the same command goes on from here"):
         flags.runs.mkdir(parents=True, exist_ok=True)
@@ -28,7 +31,7 @@ def main() -> None:
         if not chosen:
             raise UserError("no experiment of plan.py has such a name")
         for name, seed in chosen:
-            reproduce(name, seed, flags.runs)
+            reproduce(name, seed, flags.runs, flags.again)
 
 
 if __name__ == "__main__":

@@ -79,13 +79,17 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
     return record, lambda text: predict(model, text)
 
 
-def reproduce(name: str, seed: int, runs: Path) -> None:
+def reproduce(name: str, seed: int, runs: Path, again: bool = False) -> None:
+    """Run it unless it has a record. With `again`, run it beside that, which stays."""
     experiment = plan()[name]
-    result = read_result(f"{name}-{seed}")
     tests = [test for test in experiment.tests if present(test)]
     if not all(map(present, experiment.settings.get("data", []))):
+        log.info("%s-%d: its corpus is not in %s", name, seed, data_folder())
         return
-    if result and set(tests) <= result["tests"].keys():
+    old = (read_result(f"{name}-{seed}") or {}).get("tests", {})
+    recorded = set(tests) <= old.keys()
+    if recorded and not again:
+        log.info("%s-%d has a record; --again runs it beside that", name, seed)
         return
     log.info("== %s, seed %d", name, seed)
     record, system = trained(name, seed, runs)
@@ -93,5 +97,8 @@ def reproduce(name: str, seed: int, runs: Path) -> None:
     for test in tests:
         gold = test_set(str(write_joined(runs)) if test == JOINED else test)
         scores[test] = scored(gold, system(gold))
-    write_result(f"{name}-{seed}", record | {"tests": scores})
-    print(name, seed, *(f"{test} {100 * s['f1']:.2f}" for test, s in scores.items()))
+    if not recorded:
+        write_result(f"{name}-{seed}", record | {"tests": scores})
+    for test, score in scores.items():
+        beside = f" (the record has {100 * old[test]['f1']:.2f})" if recorded else ""
+        print(f"{name}-{seed} on {test}: F1 {100 * score['f1']:.2f}{beside}")

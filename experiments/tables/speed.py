@@ -112,14 +112,6 @@ def training_costs() -> Table:
     ]
 
 
-def profiles() -> Table:
-    shares = bench()["training"]["profile"]
-    return [
-        ["Of a training step", *shares],
-        ["", *(f"{s:.0%}" for s in shares.values())],
-    ]
-
-
 def novel() -> Table:
     memory = bench()["memory"]
     title = f"One document of {memory['novel_words']:,} words, a novel's length"

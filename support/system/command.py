@@ -30,7 +30,8 @@ def keep_freed_memory() -> None:
     """Stop glibc from handing each freed tensor back to the system.
 
     Every step would otherwise pay again for the same pages. This changes the whole
-    process, so only commands call it.
+    process, so only commands call it. Another program gets the same from the variables
+    MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1073741824 MALLOC_ARENA_MAX=1.
     """
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         trim_threshold, mmap_max, arena_max = -1, -4, -8

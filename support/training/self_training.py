@@ -34,9 +34,6 @@ ODD_TOKEN = re.compile(
 class PseudoLabelled(Sentence):
     masked: frozenset[int] = frozenset()  # words whose step is left out of the loss
 
-    def teaches(self, start: int) -> bool:
-        return start not in self.masked
-
 
 def names_in(sentence: Sentence) -> list[list[str]]:
     return [sentence.tokens[first : last + 1] for first, last in sentence.spans]

@@ -13,7 +13,7 @@ from experiments.baselines.chain import TAGS, Chain, bioes
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from support.datasets.splits import load_splits
 from support.models.tagger import predict
-from train import train
+from train import load_model, train
 
 SYSTEMS = {
     "softmax": neural.bilstm_softmax,
@@ -55,15 +55,15 @@ def test_a_baseline_gives_a_sentence_the_same_in_any_batch(name, corpus):
 @pytest.mark.parametrize("name", SYSTEMS)
 @pytest.mark.slow
 def test_a_baseline_memorises_a_tiny_corpus(name, tmp_path):
-    changes = dict(dropout=0, learning_rate=0.01, epochs=40, patience=20, hidden=16)
+    changes = dict(dropout=0, learning_rate=0.01, epochs=40, keep_last=True, hidden=16)
     settings = tiny_flags(tmp_path, encoder_layers=1, average=0, **changes)
     text = load_splits(settings["data"]).train
     if name in ("trant", "tje"):
         text += [neural.TargetSentence(s.tokens, s.spans) for s in text]
-    record = train(
-        tmp_path / "run", make=SYSTEMS[name], sample_epoch=lambda *_: text, **settings
-    )
-    assert record["scores"]["test"]["f1"] == 1
+    make = SYSTEMS[name]
+    train(tmp_path / "run", make=make, sample_epoch=lambda *_: text, **settings)
+    found = predict(load_model(tmp_path / "run", make), text)
+    assert [[m[:2] for m in row] for row in found] == [s.spans for s in text]
 
 
 def test_regex_finds_runs_of_capitalised_words():

@@ -16,7 +16,7 @@ from hypothesis import given
 from torch.testing import assert_close
 
 import bdry
-from data import Sentence
+from data import Sentence, Vocabulary
 from support.models.tagger import predict
 
 
@@ -210,3 +210,10 @@ def test_decode_reads_what_forward_gives():
     answer = torch.tensor([[[0, 1.0, 0], [0, 0, 1]]]).log()
     model.register_forward_hook(lambda *_: answer)
     assert model.decode(batch) == [[(0, 1, 1.0)]]
+
+
+@pytest.mark.parametrize("rows", [2, 4])
+def test_a_table_needs_a_row_for_each_word_and_the_unknown_one(rows):
+    vocabulary = Vocabulary(["ada", "met"], ["a"], tuned=2)
+    with pytest.raises(ValueError, match=f"needs 3 rows, not {rows}"):
+        bdry.InputLayer(bdry.Config(), vocabulary, torch.zeros(rows, 5))

@@ -1,10 +1,13 @@
 """The bundled model's recipe and the card's for one's own domain, at toy size."""
 
 import json
+import random
+import re
 
 import pytest
 import torch
 from cases import (
+    ROOT,
     WORDS,
     random_model,
     sentences,
@@ -17,10 +20,11 @@ from torch.testing import assert_close
 
 import detect
 import train
-from data import Sentence, read_corpus
+from data import Sentence, read_corpus, teacher_steps
 from experiments.bundle import __main__ as bundle
 from experiments.bundle import labelled, own_domain, student, teacher, text
 from experiments.bundle.distillation import SoftLabelled, Student
+from experiments.bundle.grammar import COUNTS, Grammar, parse, read_rules, with_phrase
 from experiments.bundle.variation import Names, begun_at, vary
 from experiments.records import read_result
 from support.training.run import read_record
@@ -79,6 +83,9 @@ def toy(tmp_path, monkeypatch):
     monkeypatch.setattr(labelled, "read_corpus", lambda _: few)
     monkeypatch.setattr(teacher, "SHARES", dict.fromkeys(teacher.SHARES, 4))
     monkeypatch.setattr(student, "WATCHED", corpus)
+    monkeypatch.setattr(bundle, "typed_names", lambda _: TYPED)
+    monkeypatch.setattr("experiments.bundle.grammar.OWN_SENTENCES", 9)
+    monkeypatch.setattr("experiments.bundle.grammar.COUNTS", dict.fromkeys(COUNTS, 2))
     monkeypatch.setitem(student.MIXTURE, "hard", (0.02, 0.5))
     monkeypatch.setattr("experiments.records.RESULTS", tmp_path)
     bert = str(tiny_transformer("bert", tmp_path / "bert"))
@@ -117,3 +124,29 @@ def test_the_cards_commands_for_ones_own_domain_run(tmp_path, monkeypatch):
     own_domain.run(commands, tmp_path)
     assert any(sentence.spans for sentence in read_corpus(tmp_path / "taught.jsonl"))
     assert read_record(tmp_path / "runs/student")["scores"]["test"]["f1"] == 1
+
+
+TYPED = {"PER": {"Ada Byron"}, "ORG": {"Tarn Motors"}, "LOC": {"Oslo"}}
+REAL = parse("[Ada Byron] later left the very big old [Tarn Motors] for [Oslo] .")
+
+
+def test_the_grammar_gives_sound_labels_and_leaves_no_symbol():
+    made = Grammar(TYPED, [REAL]).sample(random.Random(0))
+    assert all(teacher_steps(sentence) for sentence in made)  # it checks the spans
+    assert not re.search(r"[][<>|]", "".join(t for s in made for t in s.tokens))
+    plain = [s for s in made if "old" in s.tokens and "left" in s.tokens]
+    assert len(plain) > 4000 and all(len(s.spans) >= 3 for s in plain)
+
+
+def test_a_phrase_takes_a_mentions_place_and_the_other_labels_move():
+    new = with_phrase(REAL, 0, 2, parse("[Bo] , PhD ,"))
+    assert new == parse("[Bo] , PhD , later left the very big old [Tarn Motors] for [Oslo] .")
+    new = with_phrase(REAL, 11, 12, parse("[Elm , Inc.]"))
+    assert new == parse("[Ada Byron] later left the very big old [Tarn Motors] for [Elm , Inc.]")
+
+
+def test_the_grammar_has_no_name_of_the_everyday_sentences():
+    everyday = (ROOT / "tests/inputs/everyday.txt").read_text("utf-8")
+    rules = read_rules(ROOT / "experiments/bundle/grammar.txt")
+    words = {choice.lower() for choices in rules.values() for choice in choices}
+    assert not words & set(re.findall(r"\[(.*?)\]", everyday.lower()))

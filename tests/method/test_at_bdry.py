@@ -34,7 +34,7 @@ def test_encoder_gets_the_reversed_gradient_discriminator_the_plain_decoder_none
     model, adversary = random_model(), Adversary(8, TARGET, 0.7, alignment)
     source, target = model.inputs.batch(SOURCE), model.inputs.batch(TARGET)
     h_source, h_target = model.encode(source)[1], model.encode(target)[1]
-    domain_loss = adversary.domain_loss(source, h_source, target, h_target)
+    domain_loss = adversary.judge(source, h_source, target, h_target)
     domain = backward(domain_loss, model, adversary)
     tag = backward(model.loss(source), model, adversary)
     both = backward(adversary.loss(model, source, target, 0.2), model, adversary)
@@ -76,7 +76,7 @@ def test_the_domain_loss_is_equations_9_to_13_one_number_at_a_time(alignment):
         for sentence, h in zip(TARGET, h_target, strict=True):
             expected -= math.log(p_target(sentence, h)) / 2 / 2
     s, t = model.inputs.batch(source), model.inputs.batch(TARGET)
-    loss = adversary.domain_loss(s, h_source, t, h_target)
+    loss = adversary.judge(s, h_source, t, h_target)
     assert loss.item() == pytest.approx(expected, rel=1e-4)
 
 
@@ -102,7 +102,7 @@ def test_outside_alignment_hides_exactly_the_source_mentions():
     model, adversary = random_model(), Adversary(8, TARGET, 1, "outside")
     source, target = model.inputs.batch(SOURCE), model.inputs.batch(TARGET)
     h = torch.randn(2, 4, 8, requires_grad=True)
-    adversary.domain_loss(source, h, target, torch.randn(2, 3, 8)).backward()
+    adversary.judge(source, h, target, torch.randn(2, 3, 8)).backward()
     assert h.grad.any(-1).tolist() == [[False, True, True, True], [False] * 4]
 
 
@@ -117,7 +117,7 @@ def test_a_target_rich_in_sure_mentions_has_them_hidden_too(alignment, p, hidden
     drawn = max(adversary.draw(source, random.Random(1)), key=lambda s: len(s.tokens))
     target = model.inputs.batch([drawn if hidden else TARGET[0]])
     h = torch.randn(1, 3, 8, requires_grad=True)
-    adversary.domain_loss(source, torch.randn(2, 4, 8), target, h).backward()
+    adversary.judge(source, torch.randn(2, 4, 8), target, h).backward()
     assert h.grad.any(-1).tolist() == [[True, not hidden, not hidden]]
     assert adversary.report()["target_mentions_hidden"] == hidden
 

@@ -14,10 +14,11 @@ import metrics
 from data import Sentence, read_corpus
 from support.datasets.splits import load_target
 from support.detection import documents
-from support.text.tokeniser import sentences, tokenise
+from support.text.tokeniser import read, sentences, tokenise
 
 FOLDER = ROOT / "tests/inputs"
 CASES = json.loads((FOLDER / "expected.json").read_bytes())
+GIVEN = {"type", "flags", "markup", "known", "read_with", "predicted"}  # of a case
 POSTS = ["Nora is in Leeds, again.", 'see "you" there!', "who won?"]
 TOKENS = [[post[a:b] for a, b in tokenise(post)] for post in POSTS]
 
@@ -98,22 +99,24 @@ def outcome(path, case, detector, capsys, folder):
         "sentences": [text[a:b] for a, b in detect.split_sentences(text)],
         "mentions": [mention.text for mention in mentions],
         "finds": among([mention.name for mention in mentions], case),
+        "read": " | ".join(" ".join(w.tokens) for w in read(text, case.get("markup"))),
     }
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_each_input_gives_its_right_result_or_an_allowed_refusal(
+def test_each_input_gives_its_right_result_or_its_refusal(
     name, detector, capsys, tmp_path
 ):
     case = CASES[name]
-    try:
-        got = outcome(FOLDER / name, case, detector, capsys, tmp_path)
-    except ValueError as error:
-        assert case.get("refusal_ok") and re.search(rf"{name}, line \d", str(error))
-        assert case.get("hint_must_not_be", "\0") not in str(error)
-    else:
-        assert (shared := got.keys() & case.keys())
-        assert {k: got[k] for k in shared} == {k: case[k] for k in shared}
+    if "refused" in case:
+        message = rf"{name}, line \d+: .*{re.escape(case['refused'])}"
+        with pytest.raises(ValueError, match=message) as refusal:
+            outcome(FOLDER / name, case, detector, capsys, tmp_path)
+        assert case.get("hint_must_not_be", "\0") not in str(refusal.value)
+        return
+    got = outcome(FOLDER / name, case, detector, capsys, tmp_path)
+    expected = {key: case[key] for key in case.keys() - GIVEN}
+    assert expected and {key: got[key] for key in expected} == expected
 
 
 @pytest.mark.parametrize(
@@ -250,9 +253,9 @@ def test_the_same_text_gives_the_same_tokens_by_every_road(file, name, lines, en
 @pytest.mark.parametrize("first", ["My export", '{"text": "cut', "{'text': 'a'}"])
 def test_json_lines_under_a_bad_first_line_are_not_prose(file, first):
     path = file(first + '\n{"text": "a"}\n{"text": "b"}\n')
-    for read in (texts, read_corpus, lambda path: load_target(str(path))):
+    for reader in (texts, read_corpus, lambda path: load_target(str(path))):
         with pytest.raises(ValueError, match="line 1: not JSON"):
-            read(path)
+            reader(path)
 
 
 def test_a_post_that_looks_like_a_header_is_a_post(file):
@@ -277,9 +280,9 @@ def test_a_wrapped_name_in_brackets_is_read_back(file):
 
 def test_a_document_beyond_the_limit_is_refused_before_it_is_read(file, monkeypatch):
     (bomb := file("", "file.gz")).write_bytes(gzip.compress(b"\n" * 2_000_000))
-    for read in (texts, read_corpus):
+    for reader in (texts, read_corpus):
         with pytest.raises(ValueError, match="line 1: more than 100,000 blank"):
-            read(bomb)
+            reader(bomb)
     monkeypatch.setattr(documents, "LARGEST_DOCUMENT", 10)
     with pytest.raises(ValueError, match="line 6: a document may have at most"):
         texts(file("a\n" * 99))
@@ -356,9 +359,9 @@ def test_captions_are_refused_only_with_word_times_and_rtf_by_its_content(file):
     assert texts(file(plain)) == [plain]
     with pytest.raises(ValueError, match="line 5: .*a time for each word"):
         texts(file(plain + "in<00:03.100><c> York</c>\n"))
-    for read in (texts, read_corpus):
+    for reader in (texts, read_corpus):
         with pytest.raises(ValueError, match="line 1: this is rich text"):
-            read(file("{\\rtf1\\ansi [Ada] ran}", "labels.txt"))
+            reader(file("{\\rtf1\\ansi [Ada] ran}", "labels.txt"))
 
 
 @pytest.mark.parametrize(

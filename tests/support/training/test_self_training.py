@@ -67,7 +67,7 @@ def test_its_own_labels_are_the_models_mentions_with_the_unsure_ones_doubted():
     labelled = [label(s.tokens, row, set(), strict=False) for s, row in rows]
     for ours, found in zip(labelled, predict(model, text), strict=True):
         assert ours.spans == [m[:2] for m in found]
-        assert all(ours.teaches(start) == (p >= SURE_NAME) for start, _, p in found)
+        assert all((i in ours.masked) == (p < SURE_NAME) for i, _, p in found)
 
 
 def test_where_capitals_mean_little_a_weak_mention_is_taught_as_none():

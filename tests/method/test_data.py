@@ -38,7 +38,7 @@ def test_a_named_corpus_goes_through_read_conll_unless_it_has_a_flag(file, monke
     assert splits.load_test("conll03", columns=(1, 3))[0].spans == [(0, 0), (1, 1)]
 
 
-@pytest.mark.parametrize("name", filter(is_conll, published()))
+@pytest.mark.parametrize("name", list(filter(is_conll, published())))
 def test_both_readers_agree_on_the_named_test_sets(real_data, name):
     [path] = locate(name)["test"]
     assert read_conll(path) == splits.load_test(name, encoding="utf-8")
