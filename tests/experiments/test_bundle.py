@@ -140,9 +140,13 @@ def test_the_grammar_gives_sound_labels_and_leaves_no_symbol():
 
 def test_a_phrase_takes_a_mentions_place_and_the_other_labels_move():
     new = with_phrase(REAL, 0, 2, parse("[Bo] , PhD ,"))
-    assert new == parse("[Bo] , PhD , later left the very big old [Tarn Motors] for [Oslo] .")
+    assert new == parse(
+        "[Bo] , PhD , later left the very big old [Tarn Motors] for [Oslo] ."
+    )
     new = with_phrase(REAL, 11, 12, parse("[Elm , Inc.]"))
-    assert new == parse("[Ada Byron] later left the very big old [Tarn Motors] for [Elm , Inc.]")
+    assert new == parse(
+        "[Ada Byron] later left the very big old [Tarn Motors] for [Elm , Inc.]"
+    )
 
 
 def test_the_grammar_has_no_name_of_the_everyday_sentences():

@@ -1,7 +1,13 @@
+import hashlib
+import re
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 from cases import random_model, tiny_corpus
 
 from data import Sentence, read_conll
+from experiments import vectors
 from experiments.bench.running_text import untokenise
 from experiments.bundle.labelled import conform
 from experiments.records import RESULTS, counts_of, read_result, scored
@@ -50,6 +56,30 @@ def test_a_start_is_trained_once_and_a_result_is_not_measured_again(runs, monkey
     ]
     monkeypatch.delattr("experiments.reproduce.run.trained")
     reproduce("first", 1, runs)
+
+
+def test_a_record_is_named_and_can_be_run_again_beside_itself(runs, caplog, capsys):
+    caplog.set_level("INFO", "bdrybot")
+    reproduce("first", 1, runs)
+    record = read_result("first-1")
+    reproduce("first", 1, runs)
+    assert "first-1 has a record; --again" in caplog.text
+    reproduce("first", 1, runs.with_name("other"), again=True)
+    assert re.search(r"F1 (\S+) \(the record has \1\)", capsys.readouterr().out)
+    assert read_result("first-1") == record
+
+
+def test_other_vectors_than_the_measured_ones_are_not_written(tmp_path, monkeypatch):
+    rows = {"The": 0, "the": 1, " ": 1, "cat": 1}
+    table = SimpleNamespace(shape=(2, 2), key2row=rows, data=np.eye(2) / 3)
+    vocabulary = SimpleNamespace(vectors=table, strings={key: key for key in rows})
+    with pytest.raises(ValueError, match="other vectors"):
+        vectors.write_vectors(vocabulary, tmp_path / "a")
+    assert not list(tmp_path.iterdir())
+    expected = b"the 0.33333 0\ncat 0 0.33333\n"
+    monkeypatch.setattr(vectors, "CHECKSUM", hashlib.sha256(expected).hexdigest())
+    vectors.write_vectors(vocabulary, tmp_path / "a")
+    assert (tmp_path / "a").read_bytes() == expected
 
 
 def test_an_experiment_on_an_absent_corpus_is_skipped(runs):
