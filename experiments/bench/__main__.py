@@ -13,7 +13,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import torch
 from threadpoolctl import threadpool_info
 from torch.utils.flop_counter import FlopCounterMode
 
