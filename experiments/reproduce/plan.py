@@ -69,7 +69,7 @@ def in_domain() -> dict[str, Experiment]:
         if corpus == "wnut17":
             systems["roberta"] = bert.but(ROBERTA)
             systems["teacher-starts"] = Experiment(
-                {}, tests, start="wnut17-paper", method="teacher_starts"
+                {}, tests, ONE, start="wnut17-paper", method="teacher_starts"
             )
         if corpus == "conll03":
             systems["roberta-toll"] = bert.but(ROBERTA | TOLL)

@@ -187,10 +187,10 @@ def teacher_starts() -> Table:
         "its own answers": [run["own_starts"] for run in runs],
         "the teacher": [run["tests"]["wnut17"] for run in runs],
     }
-    table = [["The starts come from", "P", "R", "F1", "F1 by seed"]]
+    table = [["The starts come from", "P", "R", "F1"]]
     for title, scores in rows.items():
         means = [percent(scores, key) for key in ("precision", "recall", "f1")]
-        table.append([title, *means, ", ".join(percent([s], "f1") for s in scores)])
+        table.append([title, *means])
     return table
 
 
