@@ -50,7 +50,7 @@ class Recipe:
     shards: int = 40
     shard_words: int = 50_000  # of which the teacher labels half
     first_epochs: int = 4
-    epochs: int = 7
+    epochs: int = 9
     dev: tuple[str, ...] = ("conll03:dev", "crossner:dev")
     tests: tuple[str, ...] = ("conll03", "wikigold", "wnut17", "wnut16", *CROSSNER)
 

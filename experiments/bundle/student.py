@@ -29,6 +29,9 @@ MIXTURE = {
     "multiconer1": (0.3, 0),
     "teacher": (0.7, 0.1),
 }
+# After so many epochs, posts and lower-case text are read more often.
+EARLY_EPOCHS = 7
+LATE_MIXTURE = MIXTURE | {"wnut17": (3, 0.3), "multiconer1": (1, 0)}
 
 
 def write_untrained(sets: dict[str, list[Sentence]], out: Path) -> None:
@@ -43,9 +46,10 @@ def mixture(sets: dict[str, list[Sentence]], grammar: Grammar | None) -> SampleE
     names = Names(s for sentences in sets.values() for s in sentences)
 
     def choose(model: BdryBot, epoch: int, rng: random.Random) -> list[Sentence]:
+        shares = MIXTURE if epoch < EARLY_EPOCHS else LATE_MIXTURE
         chosen = []
         for name, sentences in sets.items():
-            times, renaming = MIXTURE[name]
+            times, renaming = shares[name]
             for sentence in sentences:
                 for _ in range(int(times + rng.random())):
                     if name == "multiconer1":  # it has no capitals to vary
