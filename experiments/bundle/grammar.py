@@ -13,6 +13,7 @@ PHRASES = {"ORG": "organisation", "PER": "person", "LOC": "place"}
 # How many of each are made for an epoch.
 COUNTS = {"ORG": 2000, "PER": 1000, "LOC": 900, "opening": 700, "aside": 600}
 OWN_SENTENCES = 3500
+BARE_LINES = 1200
 USUAL = range(5, 31)  # tokens, of a sentence that takes a phrase
 
 
@@ -90,3 +91,7 @@ class Grammar:
                 phrase = parse(self.expand(PHRASES.get(use, use), rng))
                 made.append(with_phrase(*place, phrase))
         return made
+
+    def bare_lines(self, rng: random.Random) -> list[Sentence]:
+        """Places with nothing between them, as in a menu, and single long names."""
+        return [parse(self.expand("bare", rng)) for _ in range(BARE_LINES)]

@@ -29,7 +29,7 @@ MIXTURE = {
     "multiconer1": (0.3, 0),
     "teacher": (0.7, 0.1),
 }
-# After so many epochs, posts and lower-case text are read more often.
+# After so many epochs come more posts and lower-case text, and bare lists of names.
 EARLY_EPOCHS = 7
 LATE_MIXTURE = MIXTURE | {"wnut17": (3, 0.3), "multiconer1": (1, 0)}
 
@@ -46,7 +46,8 @@ def mixture(sets: dict[str, list[Sentence]], grammar: Grammar | None) -> SampleE
     names = Names(s for sentences in sets.values() for s in sentences)
 
     def choose(model: BdryBot, epoch: int, rng: random.Random) -> list[Sentence]:
-        shares = MIXTURE if epoch < EARLY_EPOCHS else LATE_MIXTURE
+        late = epoch >= EARLY_EPOCHS
+        shares = LATE_MIXTURE if late else MIXTURE
         chosen = []
         for name, sentences in sets.items():
             times, renaming = shares[name]
@@ -60,6 +61,8 @@ def mixture(sets: dict[str, list[Sentence]], grammar: Grammar | None) -> SampleE
                         chosen.append(vary(sentence, names, rng))
         for sentence in grammar.sample(rng) if grammar else ():
             chosen.append(recase(sentence, rng))
+        if grammar and late:
+            chosen += grammar.bare_lines(rng)
         return chosen
 
     return choose

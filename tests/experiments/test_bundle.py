@@ -25,6 +25,7 @@ from experiments.bundle import __main__ as bundle
 from experiments.bundle import labelled, own_domain, student, teacher, text
 from experiments.bundle.distillation import SoftLabelled, Student
 from experiments.bundle.grammar import COUNTS, Grammar, parse, read_rules, with_phrase
+from experiments.bundle.student import EARLY_EPOCHS, mixture
 from experiments.bundle.variation import Names, begun_at, vary
 from experiments.records import read_result
 from support.training.run import read_record
@@ -131,11 +132,18 @@ REAL = parse("[Ada Byron] later left the very big old [Tarn Motors] for [Oslo] .
 
 
 def test_the_grammar_gives_sound_labels_and_leaves_no_symbol():
-    made = Grammar(TYPED, [REAL]).sample(random.Random(0))
+    grammar, rng = Grammar(TYPED, [REAL]), random.Random(0)
+    made = grammar.sample(rng) + grammar.bare_lines(rng)
     assert all(teacher_steps(sentence) for sentence in made)  # it checks the spans
     assert not re.search(r"[][<>|]", "".join(t for s in made for t in s.tokens))
     plain = [s for s in made if "old" in s.tokens and "left" in s.tokens]
     assert len(plain) > 4000 and all(len(s.spans) >= 3 for s in plain)
+
+
+def test_posts_are_read_more_often_in_the_last_epochs():
+    choose = mixture({"wnut17": [parse("hi [Ada]")] * 10}, None)
+    epochs = EARLY_EPOCHS - 1, EARLY_EPOCHS
+    assert [len(choose(None, epoch, random.Random(0))) for epoch in epochs] == [10, 30]
 
 
 def test_a_phrase_takes_a_mentions_place_and_the_other_labels_move():
