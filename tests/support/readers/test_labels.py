@@ -70,8 +70,13 @@ def test_raw_gold_is_scored_against_real_detection_and_tokens_are_kept(run, file
     assert "F1 100.00" in run("--score", tokenised)
 
 
-def test_a_predicted_inner_span_is_neither_right_nor_wrong(run):
-    flags = "--score", INPUTS / "nested-in-both-scorers.jsonl", "--format", "json"
+def test_a_predicted_inner_span_is_neither_right_nor_wrong(run, file):
+    route = {
+        "text": "She flew from London to Paris .",
+        "label": [[14, 29], [14, 20], [24, 29]],
+    }
+    plain = {"text": "Nora Finch lived in Leeds .", "label": [[0, 10], [20, 25]]}
+    flags = "--score", file(lines(route, plain), "gold.jsonl"), "--format", "json"
     result = json.loads(run(*flags, "--errors"))
     assert (result["correct"], result["found"]) == (2, 2)
     assert [len(errors) for errors in result["errors"].values()] == [1, 0, 0]

@@ -49,7 +49,7 @@ def test_resumed_tuning_remembers_its_best_epoch(tmp_path):
     right = read_corpus(data / "train.txt")
 
     def sample_epoch(model, epoch, rng):
-        return right * 3 if epoch < 2 else [Sentence(s.tokens) for s in right] * 4
+        return right * 8 if epoch < 2 else [Sentence(s.tokens) for s in right] * 4
 
     flags = dict(init="bundled", data=data, learning_rate=0.005)
     flags["sample_epoch"] = sample_epoch
