@@ -246,7 +246,7 @@ def test_the_bundled_model_gets_nearly_all_everyday_sentences_right(detector):
         free = " ".join(re.findall(r"\{(.*?)\}", line))
         found = [m.text for m in detector.detect(text) if m.text not in free]
         right += found == re.findall(r"\[(.*?)\]", line)
-    assert right >= 60
+    assert right >= 95
 
 
 @given(models, st.integers(241, 420), st.randoms(use_true_random=True))
