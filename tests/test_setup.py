@@ -85,7 +85,7 @@ def test_too_old_a_python_is_named_before_anything_is_made(tmp_path):
 
 
 def test_a_corpus_may_have_a_space_in_its_name(tmp_path):
-    command = ["make", "-nf", ROOT / "Makefile", "train", "DATA=My Corpus"]
+    command = ["make", "-nf", ROOT / "Makefile", "train", "DATA=My Corpus", "ARGS="]
     last = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
     [line] = [line for line in last if "train.py" in line]
     assert shlex.split(line)[-2:] == ["--data", "My Corpus"]
