@@ -25,7 +25,6 @@ from experiments.bundle import __main__ as bundle
 from experiments.bundle import labelled, own_domain, student, teacher, text
 from experiments.bundle.distillation import SoftLabelled, Student
 from experiments.bundle.grammar import COUNTS, Grammar, parse, read_rules, with_phrase
-from experiments.bundle.student import EARLY_EPOCHS, mixture
 from experiments.bundle.variation import Names, begun_at, vary
 from experiments.records import read_result
 from support.training.run import read_record
@@ -141,8 +140,8 @@ def test_the_grammar_gives_sound_labels_and_leaves_no_symbol():
 
 
 def test_posts_are_read_more_often_in_the_last_epochs():
-    choose = mixture({"wnut17": [parse("hi [Ada]")] * 10}, None)
-    epochs = EARLY_EPOCHS - 1, EARLY_EPOCHS
+    choose = student.mixture({"wnut17": [parse("hi [Ada]")] * 10}, None)
+    epochs = student.EARLY_EPOCHS - 1, student.EARLY_EPOCHS
     assert [len(choose(None, epoch, random.Random(0))) for epoch in epochs] == [10, 30]
 
 
