@@ -67,7 +67,7 @@ def entries(name: str, test: str) -> list[dict[str, Any]]:
 
 
 def cell(name: str, test: str, spread: bool = True) -> str:
-    """Our F1, with the deviation over seeds or one seed's interval."""
+    """Our F1, with the deviation over three seeds or one seed's interval."""
     found = entries(name, test)
     f1s = [100 * entry["f1"] for entry in found]
     if not found:
@@ -75,7 +75,8 @@ def cell(name: str, test: str, spread: bool = True) -> str:
     if not spread:
         return f"{mean(f1s):.1f} (n={len(f1s)})"
     if len(found) > 1:
-        return f"{mean(f1s):.1f} ± {stdev(f1s):.1f} (n={len(f1s)})"
+        seeds = "" if len(found) == 3 else f" (n={len(found)})"
+        return f"{mean(f1s):.1f} ± {stdev(f1s):.1f}{seeds}"
     low, high = found[0]["f1_95"]
     return f"{f1s[0]:.1f} ({100 * low:.1f}–{100 * high:.1f})"
 

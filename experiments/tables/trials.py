@@ -1,6 +1,6 @@
 """The table of AT-Bdry on lower case."""
 
-from statistics import mean, stdev
+from statistics import mean
 
 from experiments.tables.scores import Table, entries, percent, results
 
@@ -21,14 +21,13 @@ def lower_case() -> Table:
                 continue
             scores = [epoch["dev"] for epoch in last]
             f1s = [100 * score["f1"] for score in scores]
-            spread = f" ± {stdev(f1s):.1f}" if f1s[1:] else ""
             table.append(
                 [
                     target,
                     title,
                     percent(scores, "precision"),
                     percent(scores, "recall"),
-                    percent(scores, "f1") + spread,
+                    percent(scores, "f1"),
                     ", ".join(f"{f1:.1f}" for f1 in f1s),
                     f"{100 * mean(s['found'] / s['gold'] for s in scores):.0f}",
                     f"{mean(epoch['discriminator_accuracy'] for epoch in last):.0%}",

@@ -16,7 +16,7 @@ from experiments.reproduce.plan import Experiment, plan
 from experiments.reproduce.run import reproduce
 from experiments.reproduce.teacher_starts import from_teachers_starts
 from experiments.tables.curves import draw
-from experiments.tables.scores import verdict
+from experiments.tables.scores import cell, verdict
 from support.models.tagger import predict
 from support.training.resolve import idle_flags, recipe_settings
 
@@ -100,6 +100,16 @@ def test_a_verdict_says_who_is_ahead_and_for_how_many_seeds_significantly(monkey
     assert verdict("ours", "theirs", "") == "behind by 15.8, not significantly"
     right["ours"] = [30]
     assert verdict("ours", "theirs", "") == "behind by 24.2, one seed"
+
+
+def test_a_cell_counts_its_seeds_unless_they_are_three(monkeypatch):
+    seeds = [{"f1": f1, "f1_95": (0.45, 0.55)} for f1 in (0.5, 0.6, 0.7)]
+    monkeypatch.setattr("experiments.tables.scores.entries", lambda *_: seeds)
+    assert cell("ours", "") == "60.0 ± 10.0"
+    seeds.pop()
+    assert cell("ours", "") == "55.0 ± 7.1 (n=2)"
+    seeds.pop()
+    assert cell("ours", "") == "50.0 (45.0–55.0)"
 
 
 def test_curves_have_the_adversarys_panels_only_where_there_was_one():
