@@ -9,9 +9,7 @@ ARMS = {"control": "λ 0", "literal": "λ 1, `literal`", "both": "λ 1, `both`"}
 
 
 def lower_case() -> Table:
-    table = [
-        ["Target", "Adversary", "P", "R", "F1", "F1 by seed", "Found for 100 true"]
-    ]
+    table = [["Target", "Adversary", "P", "R", "F1", "F1 by seed"]]
     table[0] += ["Discriminator's accuracy", "Source F1"]
     for names, target in TARGETS.items():
         for arm, title in ARMS.items():
@@ -29,7 +27,6 @@ def lower_case() -> Table:
                     percent(scores, "recall"),
                     percent(scores, "f1"),
                     ", ".join(f"{f1:.1f}" for f1 in f1s),
-                    f"{100 * mean(s['found'] / s['gold'] for s in scores):.0f}",
                     f"{mean(epoch['discriminator_accuracy'] for epoch in last):.0%}",
                     percent(entries(name, "conll03"), "f1"),
                 ]
