@@ -8,7 +8,7 @@ from experiments.baselines import neural
 from experiments.reproduce.joined import JOINED
 from support.models.tagger import Make
 
-ONE, THREE = (1,), (1, 2, 3)
+ONE, THREE, TEN = (1,), (1, 2, 3), tuple(range(1, 11))
 CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")
 TWEETS = ("wnut16", "wnut17")
 ELSEWHERE = (*TWEETS, "wikigold", *CROSSNER)
@@ -132,14 +132,18 @@ def adaptation() -> dict[str, Experiment]:
         ("balanced", "compact", "wnut16", {"alignment": "balanced"}),
         ("outside", "compact", "wnut16", {"alignment": "outside"}),
     ]
-    headline = ["adversarial-compact-wnut16", "adversarial-compact-wikigold"]
-    headline += ["literal-paper-wnut16", "literal-paper-wikigold"]
+    seeds_of = {
+        "adversarial-compact-wnut16": TEN,  # its runs differ too much for three
+        "adversarial-compact-wikigold": THREE,
+        "literal-paper-wnut16": THREE,
+        "literal-paper-wikigold": THREE,
+    }
     for kind, recipe, target, changes in adversaries:
         name = f"{kind}-{recipe}-{target}"
         plan[name] = plan[f"source-{recipe}"].but(
             changes | {"adversarial": True, "target": target},
             tests=tweets if target in TWEETS else (target,),
-            seeds=THREE if name in headline else ONE,
+            seeds=seeds_of.get(name, ONE),
         )
     targets = {"wnut16": "wnut16", "wikigold": "wikigold"}
     for test, target in (targets | {name: f"{name}:dev" for name in CROSSNER}).items():
