@@ -56,10 +56,10 @@ class Discriminator(nn.Module):
         # Paper: silent on padding, which would give away the sentence's length.
         allowed = F.pad(mask, (0, 1), value=True)
         scores = torch.tanh(self.P(h)).squeeze(-1).masked_fill(~allowed, -torch.inf)
-        omega = scores.softmax(-1)  # eq. (9), (B, N+1)
+        omega = scores.float().softmax(-1)  # eq. (9), (B, N+1)
         c = (omega[:, None] @ h).squeeze(1)  # eq. (10), (B, 2H)
         log_odds: Tensor = self.mlp(c).squeeze(-1)  # eq. (11), before its sigmoid
-        return log_odds
+        return log_odds.float()  # as omega: bfloat16 is too coarse for probabilities
 
 
 def domain_loss(source: Tensor, target: Tensor) -> Tensor:

@@ -218,6 +218,7 @@ class Pointer(nn.Module):
         """Log-probabilities (B, M, N+1), given which words (B, M, N) may be ends."""
         # This is score_ends(G1h, G2 d), in parts only if the pairs would fill memory.
         u = in_blocks(self.score_ends, G1h, self.G2(d))
+        u = u.float()  # in bfloat16, a probability of 0.999 would be rounded to 1
         # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
         allowed = F.pad(allowed, (0, 1), value=True)
         return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
@@ -329,7 +330,8 @@ class Toll(nn.Module):
 
     def forward(self, h: Tensor, starts: Tensor) -> Tensor:
         """What each end costs from each of the starts (B, M): (B, M, N)."""
-        total = -F.logsigmoid(self.w(h)).cumsum(1)  # (B, N, 1), from the first word
+        stays = self.w(h).float()  # a running sum in bfloat16 would lose small terms
+        total = -F.logsigmoid(stays).cumsum(1)  # (B, N, 1), from the first word
         return total.mT - pick(total, starts)
 
 

@@ -39,17 +39,19 @@ def train_epoch(
     size = settings.batch_size
     groups = group_by_length(lengths, size, size * WORDS_A_SENTENCE, rng)
     model.train()
-    total = torch.zeros((), device=model.inputs.vectors.device)
+    device = model.inputs.vectors.device
+    total = torch.zeros((), device=device)
     with plumbing.Progress(f"epoch {epoch + 1}", sum(lengths), "words") as progress:
         for step, group in enumerate(groups):
             done = epoch + step / len(groups)
             learner.set_rates(done)
             batch = model.inputs.batch([sentences[i] for i in group])
-            if adversary:
-                target = model.inputs.batch(adversary.draw(batch, rng))
-                loss = adversary.loss(model, batch, target, done / settings.epochs)
-            else:
-                loss = model.loss(batch)  # eq. (10), with the teacher's starts
+            with plumbing.autocast(device, learner.precision):  # weights stay float32
+                if adversary:
+                    target = model.inputs.batch(adversary.draw(batch, rng))
+                    loss = adversary.loss(model, batch, target, done / settings.epochs)
+                else:
+                    loss = model.loss(batch)  # eq. (10), with the teacher's starts
             learner.adam.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(learner.weights, settings.clip)  # section 4.1
@@ -83,10 +85,12 @@ class Learner:
         model: plumbing.Tagger,
         settings: plumbing.Settings,
         adversary: Adversary | None = None,
+        precision: str = "float32",
     ) -> None:
         self.model: Any = model  # with an adversary, a BdryBot
         self.settings = settings
         self.adversary = adversary
+        self.precision = precision
         self.average = plumbing.copy_of(model) if settings.average else model
         self.steps = 0
         self.weights = list(model.parameters())
@@ -202,7 +206,7 @@ def run_training(run: plumbing.Run, make: plumbing.Make) -> None:
                 settings.domain_weight,
                 settings.alignment,
             ).to(run.device)
-        fit(Learner(model, settings, adversary), run)
+        fit(Learner(model, settings, adversary, run.precision), run)
 
 
 def train(

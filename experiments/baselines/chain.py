@@ -39,6 +39,7 @@ class Chain(nn.Module):
 
     def losses(self, scores: Tensor, batch: Batch) -> Tensor:
         """Each sentence's negative log-likelihood, from scores (B, N, tags)."""
+        scores = scores.float()  # sums over a sentence need more than bfloat16
         tags = gold_tags(batch)
         mask = batch.mask
         if not self.learned:

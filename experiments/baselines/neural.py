@@ -173,6 +173,7 @@ class TjeStyle(nn.Module):
     def embed(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each token's point, and its closeness to each prototype."""
         points = self.project((self.inputs(batch) * batch.mask[..., None]).mT).mT
+        points = points.float()  # distances and means need more than bfloat16
         return points, -(points[:, :, None] - self.prototypes).square().sum(-1)
 
     def loss(self, batch: Batch) -> Tensor:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.nn.utils import clip_grad_norm_
 
 from at_bdry import Adversary
 from bdry import BdryBot, InputLayer
@@ -22,7 +21,7 @@ from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
 from support.system.machine import choose_device
 from support.training.resolve import recipe_settings
-from train import Learner
+from train import Learner, train_epoch
 
 Work = Callable[[], int]  # returns how many words (or other units) it got through
 ROOT = Path(__file__).parents[2]
@@ -35,6 +34,7 @@ def training(
     builtin: bool = False,
     adversarial: bool = False,
     length: int | None = None,
+    precision: str = "float32",
 ) -> Work:
     """Whole steps, from sentences to updated weights, on batches of all lengths."""
     settings = recipe_settings(recipe=recipe)
@@ -51,30 +51,16 @@ def training(
         target = load_target("wnut16").train
         width = 2 * settings.hidden
         adversary = Adversary(width, target, 1.0, settings.alignment).to(device)
-    learner = Learner(model, settings, adversary)
-    rng = random.Random(0)
+    learner = Learner(model, settings, adversary, precision)
     groups = group_by_length([len(s.tokens) for s in text], settings.batch_size, 4096)
     stride = len(groups) // BATCHES
-    batches = [[text[i] for i in group] for group in groups[stride // 2 :: stride]]
+    some = [text[i] for group in groups[stride // 2 :: stride] for i in group]
     if length:
-        batches = [[Sentence(words[:length])] * (4096 // length)]
+        some = [Sentence(words[:length])] * (4096 // length)
 
     def work() -> int:
-        for sentences in batches:
-            batch = model.inputs.batch(sentences)
-            if adversary:
-                other = model.inputs.batch(adversary.draw(batch, rng))
-                loss = adversary.loss(model, batch, other, 0.5)
-            else:
-                loss = model.loss(batch)
-            learner.adam.zero_grad()
-            loss.backward()
-            clip_grad_norm_(learner.weights, settings.clip)
-            learner.adam.step()
-            if settings.average:
-                learner.update_average()
-        model.pointer.v.sum().item()  # waits for a GPU
-        return sum(len(sentence.tokens) for batch in batches for sentence in batch)
+        train_epoch(learner, some, 1, random.Random(0))
+        return sum(len(sentence.tokens) for sentence in some)
 
     return work
 

@@ -8,7 +8,7 @@ from experiments.baselines import neural
 from experiments.reproduce.joined import JOINED
 from support.models.tagger import Make
 
-ONE, THREE, TEN = (1,), (1, 2, 3), tuple(range(1, 11))
+ONE, THREE, FIVE, TEN = (tuple(range(1, 1 + count)) for count in (1, 3, 5, 10))
 CROSSNER = ("crossner/ai", "crossner/music", "crossner/politics")
 TWEETS = ("wnut16", "wnut17")
 ELSEWHERE = (*TWEETS, "wikigold", *CROSSNER)
@@ -189,6 +189,17 @@ def transfer_baselines() -> dict[str, Experiment]:
     }
 
 
+def in_bfloat16(others: dict[str, Experiment]) -> dict[str, Experiment]:
+    """Three of the others, which are all in float32, at the lower precision."""
+    seeds = {"conll03-paper": THREE, "wnut17-paper": THREE}
+    seeds["adversarial-compact-wnut16"] = FIVE
+    return {
+        f"bfloat16-{name}": others[name].but({"precision": "bfloat16"}, seeds=some)
+        for name, some in seeds.items()
+    }
+
+
 def plan() -> dict[str, Experiment]:
     bdrybot = papers_labels() | in_domain()
-    return bdrybot | adaptation() | lower_case() | transfer_baselines()
+    float32 = bdrybot | adaptation() | lower_case() | transfer_baselines()
+    return float32 | in_bfloat16(float32)

@@ -37,7 +37,8 @@ def arguments(experiment: Experiment, seed: int, out: Path) -> dict[str, Any]:
     """Those of `open_run`, once the files and the models that they name are there."""
     runs = out.parent
     method = experiment.method
-    flags: dict[str, Any] = {"seed": seed} | experiment.settings
+    flags: dict[str, Any] = {"seed": seed, "precision": "float32"}
+    flags |= experiment.settings
     if experiment.start:
         first = min(seed, max(plan()[experiment.start].seeds))
         trained(experiment.start, first, runs)

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from data import Batch, group_by_length, pad
 from support import UserError
 from support.system.files import atomic
-from support.system.machine import cpu_has_bfloat16
 
 MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end
 CPU_PIECES = 256  # read together; enough to keep a core busy
@@ -135,10 +134,7 @@ class Bert(nn.Module):
             in_row.append([len(rows) + nearest[i] for i in firsts])
             in_column.append([1 + i - begins[nearest[i]] for i in firsts])
             rows += [[CLS, *pieces[i : i + self.window], SEP] for i in begins]
-        # Training bears bfloat16's rounding; predictions keep their full precision.
-        with torch.autocast("cpu", enabled=self.training and cpu_has_bfloat16()):
-            states = self.read(rows, device)
-        return states[pad(in_row, device), pad(in_column, device)].float()
+        return self.read(rows, device)[pad(in_row, device), pad(in_column, device)]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from support import UserError
 from support.system.files import open_archive
 
 log = logging.getLogger("bdrybot")
+
+PRECISIONS = ("float32", "bfloat16")  # of a training step's forward pass
 
 
 def cpuinfo() -> str:
@@ -59,6 +61,32 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device("cpu")
 
 
+def cpu_has_bfloat16() -> bool:
+    """Whether it multiplies them itself; emulated, they are slower than floats."""
+    if hasattr(torch.cpu, "get_capabilities"):
+        features = [name for name, has in torch.cpu.get_capabilities().items() if has]
+    else:  # an older torch cannot say
+        features = cpuinfo().split()
+    native = "avx512_bf16" in features or "amx_bf16" in features
+    return native and torch.backends.mkldnn.is_available()  # which has the kernels
+
+
+def choose_precision(name: str | None, device: torch.device) -> str:
+    """The named one, or else bfloat16 on a CPU that multiplies it natively."""
+    if name is None:
+        return "bfloat16" if device.type == "cpu" and cpu_has_bfloat16() else "float32"
+    if name not in PRECISIONS:
+        raise UserError(f"--precision must be one of {', '.join(PRECISIONS)}")
+    return name
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    """Within it, matrix products have that precision."""
+    if precision == "float32":
+        return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16)
+
+
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Matrix products in 32 bits, whatever the program has allowed them."""
@@ -95,12 +123,6 @@ def load_checked(path: Path) -> Any:
         if archive.testzip():
             raise ValueError("it fails its checksum")
     return torch.load(path, "cpu", weights_only=True)
-
-
-@cache
-def cpu_has_bfloat16() -> bool:
-    """Whether it multiplies them itself; emulated, they are slower than floats."""
-    return "avx512_bf16" in cpuinfo()
 
 
 def peak_memory_mb() -> int | None:

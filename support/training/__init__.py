@@ -9,6 +9,7 @@ What is reported?                          report.py
 from support.datasets.splits import load_splits
 from support.models.saved import load_model, save_model
 from support.models.tagger import Make, Tagger, copy_of, predict
+from support.system.machine import autocast
 from support.system.progress import Progress
 from support.training.checkpoint import Snapshot, load_weights, weights_of
 from support.training.flags import run_command
@@ -25,6 +26,7 @@ __all__ = [
     "Settings",
     "Snapshot",
     "Tagger",
+    "autocast",
     "copy_of",
     "load_model",
     "load_splits",

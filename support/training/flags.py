@@ -8,6 +8,7 @@ from typing import Any
 
 from at_bdry import ALIGNMENTS
 from support.system.command import Parser, add_reading_flags, command
+from support.system.machine import PRECISIONS
 from support.training.report import describe
 from support.training.settings import RECIPES, Settings, Values, flag
 
@@ -29,6 +30,11 @@ def make_parser() -> Parser:
     add("--out", type=Path, help="the folder to write (default: runs/ and a name)")
     add("--resume", action="store_true", help="go on with the run in that folder")
     add("--device", help="cpu or cuda (default: CUDA if there is a GPU)")
+    add(
+        "--precision",
+        choices=PRECISIONS,
+        help="of the forward pass in training (default: bfloat16 if the CPU has it)",
+    )
     for spec in fields(Settings):
         default = spec.default
         options = dict(spec.metadata)

@@ -115,6 +115,7 @@ class Run:
     flags: Values  # as they were given
     settings: Settings
     device: torch.device
+    precision: str
     source: Splits
     target: Splits = field(default_factory=Splits)
     sample_epoch: SampleEpoch | None = None  # if not simply the training set
@@ -197,7 +198,8 @@ class Run:
     ) -> None:
         epoch = len(self.history) + 1
         score = true_part(Score.of(dev).as_dict(), self.settings)
-        self.history.append({"epoch": epoch, **report, "dev": score})
+        entry = {"epoch": epoch, "precision": self.precision, **report, "dev": score}
+        self.history.append(entry)
         state = {
             "learner": learner.state_dict(),
             "history": self.history,
@@ -209,5 +211,5 @@ class Run:
             torch.save(state, file)
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
-        self.write(history=self.history, peak_memory_mb=peak)
+        self.write(history=self.history, precision=self.precision, peak_memory_mb=peak)
         log_epoch(epoch, report, score, self.settings)

@@ -17,7 +17,7 @@ from support.models.identity import name_of
 from support.models.saved import load_model, read_tensors, rebuild
 from support.models.tagger import Make, Tagger
 from support.system.files import locked
-from support.system.machine import choose_device
+from support.system.machine import choose_device, choose_precision
 from support.training.inputs import build_inputs
 from support.training.partial import completed, missing_mentions, refuse_if_partial
 from support.training.report import advise, departures, scored_on, scores
@@ -61,12 +61,14 @@ def open_run(
     sample_epoch: SampleEpoch | None = None,
     resume: bool = False,
     device: str | None = None,
+    precision: str | None = None,
     **flags: Any,
 ) -> Run:
     """Check the flags and the folder, read the data, and build the settings."""
     flags = normalised(flags)
     folder = Path(out).expanduser() if out else default_folder(recipe_settings(**flags))
     where = choose_device(device)
+    precision = choose_precision(precision, where)
     if record := record_to_resume(folder, resume):
         settings = resumed_settings(flags, record, folder)
         flags = recorded(record, "flags")
@@ -92,7 +94,10 @@ def open_run(
         sample_epoch = adapting = SelfTraining(source.train, target.train)
         if source.train:
             adapting.announce()
-    return Run(folder, record, flags, settings, where, source, target, sample_epoch)
+    log.info("training on %s, in %s", where, precision)
+    return Run(
+        folder, record, flags, settings, where, precision, source, target, sample_epoch
+    )
 
 
 def source_run(run: Run) -> Run:
@@ -100,7 +105,7 @@ def source_run(run: Run) -> Run:
     folder = run.folder / "source"
     record = record_to_resume(folder, resume=True)
     alone = replace(run.settings, adapt=False, target=None, rate_scale=1.0)
-    return Run(folder, record, {}, alone, run.device, run.source)
+    return Run(folder, record, {}, alone, run.device, run.precision, run.source)
 
 
 def starting_model(run: Run, make: Make, train_source: Train) -> Any:

@@ -25,5 +25,6 @@ def test_a_seed_gives_the_losses_that_it_gave_for_the_records(name, tmp_path):
     rows = (f"{word} {i} {1 - i / 4}\n" for i, word in enumerate("the in of a".split()))
     (vectors := tmp_path / "vectors.txt").write_text("".join(rows))
     flags = SMALL | flags | dict(vectors=vectors, epochs=3, device="cpu")
+    flags["precision"] = "float32"
     history = train(tmp_path / "run", **flags)["history"]
     assert [epoch["loss"] for epoch in history] == pytest.approx(losses, rel=1e-4)
