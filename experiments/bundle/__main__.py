@@ -40,6 +40,7 @@ log = logging.getLogger("bdrybot")
 STAGES = ("teacher", "first", "labels", "student", "ship", "compare")
 PROSE = ("conll03", "re-docred", "written", "hard", "teacher")  # these take phrases
 KINDS = Path(__file__).with_name("dev.txt")  # the grammar's kinds, with other names
+SIMPLE = KINDS.with_name("simple.txt")  # the present tense, with other names and verbs
 TOLERANCE = 0.002  # of mean F1, by which a new model may be behind
 Files = dict[str, list[Path]]
 
@@ -47,10 +48,10 @@ Files = dict[str, list[Path]]
 @dataclass(frozen=True)
 class Recipe:
     teacher: str = "FacebookAI/roberta-base"
-    shards: int = 40
+    shards: int = 46
     shard_words: int = 50_000  # of which the teacher labels half
     first_epochs: int = 4
-    epochs: int = 9
+    epochs: int = 11
     dev: tuple[str, ...] = ("conll03:dev", "crossner:dev")
     tests: tuple[str, ...] = ("conll03", "wikigold", "wnut17", "wnut16", *CROSSNER)
 
@@ -107,7 +108,8 @@ def ship(recipe: Recipe, run: Path, into: Path) -> None:
     }
     new, old = (mean(entry["f1"] for entry in dev[age].values()) for age in dev)
     print(f"mean dev F1: {100 * new:.2f}, and the bundled model's {100 * old:.2f}")
-    record = read_record(run) | {"dev": dev, "kinds": scores(student, [str(KINDS)])}
+    record = read_record(run) | {"dev": dev}
+    record["kinds"] = scores(student, [str(KINDS), str(SIMPLE)])
     record["tests"] = scores(student, recipe.tests)
     passes = new >= old - TOLERANCE
     if passes:

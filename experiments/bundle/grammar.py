@@ -12,8 +12,7 @@ Typed = dict[str, set[str]]  # the names of each type: PER, ORG and LOC
 PHRASES = {"ORG": "organisation", "PER": "person", "LOC": "place"}
 # How many of each are made for an epoch.
 COUNTS = {"ORG": 2000, "PER": 1000, "LOC": 900, "opening": 700, "aside": 600}
-OWN_SENTENCES = 3500
-BARE_LINES = 1200
+OWN_SENTENCES = {"sentence": 3700, "simple": 4500, "citing": 2000, "bare": 800}
 USUAL = range(5, 31)  # tokens, of a sentence that takes a phrase
 
 
@@ -24,11 +23,11 @@ def read_rules(path: Path) -> dict[str, list[str]]:
 
 
 def parse(phrase: str) -> Sentence:
-    """Tokens between spaces, with brackets around the mentions."""
+    """Tokens between spaces. Brackets mark the mentions, and braces are brackets."""
     words = phrase.split()
     firsts = [i for i, word in enumerate(words) if word.startswith("[")]
     lasts = [i for i, word in enumerate(words) if word.endswith("]")]
-    tokens = [word.strip("[]") for word in words]
+    tokens = [word.strip("[]").replace("{", "[").replace("}", "]") for word in words]
     return Sentence(tokens, list(zip(firsts, lasts, strict=True)))
 
 
@@ -85,13 +84,13 @@ class Grammar:
         return re.sub(r"<(\w+)>", lambda match: self.expand(match[1], rng), choice)
 
     def sample(self, rng: random.Random) -> list[Sentence]:
-        made = [parse(self.expand("sentence", rng)) for _ in range(OWN_SENTENCES)]
+        made = [
+            parse(self.expand(symbol, rng))
+            for symbol, count in OWN_SENTENCES.items()
+            for _ in range(count)
+        ]
         for use, places in self.places.items():
             for place in rng.choices(places, k=COUNTS[use]) if places else ():
                 phrase = parse(self.expand(PHRASES.get(use, use), rng))
                 made.append(with_phrase(*place, phrase))
         return made
-
-    def bare_lines(self, rng: random.Random) -> list[Sentence]:
-        """Places with nothing between them, as in a menu, and single long names."""
-        return [parse(self.expand("bare", rng)) for _ in range(BARE_LINES)]

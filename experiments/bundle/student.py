@@ -21,17 +21,14 @@ CONFIG = Config(96, encoder_layers=2, decoder_layers=0, dropout=0.25, toll=True)
 # How often a sentence of each set is read in an epoch, and its chance of another name.
 MIXTURE = {
     "conll03": (1, 0.2),
-    "wnut17": (1, 0.2),
+    "wnut17": (2, 0.3),
     "crossner": (2, 0.2),
     "re-docred": (0.5, 0.2),
     "written": (10, 0.8),
     "hard": (4, 0.5),
-    "multiconer1": (0.3, 0),
+    "multiconer1": (0.6, 0),
     "teacher": (0.7, 0.1),
 }
-# After so many epochs come more posts and lower-case text, and bare lists of names.
-EARLY_EPOCHS = 7
-LATE_MIXTURE = MIXTURE | {"wnut17": (3, 0.3), "multiconer1": (1, 0)}
 
 
 def write_untrained(sets: dict[str, list[Sentence]], out: Path) -> None:
@@ -46,11 +43,9 @@ def mixture(sets: dict[str, list[Sentence]], grammar: Grammar | None) -> SampleE
     names = Names(s for sentences in sets.values() for s in sentences)
 
     def choose(model: BdryBot, epoch: int, rng: random.Random) -> list[Sentence]:
-        late = epoch >= EARLY_EPOCHS
-        shares = LATE_MIXTURE if late else MIXTURE
         chosen = []
         for name, sentences in sets.items():
-            times, renaming = shares[name]
+            times, renaming = MIXTURE[name]
             for sentence in sentences:
                 for _ in range(int(times + rng.random())):
                     if name == "multiconer1":  # it has no capitals to vary
@@ -61,8 +56,6 @@ def mixture(sets: dict[str, list[Sentence]], grammar: Grammar | None) -> SampleE
                         chosen.append(vary(sentence, names, rng))
         for sentence in grammar.sample(rng) if grammar else ():
             chosen.append(recase(sentence, rng))
-        if grammar and late:
-            chosen += grammar.bare_lines(rng)
         return chosen
 
     return choose

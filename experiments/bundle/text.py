@@ -15,18 +15,20 @@ from support.text.tokeniser import read
 
 # Each genre's share of the words.
 GENRES = {
-    "tweeteval/sentiment": 0.17,
-    "tweeteval/emoji": 0.05,
+    "tweeteval/sentiment": 0.18,
+    "tweeteval/emoji": 0.055,
     "tweeteval/emotion": 0.02,
-    "goemotions": 0.12,
-    "novels": 0.15,
-    "onestop": 0.075,
-    "wikisplit": 0.2,
-    "gap": 0.14,
-    "nq-open": 0.03,
-    "multiconer1": 0.045,
+    "goemotions": 0.11,
+    "novels": 0.135,
+    "onestop": 0.065,
+    "wikisplit": 0.175,
+    "gap": 0.12,
+    "gsm8k": 0.075,
+    "nq-open": 0.025,
+    "multiconer1": 0.04,
 }
 POSTS = ("tweeteval", "goemotions", "nq-open")  # which are not split into sentences
+QUESTIONS = ("gsm8k", "nq-open")  # in JSON lines
 LONGEST = 60  # tokens
 OFTEN = 4  # sentences with a name, after which it has little more to teach
 
@@ -56,7 +58,7 @@ def passages(genre: str, path: Path) -> Iterator[str]:
         yield from (" ".join(block.split()) for block in text.split("\n\n"))
     else:
         for line in filter(None, text.split("\n")[genre == "gap" :]):
-            line = json.loads(line)["question"] if genre == "nq-open" else line
+            line = json.loads(line)["question"] if genre in QUESTIONS else line
             line = html.unescape(line.split("\t")[genre == "gap"])
             line = re.sub(r"\\u([0-9a-f]{4})", lambda m: chr(int(m[1], 16)), line)
             yield re.sub(r"``|''( '')?", '"', line).replace("\\n", " ")

@@ -69,6 +69,7 @@ def toy(tmp_path, monkeypatch):
     )
     contents = dict.fromkeys(text.GENRES, "\n\n".join(map(line.format, range(9))))
     contents["gap"] = "ID\tText\n1\tAda left Oslo."
+    contents["gsm8k"] = '{"question": "Ada has 2 pens. How many?", "answer": "2"}'
     contents["nq-open"] = '{"question": "who is ada"}'
     contents["multiconer1"] = "ada _ _ B-PER\nleft _ _ O\n"
     ada = {"sent_id": 0, "type": "PER", "pos": [0, 1]}
@@ -84,7 +85,7 @@ def toy(tmp_path, monkeypatch):
     monkeypatch.setattr(teacher, "SHARES", dict.fromkeys(teacher.SHARES, 4))
     monkeypatch.setattr(student, "WATCHED", corpus)
     monkeypatch.setattr(bundle, "typed_names", lambda _: TYPED)
-    monkeypatch.setattr("experiments.bundle.grammar.OWN_SENTENCES", 9)
+    monkeypatch.setattr("experiments.bundle.grammar.OWN_SENTENCES", {"simple": 9})
     monkeypatch.setattr("experiments.bundle.grammar.COUNTS", dict.fromkeys(COUNTS, 2))
     monkeypatch.setitem(student.MIXTURE, "hard", (0.02, 0.5))
     monkeypatch.setattr("experiments.records.RESULTS", tmp_path)
@@ -132,17 +133,29 @@ REAL = parse("[Ada Byron] later left the very big old [Tarn Motors] for [Oslo] .
 
 def test_the_grammar_gives_sound_labels_and_leaves_no_symbol():
     grammar, rng = Grammar(TYPED, [REAL]), random.Random(0)
-    made = grammar.sample(rng) + grammar.bare_lines(rng)
+    made = grammar.sample(rng)
     assert all(teacher_steps(sentence) for sentence in made)  # it checks the spans
-    assert not re.search(r"[][<>|]", "".join(t for s in made for t in s.tokens))
+    assert not re.search(
+        r"[{}<>|]|\S[][]|[][]\S", " ".join(t for s in made for t in s.tokens)
+    )
     plain = [s for s in made if "old" in s.tokens and "left" in s.tokens]
     assert len(plain) > 4000 and all(len(s.spans) >= 3 for s in plain)
 
 
-def test_posts_are_read_more_often_in_the_last_epochs():
-    choose = student.mixture({"wnut17": [parse("hi [Ada]")] * 10}, None)
-    epochs = student.EARLY_EPOCHS - 1, student.EARLY_EPOCHS
-    assert [len(choose(None, epoch, random.Random(0))) for epoch in epochs] == [10, 30]
+def test_no_mention_of_the_grammar_holds_half_a_pair_of_brackets():
+    made = Grammar(TYPED, [REAL]).sample(random.Random(0))
+    names = [name for sentence in made for name in names_in(sentence)]
+    assert sum("(" in name for name in names) > 500
+    assert all(name.count("(") == name.count(")") for name in names)
+    assert parse("{ [AP] }") == Sentence(["[", "AP", "]"], [(1, 1)])
+
+
+def test_the_simple_dev_sentences_have_names_and_verbs_that_the_grammar_lacks():
+    rules = read_rules(ROOT / "experiments/bundle/grammar.txt")
+    words = set(re.findall(r"\w+", str(rules).lower()))
+    dev = read_corpus(bundle.SIMPLE)
+    assert len({tuple(sentence.tokens) for sentence in dev}) == 500
+    assert not words & {token.lower() for s in dev for token in s.tokens[:2]}
 
 
 def test_a_phrase_takes_a_mentions_place_and_the_other_labels_move():
