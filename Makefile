@@ -8,6 +8,8 @@ PY := .venv/bin/python
 INSTALL := $(PY) -m pip install --disable-pip-version-check
 PIP := $(INSTALL) --quiet
 SMALL := --data sample/news --vectors bundled --recipe compact --hidden 64 --batch-size 8 --dropout 0.25
+# The first of runs/demo, runs/demo-2, ... that is free, so that nothing is removed.
+DEMO := $(shell out=runs/demo; n=1; while [ -e $$out ]; do n=$$((n + 1)); out=runs/demo-$$n; done; echo $$out)
 FIND_TORCH := import pathlib, torch; print(pathlib.Path(torch.__file__).parents[1])
 CHECK_PYTHON := import sys; sys.version_info < (3, 10) and sys.exit("error: this needs Python 3.10 or later, and " + sys.executable + " is " + sys.version.split()[0] + "; name one for a new .venv, as in make PYTHON=python3.12")
 CHECK_TORCH := import sys, torch; torch.__version__ < "2.4" and sys.exit("the torch of " + sys.executable + " is " + torch.__version__ + ", and this needs 2.4 or later")
@@ -19,11 +21,10 @@ demo: .venv/ready
 	@echo "== The bundled model"
 	$(PY) detect.py --format brackets --lines support/sample/unseen.txt
 	@echo "== A new model, trained on the sample"
-	rm -rf runs/demo
-	OMP_NUM_THREADS=1 $(PY) train.py $(SMALL) --epochs 12 --patience 12 --out runs/demo
+	OMP_NUM_THREADS=1 $(PY) train.py $(SMALL) --epochs 12 --patience 12 --out $(DEMO)
 	@echo "== That is only a sample of a few hundred model-labelled sentences, so its"
 	@echo "== score says nothing of real text. The new model on sentences it never saw:"
-	$(PY) detect.py --format brackets --lines support/sample/unseen.txt --model runs/demo
+	$(PY) detect.py --format brackets --lines support/sample/unseen.txt --model $(DEMO)
 
 demo-adversarial: .venv/ready
 	$(PY) -m experiments.demo_adversarial

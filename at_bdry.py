@@ -8,7 +8,7 @@ Under the divider are our changes to what the discriminator is shown.
 import math
 import random
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,6 +19,8 @@ from torch import Tensor, nn
 
 from bdry import BdryBot
 from data import Batch, Found, Sentence, to_tensor
+
+Text = Sequence[Sentence]
 
 
 class ReverseGradient(torch.autograd.Function):
@@ -62,9 +64,16 @@ class Discriminator(nn.Module):
         return log_odds.float()  # as omega: bfloat16 is too coarse for probabilities
 
 
-def domain_loss(source: Tensor, target: Tensor) -> Tensor:
-    """Eq. (13) from the discriminator's log-odds, each domain counting for half."""
-    return -(F.logsigmoid(-source).mean() + F.logsigmoid(target).mean()) / 2
+def domain_loss(source: Tensor, target: Tensor, shares: Tensor | float = 1) -> Tensor:
+    """Eq. (13) from the discriminator's log-odds. `shares` weight the source's.
+
+    Paper: sums. We average, with each domain as half, so that sizes do not matter.
+    """
+    return -((shares * F.logsigmoid(-source)).mean() + F.logsigmoid(target).mean()) / 2
+
+
+def accuracy(source: Tensor, target: Tensor) -> Tensor:
+    return ((source < 0).float().mean() + (target > 0).float().mean()) / 2
 
 
 def ramp(progress: float) -> float:
@@ -102,15 +111,17 @@ def size(sentence: Sentence) -> int:
 class LiteralAdversary(nn.Module):
     """As published: the discriminator, which is trained too, and the target's text."""
 
-    def __init__(self, width: int, target: Sequence[Sentence], weight: float) -> None:
+    alignment = "literal"
+
+    def __init__(self, width: int, target: Text, weight: float) -> None:
         super().__init__()
         if not target:
             raise ValueError("the target is empty; it needs text to adapt to")
         self.discriminator = Discriminator(width)
-        self.target = sorted(target, key=size)
+        self.target = sorted((Sentence(s.tokens) for s in target), key=size)  # no label
         self.weight = weight  # lambda, at the end of its ramp
         self.current_weight = 0.0
-        self.log: list[Tensor] = []
+        self.log: dict[str, list[Tensor]] = defaultdict(list)  # a value for each step
 
     def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
         """Paper: silent. Target sentences like these in length, with half the words.
@@ -129,30 +140,31 @@ class LiteralAdversary(nn.Module):
         self, model: BdryBot, source: Batch, target: Batch, progress: float
     ) -> Tensor:
         """`progress` goes from 0 to 1 over the whole of training."""
+
+        def logged_judge(*states: Any) -> Tensor:
+            loss = self.judge(*states)
+            self.log["domain_loss"].append(loss.detach())
+            return loss
+
         self.current_weight = self.weight * ramp(progress)  # lambda
-        return objective(model, source, target, self.current_weight, self.judge)
+        return objective(model, source, target, self.current_weight, logged_judge)
 
     def judge(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
     ) -> Tensor:
         s = self.discriminator(h_source, source.mask)
         t = self.discriminator(h_target, target.mask)
-        return self.logged(domain_loss(s, t), s, t)  # eq. (13)
+        self.log["discriminator_accuracy"].append(accuracy(s, t))
+        return domain_loss(s, t)  # eq. (13)
 
-    def logged(self, loss: Tensor, s: Tensor, t: Tensor) -> Tensor:
-        accuracy = ((s < 0).float().mean() + (t > 0).float().mean()) / 2
-        self.log.append(torch.stack([loss.detach(), accuracy]))
-        return loss
+    def follow(self, source: Text, probe: Text, found: list[list[Found]]) -> None:
+        """Between epochs, given the mentions found in the target. Paper: needs none."""
 
     def report(self) -> dict[str, float]:
         """Means over the steps since the last report."""
-        loss, accuracy = torch.stack(self.log).mean(0).tolist()
+        means = {name: torch.stack(log).mean().item() for name, log in self.log.items()}
         self.log.clear()
-        return {
-            "lambda": self.current_weight,
-            "domain_loss": loss,
-            "discriminator_accuracy": accuracy,
-        }
+        return {"lambda": self.current_weight} | means
 
 
 # ------------------------------------------------------------------ Ours, from here on
@@ -173,7 +185,7 @@ class Adversary(LiteralAdversary):
     """
 
     def __init__(
-        self, width: int, target: Sequence[Sentence], weight: float, alignment: str
+        self, width: int, target: Text, weight: float, alignment: str = "both"
     ) -> None:
         super().__init__(width, target, weight)
         if alignment not in ALIGNMENTS:
@@ -181,54 +193,40 @@ class Adversary(LiteralAdversary):
         self.alignment = alignment
         self.whole_target = self.target
         self.shares = [1.0] * (MOST_MENTIONS + 1)  # by a source sentence's mentions
-        self.spared: list[Sentence] = []  # target sentences whose mentions are hidden
 
     def judge(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
     ) -> Tensor:
-        if self.alignment == "literal":
-            return super().judge(source, h_source, target, h_target)
-        hide = self.alignment in HIDING
-        source_mask = outside_mentions(source) if hide else source.mask
-        target_mask = outside_mentions(target) if self.spared else target.mask
-        s = self.discriminator(h_source, source_mask)
-        t = self.discriminator(h_target, target_mask)
-        # Eq. (13), with a share for each source sentence.
+        shown = outside_mentions(source) if self.alignment in HIDING else source.mask
+        s = self.discriminator(h_source, shown)
+        t = self.discriminator(h_target, outside_mentions(target))
         counts = [mention_count(sentence.spans) for sentence in source.sentences]
-        weighted = self.alignment in WEIGHTING
-        shares = np.array([self.shares[k] if weighted else 1 for k in counts], "f4")
-        from_source = to_tensor(shares, s.device) * F.logsigmoid(-s)
-        return self.logged(-(from_source.mean() + F.logsigmoid(t).mean()) / 2, s, t)
+        shares = to_tensor(np.array(self.shares, "f4")[counts], s.device)  # (B,)
+        if s.shape != shares.shape:  # it judges words: all of them, or those shown
+            shares = shares[:, None] if s.ndim == 2 else shares[shown.nonzero()[:, 0]]
+        self.log["discriminator_accuracy"].append(accuracy(s, t))
+        return domain_loss(s, t, shares)  # eq. (13)
 
-    def report(self) -> dict[str, float]:
-        spared = sum(len(sentence.spans) for sentence in self.spared)
-        return super().report() | {"target_mentions_hidden": spared}
-
-    def balance(self, source: Sequence[Sentence], found: list[list[Found]]) -> None:
-        """Weight k-mention source sentences by how common they seem in the target."""
-        there = Counter(mention_count(sure(row)) for row in found)
-        here = Counter(mention_count(sentence.spans) for sentence in source)
-        self.shares = [
-            (there[k] + 1) / (here[k] + 1) * len(source) / len(found)
-            for k in range(MOST_MENTIONS + 1)
-        ]
-
-    def spare(
-        self,
-        source: Sequence[Sentence],
-        probe: Sequence[Sentence],
-        found: list[list[Found]],
-    ) -> None:
-        """Hide the target's mentions too, if it has over half as many as the source.
-
-        They are then mostly true, and must not be made to look like ordinary words.
-        """
+    def follow(self, source: Text, probe: Text, found: list[list[Found]]) -> None:
+        """Set the shares, and what is hidden of the target, by its sure mentions."""
         pairs = zip(probe, found, strict=True)
         text = [Sentence(s.tokens, [m[:2] for m in sure(row)]) for s, row in pairs]
-        hide = self.alignment in HIDING
-        many = hide and mention_rate(text) > mention_rate(source) / 2
-        self.spared = sorted(text, key=size) if many else []
-        self.target = self.spared or self.whole_target
+        if self.alignment in WEIGHTING:  # make k mentions as common here as there
+            there = Counter(mention_count(sentence.spans) for sentence in text)
+            here = Counter(mention_count(sentence.spans) for sentence in source)
+            self.shares = [
+                (there[k] + 1) / (here[k] + 1) * len(source) / len(text)
+                for k in range(MOST_MENTIONS + 1)
+            ]
+        # With over half as many as the source, the target's are mostly true, and must
+        # not be made to look like ordinary words. Only the probe has them marked.
+        many = mention_rate(text) > mention_rate(source) / 2
+        hide = many and self.alignment in HIDING
+        self.target = sorted(text, key=size) if hide else self.whole_target
+
+    def report(self) -> dict[str, float]:
+        hidden = sum(len(sentence.spans) for sentence in self.target)
+        return super().report() | {"target_mentions_hidden": hidden}
 
 
 def sure(found: list[Found]) -> list[Found]:
@@ -239,7 +237,7 @@ def mention_count(mentions: Sequence[object]) -> int:
     return min(len(mentions), MOST_MENTIONS)
 
 
-def mention_rate(text: Sequence[Sentence]) -> float:
+def mention_rate(text: Text) -> float:
     return sum(len(sentence.spans) for sentence in text) / sum(map(size, text))
 
 

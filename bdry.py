@@ -105,6 +105,8 @@ class InputLayer(nn.Module):
         self.config = config
         self.vocabulary = vocabulary
         self.context = context
+        # A word's vector is its row of this table plus its learned shift. The table
+        # never changes and is most of a model, so 16 bits a value halve the model.
         self.register_buffer("vectors", vectors.half())
         self.shifts = nn.Parameter(torch.zeros(1 + vocabulary.tuned, vectors.size(1)))
         self.spelling = CharCNN(WORD_END + 1 + len(vocabulary.chars), config)

@@ -38,6 +38,8 @@ class Sentence:
 
     tokens: list[str]
     spans: list[Span] = field(default_factory=list)
+    # Ours: the words whose steps are not learned. Only self-training's labels have any.
+    masked = frozenset[int]()
 
 
 # A tag's first letter. BILOU's and BMES's are read as BIOES spells them.
@@ -194,8 +196,7 @@ def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
     for sentence in batch.sentences:
         steps = [(i, N if end is None else end) for i, end in teacher_steps(sentence)]
         starts.append([i for i, _ in steps])
-        masked = getattr(sentence, "masked", ())  # ours: self-training's unsure steps
-        ends.append([-1 if i in masked else end for i, end in steps])
+        ends.append([-1 if i in sentence.masked else end for i, end in steps])
     return pad(starts, batch.words.device, N - 1), pad(ends, batch.words.device, -1)
 
 

@@ -9,24 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from data import Floats, Found, Sentence, Span, greedy
+from data import Span
 from support.detection.command import run_command
 from support.detection.detecting import FLOOR, chunks, probability
 from support.detection.heat_map import HeatMap, pointer_map, sentence_of
 from support.detection.known import KnownNames
-from support.detection.mentions import Mention, SplitTexts, Tokens, checked
-from support.detection.spans import (
-    both_in_windows,
-    decode,
-    in_windows,
-    point,
-    probable_spans,
-    span_probabilities,
-    without_overlaps,
-)
+from support.detection.mentions import Mention, Mentions, checked, find_mentions
+from support.detection.spans import Rows, Tokens, find_spans
 from support.models.folder import BUNDLED
 from support.models.forward import NumpyBdryBot
-from support.models.identity import on_numpy, own_decode
+from support.models.identity import on_numpy
 from support.models.tagger import Make
 from support.text.tokeniser import split_sentences
 
@@ -88,6 +80,41 @@ class Detector:
     def active_model(self) -> Any:
         return self.model if "model" in vars(self) else self.numpy_model
 
+    def tokens_with_candidates(
+        self, sentences: Tokens, floor: float | None = FLOOR
+    ) -> tuple[Rows, Rows]:
+        """Mentions and, given a floor, candidates. Each call below selects from it."""
+        if floor is not None:
+            probability("floor", floor)
+        found, wider = find_spans(self.active_model, sentences, self.known_names, floor)
+        return [[m for m in row if m[2] >= self.threshold] for row in found], wider
+
+    def score_tokens(self, sentences: Tokens) -> Rows:
+        """For text already split: (first, last, probability), both tokens included."""
+        return self.tokens_with_candidates(sentences, None)[0]
+
+    def detect_tokens(self, sentences: Tokens) -> list[list[Span]]:
+        return [[found[:2] for found in row] for row in self.score_tokens(sentences)]
+
+    def candidate_tokens(self, sentences: Tokens, floor: float = FLOOR) -> Rows:
+        """For a linker: every span at least that probable, and the mentions."""
+        return self.tokens_with_candidates(sentences, probability("floor", floor))[1]
+
+    def with_candidates(
+        self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
+    ) -> tuple[Mentions, Mentions]:
+        """detect_together and candidates_together, from one pass of the model."""
+        find = self.tokens_with_candidates
+        probability("floor", floor)
+        return find_mentions(texts, markup, self.known_names, find, floor)
+
+    def detect_together(
+        self, texts: Iterable[str], markup: str | None = None
+    ) -> Mentions:
+        """As detect_many, for texts that fit in memory."""
+        find = self.tokens_with_candidates
+        return find_mentions(texts, markup, self.known_names, find, None)[0]
+
     def detect(self, text: str, markup: str | None = None) -> list[Mention]:
         return self.detect_together([text], markup)[0]
 
@@ -98,93 +125,15 @@ class Detector:
         for chunk in chunks(checked(texts)):
             yield from self.detect_together(chunk, markup)
 
-    def detect_together(
-        self, texts: Iterable[str], markup: str | None = None
-    ) -> list[list[Mention]]:
-        """As detect_many, for texts that fit in memory."""
-        split = SplitTexts(texts, markup)
-        rows = self.score_tokens(split.tokens)
-        return split.mentions(rows, self.known_names, overlaps=False)
-
-    def detect_tokens(self, sentences: Tokens) -> list[list[Span]]:
-        """For text already split: (first, last) token numbers, both included."""
-        return [[found[:2] for found in row] for row in self.score_tokens(sentences)]
-
-    def score_tokens(self, sentences: Tokens) -> list[list[Found]]:
-        """As detect_tokens, with each span's probability as a third value."""
-        model = self.active_model
-        known = self.known_names
-
-        def read(batch: Any) -> list[list[Found]]:
-            return known.decode(*point(model, batch)) if known else decode(model, batch)
-
-        return self.above_threshold(in_windows(model, sentences, read))
-
-    def above_threshold(self, rows: list[list[Found]]) -> list[list[Found]]:
-        return [
-            [found for found in without_overlaps(row) if found[2] >= self.threshold]
-            for row in rows
-        ]
+    def candidates_together(
+        self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
+    ) -> Mentions:
+        return self.with_candidates(texts, floor, markup)[1]
 
     def candidates(
         self, text: str, floor: float = FLOOR, markup: str | None = None
     ) -> list[Mention]:
-        """For a linker: every span at least that probable, and those of detect."""
         return self.candidates_together([text], floor, markup)[0]
-
-    def candidates_together(
-        self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
-    ) -> list[list[Mention]]:
-        split = SplitTexts(texts, markup)
-        rows = self.candidate_tokens(split.tokens, floor)
-        return split.mentions(rows, self.known_names)
-
-    def candidate_tokens(
-        self, sentences: Tokens, floor: float = FLOOR
-    ) -> list[list[Found]]:
-        """As candidates, for text already split. The spans may overlap."""
-        probability("floor", floor)
-        model = self.active_model
-
-        def read(batch: Any) -> list[list[Found]]:
-            return self.probable(*point(model, batch), floor)
-
-        return in_windows(model, sentences, read)
-
-    def probable(
-        self, log_p: Floats, text: Sequence[Sentence], floor: float
-    ) -> list[list[Found]]:
-        if self.known_names:
-            return self.known_names.candidates(log_p, text, floor)
-        return probable_spans(greedy(log_p), span_probabilities(log_p), floor)
-
-    def with_candidates(
-        self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
-    ) -> tuple[list[list[Mention]], list[list[Mention]]]:
-        """detect_together and candidates_together, from one pass of the model."""
-        split = SplitTexts(texts, markup)
-        found, wider = self.tokens_with_candidates(split.tokens, floor)
-        mentions = split.mentions(found, self.known_names, overlaps=False)
-        return mentions, split.mentions(wider, self.known_names)
-
-    def tokens_with_candidates(
-        self, sentences: Tokens, floor: float = FLOOR
-    ) -> tuple[list[list[Found]], list[list[Found]]]:
-        """Likewise score_tokens and candidate_tokens."""
-        probability("floor", floor)
-        model = self.active_model
-        known = self.known_names
-
-        def read(batch: Any) -> tuple[list[list[Found]], list[list[Found]]]:
-            log_p, text = point(model, batch)
-            if known:
-                found = known.decode(log_p, text)
-            else:  # a model's own decoding is another pass, and cannot be shared
-                found = decode(model, batch) if own_decode(model) else greedy(log_p)
-            return found, self.probable(log_p, text, floor)
-
-        found, wider = both_in_windows(model, sentences, read)
-        return self.above_threshold(found), wider
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""

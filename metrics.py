@@ -61,6 +61,15 @@ def count(
     return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
 
+def pool_copies(gold: Sequence[Sentence], counts: Counts) -> Counts:
+    """A row for each distinct sentence: its copies are no independent evidence."""
+    rows: dict[str, int] = {}
+    places = [rows.setdefault("".join(s.tokens), len(rows)) for s in gold]
+    pooled = np.zeros((len(rows), 3), np.int64)
+    np.add.at(pooled, places, counts)
+    return pooled
+
+
 def bootstrap_interval(
     counts: Counts, level: float = 0.95, samples: int = 2000, seed: int = 0
 ) -> tuple[float, float]:
@@ -99,13 +108,17 @@ def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> flo
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    from support.datasets.corpora import is_named
     from support.datasets.predictions import parse_flags, read_systems
     from support.system.command import command
 
     flags = parse_flags(argv)
     with command():
         gold, systems = read_systems(flags)
-        counts, *other = (count(gold, spans) for spans in systems)
+        tables = [count(gold, spans) for spans in systems]
+        if not is_named(flags.gold):  # which is scored as published
+            tables = [pool_copies(gold, counts) for counts in tables]
+        counts, *other = tables
         score = Score.of(counts)
         result = summary(counts)
         low, high = result["f1_95"]

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from at_bdry import Adversary
+from at_bdry import LiteralAdversary
 from bdry import BdryBot
 from data import Sentence, group_by_length
 from metrics import Score, count
@@ -84,7 +84,7 @@ class Learner:
         self,
         model: plumbing.Tagger,
         settings: plumbing.Settings,
-        adversary: Adversary | None = None,
+        adversary: LiteralAdversary | None = None,
         precision: str = "float32",
     ) -> None:
         self.model: Any = model  # with an adversary, a BdryBot
@@ -171,12 +171,9 @@ def fit(learner: Learner, run: plumbing.Run) -> None:
         rng = random.Random(f"{settings.seed}/{epoch}")
         torch.manual_seed(rng.getrandbits(63))
         began = time.monotonic()
-        sentences: Sequence[Sentence] = run.source.train
-        if run.sample_epoch:
-            sentences = run.sample_epoch(model, epoch, rng)
-        if adversary and found:  # ours: the alignment follows the model's mentions
-            adversary.balance(sentences, found)
-            adversary.spare(sentences, probe, found)
+        sentences = run.sentences(model, epoch, rng)  # as a rule, the training set
+        if adversary and found:
+            adversary.follow(sentences, probe, found)
         report = train_epoch(learner, sentences, epoch, rng)
         dev = count(run.source.dev, predict(model, run.source.dev))
         if found := predict(model, probe):
@@ -184,45 +181,46 @@ def fit(learner: Learner, run: plumbing.Run) -> None:
             report["mentions_per_100_target_tokens"] = 100 * rate
         report["seconds"] = round(time.monotonic() - began, 1)
 
-        last = plumbing.Snapshot(
-            epoch + 1, Score.of(dev).f1, plumbing.weights_of(model)
-        )
-        if last.f1 > best.f1 or best.f1 == 0:  # section 4.1
+        weights = plumbing.weights_of(model)
+        last = plumbing.Snapshot(epoch + 1, Score.of(dev).f1, weights)
+        # Section 4.1. A young model finds nothing, so at 0 the later one is the better.
+        if last.f1 > best.f1 or best.f1 == 0:
             best = last
-        # A dev set that is too small to choose on can still show harm done by tuning.
-        harmed = settings.reject_worse and run.is_worse_than_start(dev)
-        run.keep(model, last if settings.keeps_last and not harmed else best)
+        # A dev set too small to choose on can still show that tuning has done harm.
+        take_last = settings.keeps_last and not run.has_done_harm(dev)
+        run.keep(model, last if take_last else best)
         run.end_epoch(learner, best, report, dev)
 
 
-def run_training(run: plumbing.Run, make: plumbing.Make) -> None:
-    settings = run.settings
-    with plumbing.started(run, make, run_training) as model:
-        adversary = None
-        if settings.adversarial:
-            adversary = Adversary(
-                2 * model.config.hidden,
-                run.target.train,
-                settings.domain_weight,
-                settings.alignment,
-            ).to(run.device)
-        fit(Learner(model, settings, adversary, run.precision), run)
+def run_training(
+    run: plumbing.Run,
+    make: plumbing.Make,
+    make_adversary: plumbing.MakeAdversary = None,
+) -> None:
+    with plumbing.locked(run.folder):
+        run.begin()
+        if first := plumbing.source_run(run):  # ours: what --adapt starts from
+            run_training(first, make)
+        model = plumbing.starting_model(run, make)
+        adversary = plumbing.adversary_of(run, model, make_adversary)
+        fit(Learner(model, run.settings, adversary, run.precision), run)
+        plumbing.finish(run, make)
 
 
 def train(
     out: str | Path | None = None,
     *,
     make: plumbing.Make = BdryBot,
-    sample_epoch: plumbing.SampleEpoch | None = None,
+    make_adversary: plumbing.MakeAdversary = None,
     **flags: Any,
 ) -> dict[str, Any]:
     """The command as a function: train a model into `out`, and return the run's record.
 
-    `make` is the model's class. `sample_epoch(model, epoch, rng)`, if given, chooses
-    each epoch's sentences in place of the training set.
+    `make` is the model's class, and `make_adversary(width, target, weight)` the
+    adversary's. `sample_epoch(model, epoch, rng)` may choose each epoch's sentences.
     """
-    run = plumbing.open_run(out, sample_epoch, **flags)
-    run_training(run, make)
+    run = plumbing.open_run(out, **flags)
+    run_training(run, make, make_adversary)
     return run.record
 
 

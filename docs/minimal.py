@@ -1,7 +1,7 @@
-"""A whole training run of BdryBot: python minimal.py TRAIN DEV
+"""A whole training run of BdryBot: python -m docs.minimal TRAIN DEV
 
-TRAIN and DEV are CoNLL files: a word a line, with its tag last. This file needs only
-the method's files beside it, with no word vectors and no download.
+TRAIN and DEV are CoNLL files: a word a line, with its tag last. Nothing is downloaded.
+Copied beside the method's four files, it needs no more, and runs as python minimal.py.
 """
 
 import random
@@ -31,6 +31,7 @@ def small_model(train: list[Sentence]) -> BdryBot:
     counts = Counter(token.lower() for sentence in train for token in sentence.tokens)
     words = [word for word, times in counts.items() if times > 1]
     vocabulary = Vocabulary(words, common_characters(train), tuned=len(words))
+    # Nothing is pretrained, so the table is zero: a vector is just its learned shift.
     vectors = torch.zeros(1 + len(words), WORD_WIDTH)  # row 0 is any unknown word
     return BdryBot(CONFIG, InputLayer(CONFIG, vocabulary, vectors))
 

@@ -129,3 +129,9 @@ def tiny_transformer(kind, folder):
     torch.manual_seed(0)
     model(config).save_pretrained(folder)
     return folder
+
+
+@torch.no_grad()
+def decoded(model, corpus):
+    """Each sentence's (first, last, probability), from one batch."""
+    return model.decode(model.inputs.batch(corpus))

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,12 @@ def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("BDRY_DATA", str(tmp_path / "cache"))
     monkeypatch.setenv("BDRY_VECTORS", "none")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def same_precision_on_every_machine(monkeypatch):
+    if machine := sys.modules.get("support.system.machine"):
+        monkeypatch.setattr(machine, "cpu_has_bfloat16", lambda: False)
 
 
 @pytest.fixture(autouse=True)

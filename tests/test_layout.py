@@ -38,7 +38,7 @@ for step in range(60):
     loss.backward()
     adam.step()
 found = model.eval().decode(model.inputs.batch(target))
-adversary.balance(source, found), adversary.spare(source, target, found)
+adversary.follow(source, target, found)
 print(Score.of(count(source, model.decode(model.inputs.batch(source)))).f1)
 print(Score.of(count(source, map(model.walk, source))).f1, "support" in sys.modules)
 """

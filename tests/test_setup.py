@@ -89,3 +89,10 @@ def test_a_corpus_may_have_a_space_in_its_name(tmp_path):
     last = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
     [line] = [line for line in last if "train.py" in line]
     assert shlex.split(line)[-2:] == ["--data", "My Corpus"]
+
+
+def test_the_demo_removes_nothing_and_takes_a_free_folder(tmp_path):
+    (tmp_path / "runs/demo").mkdir(parents=True)
+    plan = ["make", "--dry-run", "--file", ROOT / "Makefile", "demo"]
+    commands = subprocess.check_output(plan, cwd=tmp_path, text=True)
+    assert "--out runs/demo-2" in commands and "rm " not in commands

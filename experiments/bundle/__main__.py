@@ -7,7 +7,7 @@ the text that this student is least sure of, and the student goes on with all of
 import argparse
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
@@ -27,7 +27,7 @@ from experiments.bundle.text import fetch, shards
 from experiments.records import scored, write_result
 from experiments.reproduce.plan import CROSSNER
 from support.datasets.corpora import is_named
-from support.datasets.splits import load_test
+from support.datasets.splits import hash_of, load_test
 from support.models.folder import BUNDLED, SCALES, VECTORS, Arrays, read_arrays
 from support.models.saved import as_tensors, load_model, save_model
 from support.system.command import command
@@ -68,13 +68,13 @@ def quantised(arrays: Arrays) -> Arrays:
     return small
 
 
-def as_shipped(run: Path) -> Detector:
+def as_shipped(run: Path, labelled: Iterable[Sentence] = ()) -> Detector:
     """A student with 8-bit vectors and 16-bit weights. Its files stay in `run`."""
     model = load_model(run)
     small = run / "small"
     arrays: Any = quantised(read_arrays(run))
     model.load_state_dict(as_tensors(arrays))  # so that the answer is of these
-    save_model(model, small)
+    save_model(model, small, set(map(hash_of, labelled)))
     np.savez(small / "model.npz", **arrays)
     (small / "model.pt").unlink()
     return Detector.load(small)
@@ -99,9 +99,9 @@ def label(recipe: Recipe, files: Files, runs: Path, paths: list[Path]) -> None:
             write_labels(teacher, least_sure(student, rows), path)
 
 
-def ship(recipe: Recipe, run: Path, into: Path) -> None:
+def ship(recipe: Recipe, run: Path, into: Path, labelled: list[Sentence]) -> None:
     """Put the student in the bundled model's place, unless it is behind on dev."""
-    student = as_shipped(run)
+    student = as_shipped(run, labelled)
     dev = {
         "new": scores(student, recipe.dev),
         "old": scores(Detector.load(), recipe.dev),
@@ -134,18 +134,19 @@ def build(
         )
     if "labels" in todo and not all(path.exists() for path in labels):
         label(recipe, files, runs, labels)
-    if "student" in todo:
-        taught: list[Sentence] = [s for path in labels for s in read_labels(path)]
+    if {"student", "ship"} & todo:
         first = load_model(runs / "first", BdryBot)
-        sets["teacher"] = taught
+        sets["teacher"] = [s for path in labels for s in read_labels(path)]
         sets["hard"] = read_corpus(Path(__file__).with_name("hard.txt"))
         sets["multiconer1"] = list(read_multiconer(files["multiconer1"][0], first))
+    if "student" in todo:
         prose = (s for name in PROSE for s in sets[name])
         grammar = Grammar(typed_names(files["re-docred"]), prose)
         schedule = {"epochs": recipe.epochs, "decay": 0.4}
         train_student(sets, runs / "first", runs / "student", grammar, **schedule)
     if "ship" in todo:
-        ship(recipe, runs / "student", into)
+        labelled = [s for name in sets if name != "teacher" for s in sets[name]]
+        ship(recipe, runs / "student", into, labelled)
     if "compare" in todo:
         teacher = scores(Detector.load(runs / "teacher"), recipe.tests[:3])
         before = scores(as_shipped(runs / "first"), recipe.tests)

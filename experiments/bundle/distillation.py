@@ -77,9 +77,8 @@ def read_labels(path: Path) -> Iterator[SoftLabelled]:
 def expected_steps(sentence: Sentence, counts: Floats) -> None:
     """Fill in how often decoding should point from each word to each end, (N, N+1)."""
     if not isinstance(sentence, SoftLabelled):
-        masked = getattr(sentence, "masked", ())
         for start, end in teacher_steps(sentence):
-            counts[start, -1 if end is None else end] = start not in masked
+            counts[start, -1 if end is None else end] = start not in sentence.masked
         return
     counts[: len(sentence.tokens), -1] = 1  # a word in no span points to the sentinel
     for first, last, p in sentence.probable:

@@ -5,17 +5,13 @@ them, [UK] [Department of Transport] is one mention, and the corpus has the numb
 mentions that both papers give.
 """
 
-import logging
 import re
 from pathlib import Path
 
-from data import Sentence, read_corpus
+from data import read_corpus
 from support import UserError
 from support.datasets.corpora import locate
-from support.datasets.splits import read_source
 from support.system.files import atomic
-
-log = logging.getLogger("bdrybot")
 
 JOINED = "conll03-joined"
 PAPERS_COUNT = 34_841  # table 1 of both papers. With the types there are 35,089
@@ -33,10 +29,3 @@ def write_joined(runs: Path) -> Path:
     if mentions != PAPERS_COUNT:
         raise UserError(f"{folder} has {mentions:,} mentions, not {PAPERS_COUNT:,}")
     return folder
-
-
-def whole_training_set(folder: Path) -> list[Sentence]:
-    """With the repeats of its dev and test sets, which the named corpus keeps too."""
-    text = read_source(str(folder), {}).train
-    log.info("putting those back, as the papers had them: %d sentences", len(text))
-    return text

@@ -10,17 +10,17 @@ from data import Sentence
 from experiments.baselines.shallow import ShallowCrf, capitalised_runs
 from experiments.baselines.transfer import prepare
 from experiments.records import read_result, scored, write_result
-from experiments.reproduce.joined import JOINED, whole_training_set, write_joined
+from experiments.reproduce.joined import JOINED, write_joined
 from experiments.reproduce.lower_case import in_lower_case
 from experiments.reproduce.plan import OPTIONAL, Experiment, plan
 from experiments.reproduce.teacher_starts import from_teachers_starts
-from support.datasets.splits import load_splits, load_test
+from support.datasets.splits import load_splits, load_test, read_source
 from support.models.saved import load_model
 from support.models.tagger import predict
 from support.system.download import data_folder
 from support.system.machine import choose_device
 from support.training import open_run
-from support.training.run import commit, read_record
+from support.training.run import Run, commit, read_record
 from train import run_training
 
 log = logging.getLogger("bdrybot")
@@ -52,6 +52,14 @@ def arguments(experiment: Experiment, seed: int, out: Path) -> dict[str, Any]:
     return flags
 
 
+def put_back_repeats(run: Run, folder: Path, method: str) -> None:
+    """A copy of CoNLL-2003 is scored whole, as the named corpus is."""
+    whole = read_source(str(folder), {})
+    run.source.dev, run.source.test = whole.dev, whole.test
+    if method == "joined":  # the papers trained on the repeats too
+        run.source.train = whole.train
+
+
 def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
     """The experiment's record and its system, trained now unless `runs` holds it."""
     experiment = plan()[name]
@@ -72,8 +80,8 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
     if "scores" not in record:
         flags = arguments(experiment, seed, out)
         run = open_run(out, resume=True, **flags)
-        if experiment.method == "joined":
-            run.source.train = whole_training_set(flags["data"])
+        if experiment.method in ("joined", "lower"):
+            put_back_repeats(run, flags["data"], experiment.method)
         run_training(run, experiment.make)
         record = run.record
     model = load_model(out, experiment.make).to(choose_device(None))

@@ -2,12 +2,13 @@
 
 What is scored: the user's dev and test sets or, with no dev set, a fixed tenth of the
 sentences. Whatever is scored is then dropped from the labelled training sentences.
+What the starting model trained on is never scored, and copies count once.
 """
 
 import hashlib
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ class Splits:
     source: str = ""  # the name, folder or file, if there is just one
     names: dict[str, str] = field(default_factory=dict)  # of each part, for a report
     files: dict[str, list[Sentence]] = field(default_factory=dict)  # of train and dev
+    left_out: set[str] = field(default_factory=set)  # hashes: the start trained on them
 
     def add(self, part: str, sentences: list[Sentence], name: str) -> None:
         getattr(self, part).extend(sentences)
@@ -72,8 +74,9 @@ def read_file(source: str, path: Path, reading: Reading) -> Labelled:
 
 def refuse_cut_tokens(path: Path, found: Labelled) -> None:
     """A model would learn on tokens cut at the labels, which detection never gives."""
-    cut = [(text.number, span) for text in found.raw for span in text.cutting]
-    spans = sum(len(sentence.spans) for sentence in found.sentences)
+    texts = {text.text: text for text in found.raw}.values()  # copies count once
+    cut = [(text.number, span) for text in texts for span in text.cutting]
+    spans = sum(len(sentence.spans) for sentence in distinct(found.sentences))
     if len(cut) >= max(FEWEST_CUT, SHARE_CUT * spans):
         raise UserError(
             f"{path}, line {cut[0][0]}: {len(cut):,} of {spans:,} spans, such as "
@@ -124,10 +127,26 @@ def wording(sentence: Sentence) -> str:
     return "".join(sentence.tokens)
 
 
+def distinct(text: Iterable[Sentence]) -> list[Sentence]:
+    """The first of each sentence's copies."""
+    firsts: dict[str, Sentence] = {}
+    for sentence in text:
+        firsts.setdefault(wording(sentence), sentence)
+    return list(firsts.values())
+
+
+def sha256(sentence: Sentence) -> str:
+    return hashlib.sha256(wording(sentence).encode(errors="replace")).hexdigest()
+
+
+def hash_of(sentence: Sentence) -> str:
+    """As a model lists it. Among a million others, 48 bits err once in 300 million."""
+    return sha256(sentence)[:12]
+
+
 def in_tenth(sentence: Sentence) -> bool:
     """By wording alone, so that copies stay together and a growing file moves none."""
-    digest = hashlib.sha256(wording(sentence).encode(errors="replace")).digest()
-    return int.from_bytes(digest, "big") % 10 == 0
+    return int(sha256(sentence), 16) % 10 == 0
 
 
 def can_trust_a_tenth(count: int, init: str | None, partial: bool | None) -> bool:
@@ -159,10 +178,30 @@ def drop_scored(corpus: Splits, scored: Iterable[Splits]) -> None:
     corpus.train = kept
 
 
+def drop_seen(corpus: Splits, seen: set[str]) -> None:
+    """From what is scored. A named corpus keeps its copies, and its whole test set."""
+    named = is_named(corpus.source)
+    for part in ("dev",) if named else ("dev", "test"):
+        whole = getattr(corpus, part)
+        once = whole if named else distinct(whole)
+        kept = [sentence for sentence in once if hash_of(sentence) not in seen]
+        corpus.left_out |= seen & set(map(hash_of, once))
+        causes = {"are copies": len(whole) - len(once)}
+        causes["were trained on before"] = len(once) - len(kept)
+        for cause in filter(causes.get, causes):
+            share = f"{causes[cause]:,} of {len(whole):,} {part} sentences"
+            log.warning(f"{corpus.source}: {share} {cause}, so they are left out")
+        if has_mentions(whole) and not has_mentions(kept):  # no score could be had
+            del corpus.names[part]
+            kept = []
+        setattr(corpus, part, kept)
+
+
 def join(corpora: list[Splits]) -> Splits:
     splits = Splits()
     for corpus in corpora:
         splits.files |= corpus.files
+        splits.left_out |= corpus.left_out
         for part in filter(corpus.names.__contains__, PARTS):
             sentences = getattr(corpus, part)
             log.info("%s %s: %s", corpus.source, part, describe(sentences))
@@ -176,25 +215,37 @@ def join(corpora: list[Splits]) -> Splits:
     return splits
 
 
+def divide(corpora: list[Splits], target: Splits, tenth: bool) -> None:
+    """Hold out a tenth if one is wanted and needed, then drop what is scored."""
+    if tenth and not any("dev" in corpus.names for corpus in corpora):
+        hold_out_tenth(corpora)
+    for corpus in corpora:  # the target's dev set is only watched, and yields instead
+        drop_scored(corpus, [*corpora, replace(target, dev=[])])
+    learned = {wording(sentence) for corpus in corpora for sentence in corpus.train}
+    target.dev = [s for s in target.dev if wording(s) not in learned]
+
+
 def load_splits(
     sources: Sequence[str],
     *,
     target: Splits | None = None,
     init: str | None = None,
     partial: bool | None = None,
+    seen: set[str] | None = None,
     **options: Any,
 ) -> Splits:
     """The corpora, joined part by part. `options` are read_corpus's."""
     sources = [sources] if isinstance(sources, str | Path) else sources
     with reporting_once():
         corpora = [read_source(str(source), options) for source in sources]
-    count = sum(len(corpus.train) for corpus in corpora)
-    dev_given = any("dev" in corpus.names for corpus in corpora)
-    if not dev_given and can_trust_a_tenth(count, init, partial):
-        hold_out_tenth(corpora)
-    for corpus in corpora:
-        drop_scored(corpus, [*corpora, target or Splits()])
-    return join(corpora)
+    target = target or Splits()
+    count = len(distinct(s for corpus in corpora for s in corpus.train))
+    divide(corpora, target, can_trust_a_tenth(count, init, partial))
+    for corpus in [*corpora, target]:
+        drop_seen(corpus, seen or set())
+    splits = join(corpora)
+    splits.left_out |= target.left_out
+    return splits
 
 
 def test_files(source: str) -> list[Path]:
@@ -219,7 +270,7 @@ def load_test(source: str, **options: Any) -> list[Sentence]:
 
 
 def load_target(source: str, **options: Any) -> Splits:
-    """Text to adapt to, which never carries labels, and a test set if there is one."""
+    """Text to adapt to, which never carries labels, and any dev and test sets."""
     parts = locate(source)
     part = next(part for part in PARTS if part in parts)
     if part != "train":
@@ -242,11 +293,12 @@ def load_target(source: str, **options: Any) -> Splits:
     tokens = sum(len(sentence.tokens) for sentence in text)
     log.info("%s target: %s", source, f"{len(text):,} sentences, {tokens:,} tokens")
     reading = reading_of(source, "labels", options)
-    try:
-        with reporting_once():
-            files = [read_file(source, path, reading) for path in parts.get("test", [])]
-        test = [sentence for file in files for sentence in file.sentences]
-        splits.add("test", test, f"the test set of {source}")
-    except UserError as error:
-        log.warning("the target's test set will not be scored: %s", error)
+    for part in filter(parts.__contains__, ("dev", "test")):
+        try:
+            with reporting_once():
+                files = [read_file(source, path, reading) for path in parts[part]]
+            gold = [sentence for file in files for sentence in file.sentences]
+            splits.add(part, gold, f"the {part} set of {source}")
+        except UserError as error:
+            log.warning("the target's %s set will not be scored: %s", part, error)
     return splits

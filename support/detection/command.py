@@ -22,7 +22,13 @@ def make_parser() -> Parser:
     add("--model", metavar="DIR", help="a folder from train.py (default: bundled)")
     add("--lines", action="store_true", help="each line is a document")
     add("--markup", choices=["html", "markdown", "none"], help="(default: by suffix)")
-    add("--known", type=Path, metavar="FILE", help="names that you have, one a line")
+    add(
+        "--known",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="names that you have, one a line; several files add up",
+    )
     add("--format", choices=["json", "brackets", "conll"], help="(default: json)")
     add("--threshold", type=float, default=0.0, help="drop less probable mentions")
     add(
@@ -70,6 +76,8 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("files cannot go with --text, --score or --serve")
     if flags.svg and not (flags.text or "").strip():
         parser.error("--svg draws the first sentence of --text")
+    if flags.svg and flags.svg.suffix.lower() != ".svg":
+        parser.error("--svg writes only to a name that ends in .svg")
     if flags.errors and not flags.score:
         parser.error("--errors goes with --score")
     if flags.markup and (flags.score or flags.serve):
@@ -87,7 +95,8 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
     flags = parse_flags(argv)
     all_read = True
     with command():
-        known = flags.known and read_known(flags.known, flags.encoding)
+        lists = [read_known(path, flags.encoding) for path in flags.known or ()]
+        known = [name for names in lists for name in names] if lists else None
         detector = load(flags.model, flags.threshold, flags.device, known=known)
         if flags.serve:  # imported here, since they would slow every other start
             from support.detection.server import serve

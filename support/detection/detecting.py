@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from data import Found, Span
 from support import UserError
 from support.detection.heat_map import HeatMap
-from support.detection.mentions import Tokens
+from support.detection.spans import Tokens
 from support.readers.read_json import markup_in
 from support.readers.tables import with_fields
 

@@ -21,7 +21,7 @@ from support.readers.read_inline import LINK
 from support.readers.read_json import JSON, has_null_text, markup_in, records
 from support.readers.records import Reading
 from support.readers.tags import spans_to_tags
-from support.text.tokeniser import read
+from support.text.tokeniser import Offsets, read
 
 log = logging.getLogger("bdrybot")
 
@@ -138,11 +138,17 @@ def conll_sentence(tokens: list[str], spans: list[tuple[int, int]]) -> str:
 def as_conll(document: Document, markup: str | None = None) -> str:
     blocks = []
     ends = {mention["start"]: mention["end"] for mention in document["mentions"]}
-    for tokens, offsets in read(text_of(document), markup):
+    tokens: list[str] = []
+    offsets: Offsets = []
+    for words in read(text_of(document), markup):
+        tokens += words.tokens
+        offsets += words.offsets
         stops = [end for _, end in offsets]  # a known name may end inside a token
         firsts = [(i, a) for i, (a, _) in enumerate(offsets) if a in ends]
         spans = [(i, bisect_left(stops, ends[a])) for i, a in firsts]
-        blocks.append(conll_sentence(tokens, spans))
+        if not spans or spans[-1][1] < len(tokens):  # or in the next sentence
+            blocks.append(conll_sentence(tokens, spans))
+            tokens, offsets = [], []
     return "\n".join(blocks)
 
 
@@ -174,6 +180,7 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
     for name in flags.files or ["-"]:
         by_name = markup_of(name, flags.markup)
         how = {key: vars(flags)[key] for key in ("encoding", "read_as", "text_column")}
+        how["marked_up"] = bool(flags.markup)
         if markup_of(name, None) and not (flags.read_as or flags.text_column):
             how["read_as"] = "text"  # a page may well quote some JSON
         try:

@@ -79,7 +79,7 @@ def pointer_map(model: Any, tokens: list[str]) -> HeatMap:
     shown = tokens[: CORE + 2 * MARGIN]
 
     def visit(batch: Any) -> list[list[tuple[int, list[float]]]]:
-        log_p = point(model, batch)[0]
+        log_p = point(model, batch)
         inside = {n for i, j, _ in greedy(log_p)[0] for n in range(i + 1, j + 1)}
         rows = enumerate(np.exp(log_p[0]).tolist())
         return [[(n, row) for n, row in rows if n not in inside]]

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 
-from data import TYPOGRAPHY, Floats, Found, Sentence, Span, greedy
+from data import TYPOGRAPHY, Floats, Found, Span
 from support import UserError
-from support.detection.spans import gaps, probable_spans, span_probabilities
-from support.text.tokeniser import read
+from support.text.tokeniser import gaps, read
 
 ODDS = 20  # how many times likelier a span is for being a known name
 # Names are matched on these parts of tokens, so "Chile-based" holds "Chile", and
@@ -35,15 +34,19 @@ class KnownNames:
         if isinstance(names, str | PathLike):
             raise TypeError("known takes the names themselves, as a list of str")
         self.whole: dict[str, bool] = {}  # each name's beginnings, and which are names
+        self.stops: set[str] = set()  # each sign inside a name, with its two neighbours
         for name in names:
             if not isinstance(name, str):
                 raise TypeError(f"a known name is a str, not {name!r}")
             if len(name) > LONGEST_NAME:
                 raise UserError(f"{TOO_LONG}, unlike {name[:40]!r}")
             key = ""
-            for part, *_ in parts(t for words in read(name) for t in words.tokens):
+            row = [p for p, *_ in parts(t for w in read(name) for t in w.tokens)]
+            for i, part in enumerate(row):
                 key += part
                 self.whole.setdefault(key, False)
+                if not part[-1].isalnum() and 0 < i < len(row) - 1:
+                    self.stops.add("".join(row[i - 1 : i + 2]))
             if key:
                 self.whole[key] = True
 
@@ -70,27 +73,10 @@ class KnownNames:
         spans = [(i, j) for (i, a), (j, b) in matches if (a, b) == (0, len(tokens[j]))]
         return sorted(spans, key=lambda span: span[0] - span[1])
 
-    def decode(self, log_p: Floats, text: Sequence[Sentence]) -> list[list[Found]]:
-        """greedy's mentions, with the known names that the model finds plausible."""
-        rows = zip(greedy(log_p), span_probabilities(log_p), text, strict=True)
-        return [
-            with_names(found, chance, self.spans(sentence.tokens), sentence.tokens)
-            for found, chance, sentence in rows
-        ]
-
-    def candidates(
-        self, log_p: Floats, text: Sequence[Sentence], floor: float
-    ) -> list[list[Found]]:
-        """probable_spans, every known name, and what `decode` gives."""
-        found = greedy(log_p)
-        chance = span_probabilities(log_p)
-        results = probable_spans(found, chance, floor)
-        for b, sentence in enumerate(text):
-            spans = self.spans(sentence.tokens)
-            every = [(i, j, float(chance[b, i, j])) for i, j in spans] + results[b]
-            every += with_names(found[b], chance[b], spans, sentence.tokens)
-            results[b] = sorted({mention[:2]: mention for mention in every}.values())
-        return results
+    def goes_on(self, before: list[str], after: list[str]) -> bool:
+        """Whether one sentence ends, and the next begins, as the inside of a name."""
+        around = parts(before[-2:])[-2:] + parts(after[:1])[:1]
+        return "".join(part for part, *_ in around) in self.stops
 
 
 def with_names(

@@ -1,14 +1,16 @@
 """From spans of tokens back to the characters of the user's text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from data import Found
 from support.detection.known import KnownNames
+from support.detection.spans import Rows, Tokens
 from support.text.tokeniser import Offsets, Words, split
 from support.text.view import View, check_markup
 
-Tokens = Iterable[Sequence[str]]  # sentences that are already split
+SENTENCES = 10_000  # that are held at once; each takes a kilobyte, however short
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,14 @@ class Mention:
     name: str = field(compare=False)
 
 
+Mentions = list[list[Mention]]  # of each text
+
+
 def checked(texts: Iterable[str]) -> Iterator[str]:
     if isinstance(texts, str):
         raise TypeError("detect_many takes many texts; for one, call detect")
+    if isinstance(texts, Mapping):
+        raise TypeError("a dict would give its keys; pass its values(), or one of them")
     if hasattr(texts, "columns"):
         raise TypeError('pass one column of the table, as in frame["text"]')
     for row, text in enumerate(texts):
@@ -65,43 +72,53 @@ def without_stops(words: Words, found: list[Found], known: KnownNames) -> Offset
     return places
 
 
-class SplitTexts:
-    """Texts as the `tokens` that a model is shown, and the way back to characters."""
+def shown_sentences(view: View, known: KnownNames | None) -> Iterator[Words]:
+    """As a model is shown them. A stop inside a known name ends none."""
+    held = Words([], [])
+    for places in split(view):
+        words = Words([view.text[a:b] for a, b in places], places)
+        inside = known and held.tokens and known.goes_on(held.tokens, words.tokens)
+        if inside and "\n" not in view.text[held.offsets[-1][1] : places[0][0]]:
+            held.tokens.extend(words.tokens)
+            held.offsets.extend(places)
+        else:
+            yield held.shown()
+            held = words
+    yield held.shown()
 
-    def __init__(self, texts: Iterable[str], markup: str | None = None) -> None:
-        check_markup(markup)
-        self.texts = list(checked(texts))
-        self.views = [View(text, markup) for text in self.texts]
-        shown = (
-            (i, Words([view.text[a:b] for a, b in sentence], sentence).shown())
-            for i, view in enumerate(self.views)
-            for sentence in split(view)
-        )
-        self.sentences = [(i, words) for i, words in shown if words.tokens]
-        self.tokens = [words.tokens for _, words in self.sentences]
 
-    def mentions(
-        self,
-        rows: list[list[Found]],
-        known: KnownNames | None = None,
-        overlaps: bool = True,
-    ) -> list[list[Mention]]:
-        """Each text's, from each sentence's spans.
+def in_characters(places: Offsets, found: list[Found]) -> list[Found]:
+    return [(places[first][0], places[last][1], p) for first, last, p in found]
 
-        With `overlaps`, the `known` names inside tokens are added to those.
-        """
-        mentions: list[list[Mention]] = [[] for _ in self.texts]
-        for (i, words), found in zip(self.sentences, rows, strict=True):
-            text, view = self.texts[i], self.views[i]
-            places = words.offsets
-            if known and not overlaps:
-                places = without_stops(words, found, known)
-            spans = [(places[first][0], places[last][1], p) for first, last, p in found]
-            if known and overlaps:
-                spans = sorted(spans + inside_tokens(words, found, known))
-            for a, b, p in spans:
-                start, end = view.starts[a], view.ends[b - 1]
-                name = " ".join(view.text[a:b].split())
-                mention = Mention(text[start:end], start, end, round(p, 4), name)
-                mentions[i].append(mention)
-        return mentions
+
+def mention_at(text: str, view: View, a: int, b: int, p: float) -> Mention:
+    start, end = view.starts[a], view.ends[b - 1]
+    name = " ".join(view.text[a:b].split())
+    return Mention(text[start:end], start, end, round(p, 4), name)
+
+
+def find_mentions(
+    texts: Iterable[str],
+    markup: str | None,
+    known: KnownNames | None,
+    find: Callable[[Tokens, float | None], tuple[Rows, Rows]],
+    floor: float | None,
+) -> tuple[Mentions, Mentions]:
+    """Each text's mentions and, given a floor, its candidates."""
+    check_markup(markup)
+    texts = list(checked(texts))
+    mentions: Mentions = [[] for _ in texts]
+    candidates: Mentions = [[] for _ in texts]
+    views = enumerate(View(text, markup) for text in texts)
+    every = ((i, v, w) for i, v in views for w in shown_sentences(v, known) if w.tokens)
+    while chunk := list(islice(every, SENTENCES)):
+        both = find([words.tokens for *_, words in chunk], floor)
+        for (i, view, words), found, wider in zip(chunk, *both, strict=True):
+            places = without_stops(words, found, known) if known else words.offsets
+            for span in in_characters(places, found):
+                mentions[i].append(mention_at(texts[i], view, *span))
+            if floor is not None:
+                inner = inside_tokens(words, wider, known) if known else []
+                for span in sorted(in_characters(words.offsets, wider) + inner):
+                    candidates[i].append(mention_at(texts[i], view, *span))
+    return mentions, candidates

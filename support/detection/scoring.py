@@ -67,7 +67,7 @@ def on_tokens(text: RawText, mentions: list[Mention]) -> Spans:
         tokens = text.sentences[s]
         first = bisect_right(tokens, mention.start, key=lambda token: token[0]) - 1
         last = bisect_left(tokens, mention.end, key=lambda token: token[1])
-        rows[s].append((first, last))
+        rows[s].append((first, min(last, len(tokens) - 1)))  # a known name may go on
     return rows
 
 

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from support import VERSION, UserError
 from support.detection.detecting import Detecting
-from support.detection.routes import ROUTES
+from support.detection.routes import OPTIONS, ROUTES
 from support.models.tagger import CHECK
 from support.readers.read_json import FINITE
 
@@ -102,12 +102,17 @@ class Handler(BaseHTTPRequestHandler):
         if len(length) > 12 or int(length) > LARGEST_REQUEST:
             raise Refusal(413, TOO_LARGE)
         try:
-            document = json.loads(self.rfile.read(int(length)), **FINITE)
+            body = self.rfile.read(int(length))
+            document = json.loads(body, **FINITE)
         except TimeoutError as error:
             raise Refusal(408, "the body did not arrive") from error
         except (ValueError, RecursionError) as error:
             raise Refusal(400, "the body is not JSON in UTF-8") from error
-        return document if isinstance(document, dict) else {}, int(length)
+        document = document if isinstance(document, dict) else {}
+        for name in OPTIONS.keys() & document.keys():  # NaN has just become null
+            if document[name] is None and json.loads(body)[name] is not None:
+                raise Refusal(400, f'"{name}" takes {OPTIONS[name][1]}, and no NaN')
+        return document, int(length)
 
     def check_host(self, host: str) -> None:
         """Another site's page could reach a loopback server by a name of its own."""

@@ -2,27 +2,22 @@
 every probable one. A sentence of any length is read in overlapping windows.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise, repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from data import Floats, Found, Sentence, as_array, greedy
+from support.detection.known import KnownNames, with_names
 from support.models.identity import own_decode
 from support.models.tagger import in_batches
-from support.text.tokeniser import AfterHidden
+from support.text.tokeniser import gaps
 
 CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
-Value = TypeVar("Value")
-Rows = list[list[tuple[int, int, Value]]]  # each sentence's spans, as a rule with a p
-
-
-def gaps(tokens: Sequence[str]) -> list[int]:
-    """The words that follow something hidden, such as an emoji. No mention leaps it."""
-    if AfterHidden not in map(type, tokens):  # as a rule, and far faster to see
-        return []
-    return [n for n, token in enumerate(tokens) if n and type(token) is AfterHidden]
+Tokens = Iterable[Sequence[str]]  # sentences that are already split
+Rows = list[list[Found]]  # each sentence's spans
 
 
 def sentences_of(batch: Any) -> Sequence[Sentence]:
@@ -31,18 +26,14 @@ def sentences_of(batch: Any) -> Sequence[Sentence]:
     return text
 
 
-def point(model: Any, batch: Any) -> tuple[Floats, Sequence[Sentence]]:
-    """Those log-probabilities for a batch of either pass, and its sentences.
-
-    The probability of the ends beyond a gap goes to the word before it.
-    """
+def point(model: Any, batch: Any) -> Floats:
+    """Those log-probabilities. That of the ends past a gap goes to the word before."""
     log_p = as_array(model(batch))
-    text = sentences_of(batch)
-    for ends, sentence in zip(log_p, text, strict=True):
+    for ends, sentence in zip(log_p, sentences_of(batch), strict=True):
         for n in gaps(sentence.tokens):
             ends[:n, n - 1] = np.logaddexp.reduce(ends[:n, n - 1 : -1], 1)
             ends[:n, n:-1] = -np.inf
-    return log_p, text
+    return log_p
 
 
 def cut_at(places: list[int], found: list[Found]) -> list[Found]:
@@ -51,15 +42,6 @@ def cut_at(places: list[int], found: list[Found]) -> list[Found]:
         for i, j, p in found
         for start, stop in pairwise([i, *(n for n in places if i < n <= j), j + 1])
     ]
-
-
-def decode(model: Any, batch: Any) -> list[list[Found]]:
-    """The model's `decode`, with no mention across a gap."""
-    places = [gaps(sentence.tokens) for sentence in sentences_of(batch)]
-    if any(places) and not own_decode(model):
-        return greedy(point(model, batch)[0])
-    found: list[list[Found]] = model.decode(batch)  # its own may have no pointer
-    return list(map(cut_at, places, found)) if any(places) else found
 
 
 def span_probabilities(log_p: Floats) -> Floats:
@@ -75,16 +57,32 @@ def span_probabilities(log_p: Floats) -> Floats:
     return chance
 
 
-def probable_spans(
-    found: list[list[Found]], chance: Floats, floor: float
-) -> list[list[Found]]:
-    """Candidates: the mentions found, and every other span at least that probable."""
-    keep = (chance >= floor) & (chance > 0)
-    spans = [{mention[:2]: mention for mention in row} for row in found]
-    places = np.argwhere(keep).tolist()
-    for (b, i, j), p in zip(places, chance[keep].tolist(), strict=True):
-        spans[b].setdefault((i, j), (i, j, p))
-    return [sorted(row.values()) for row in spans]
+def read_batch(
+    model: Any, known: KnownNames | None, floor: float | None, batch: Any
+) -> list[Rows]:
+    """For each sentence, its mentions and, given a floor, its candidates."""
+    text = sentences_of(batch)
+    places = [gaps(sentence.tokens) for sentence in text]
+    weighing = known or floor is not None  # then every span's probability is needed
+    own = own_decode(model)  # which may have no pointer
+    log_p = point(model, batch) if weighing or (any(places) and not own) else None
+    found = model.decode(batch) if own or log_p is None else greedy(log_p)
+    if any(places):
+        found = list(map(cut_at, places, found))
+    if log_p is None or not weighing:
+        return [[row, []] for row in found]
+    results = []
+    for sentence, row, p in zip(text, found, span_probabilities(log_p), strict=True):
+        names = known.spans(sentence.tokens) if known else []
+        mentions = with_names(row, p, names, sentence.tokens) if names else row
+        others = []
+        if floor is not None:
+            firsts, lasts = np.nonzero((p >= floor) & (p > 0))
+            probable = zip(firsts.tolist(), lasts.tolist(), strict=True)
+            others = [(i, j, p.item(i, j)) for i, j in [*names, *probable]]
+            others += row + mentions  # which keep their own scores
+        results.append([mentions, sorted({span[:2]: span for span in others}.values())])
+    return results
 
 
 def windows(length: int) -> list[tuple[range, range]]:
@@ -97,45 +95,28 @@ def windows(length: int) -> list[tuple[range, range]]:
     ]
 
 
-def in_windows(
-    model: Any, rows: Iterable[Sequence[str]], read: Callable[[Any], Rows[Value]]
-) -> Rows[Value]:
-    """The spans that `read` gives in all the windows, as places in their sentences."""
-    results: Rows[Value] = []
+def find_spans(
+    model: Any, sentences: Tokens, known: KnownNames | None, floor: float | None
+) -> tuple[Rows, Rows]:
+    """Each sentence's mentions and, given a floor, its candidates: the one path."""
+    mentions: Rows = []
+    candidates: Rows = []
     pieces = []
-    places = []  # each piece's list of results, its first word, and those it owns
-    for tokens in rows:
+    places = []  # each piece's sentence, its first word, and those that it owns
+    for s, tokens in enumerate(sentences):
         if isinstance(tokens, str) or not all(map(isinstance, tokens, repeat(str))):
             raise TypeError("give a list of sentences, each a list of str tokens")
-        results.append([])
+        mentions.append([])
+        candidates.append([])
         for reads, owns in windows(len(tokens)):
             pieces.append(Sentence(list(tokens[reads.start : reads.stop])))
-            places.append((results[-1], reads.start, owns))
-    spans = in_batches(model, pieces, read)
-    for (kept, at, owns), found in zip(places, spans, strict=True):
-        kept += [(i + at, j + at, p) for i, j, p in found if i + at in owns]
-    return results
-
-
-def both_in_windows(
-    model: Any,
-    rows: Iterable[Sequence[str]],
-    read: Callable[[Any], tuple[Rows[float], Rows[float]]],
-) -> tuple[Rows[float], Rows[float]]:
-    """in_windows, for a `read` that gives two kinds of span from one pass."""
-
-    def marked(batch: Any) -> Rows[tuple[int, float]]:
-        return [
-            [(i, j, (kind, p)) for kind in (0, 1) for i, j, p in pair[kind]]
-            for pair in zip(*read(batch), strict=True)
-        ]
-
-    found = in_windows(model, rows, marked)
-    first, second = (
-        [[(i, j, p) for i, j, (own, p) in row if own == kind] for row in found]
-        for kind in (0, 1)
-    )
-    return first, second
+            places.append((s, reads.start, owns))
+    results = in_batches(model, pieces, partial(read_batch, model, known, floor))
+    for (s, at, owns), both in zip(places, results, strict=True):
+        for rows, found in zip((mentions, candidates), both, strict=False):
+            if found:
+                rows[s] += [(i + at, j + at, p) for i, j, p in found if i + at in owns]
+    return list(map(without_overlaps, mentions)), candidates
 
 
 def without_overlaps(spans: list[Found]) -> list[Found]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from support import UserError
+from support.system.command import is_out_of_memory
 from support.system.files import open_archive
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
@@ -41,9 +42,11 @@ def reporting_damage(path: Path) -> Iterator[None]:
     """Around reading a file, and never around a model's code, whose faults are bugs."""
     try:
         yield
-    except (UserError, ImportError, MemoryError):
+    except (UserError, ImportError, PermissionError):
         raise
     except Exception as error:  # damage shows itself as almost any exception
+        if is_out_of_memory(error):
+            raise
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise UserError(f"{path} is damaged ({cause})") from error
 
@@ -84,6 +87,12 @@ def read_description(folder: str | Path) -> tuple[Path, dict[str, Any]]:
             )
         check_description(description)
     return path, description
+
+
+def trained_on(folder: str | Path | None) -> set[str]:
+    """The hashes of the labelled sentences that a model and its ancestors learned."""
+    description = read_description(folder)[1] if folder else {}
+    return set(str(description.get("trained_on", "")).split())
 
 
 def weights_file(folder: Path) -> Path:

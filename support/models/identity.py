@@ -34,6 +34,11 @@ def name_of(kind: type) -> str:
     return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
 
 
+def class_in(name: str) -> str:
+    """A script's class is __main__'s in training, and its module's when imported."""
+    return name.rpartition(".")[2]
+
+
 def own_decode(model: Any) -> str | None:
     """The class that gives the model its `decode`, unless that is greedy decoding."""
     kind = next((k for k in type(model).__mro__ if "decode" in vars(k)), type(model))

@@ -3,7 +3,8 @@
 import json
 import re
 import zlib
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,12 @@ from support.models.identity import (
     agree,
     answer_of,
     check_decode,
+    class_in,
     name_of,
     other_class,
     own_decode,
 )
-from support.models.tagger import Make
+from support.models.tagger import Make, copy_of
 from support.system.files import atomic
 from support.system.machine import full_precision, load_checked, one_thread_after_fork
 
@@ -40,17 +42,22 @@ def checksum(model: Any) -> int:
     return total
 
 
-def save_model(model: Any, folder: str | Path) -> None:
-    """Write model.json and model.pt, in place of any that are there."""
+def save_model(model: Any, folder: str | Path, trained_on: Iterable[str] = ()) -> None:
+    """Write model.json and model.pt, in place of any that are there.
+
+    `trained_on` has the hashes of the labelled sentences that the model learned from.
+    """
     folder = Path(folder).expanduser()
     vocabulary = model.inputs.vocabulary
     context = model.inputs.context
     if isinstance(context, Bert):
         context.save_description(folder / "bert")
     modes = {part: part.training for part in model.modules()}
-    answer = None  # if the model has no pointer like ours
-    with full_precision(), suppress(AttributeError, RuntimeError, TypeError):
-        answer = answer_of(model)
+    has_forward = type(model).forward is not torch.nn.Module.forward  # a tagger has not
+    in_32_bits = all(weight.dtype == torch.float32 for weight in model.parameters())
+    as_loaded = model if in_32_bits else copy_of(model).float()
+    with full_precision():
+        answer = answer_of(as_loaded) if has_forward else None
     for part, training in modes.items():
         part.training = training
     description = {
@@ -62,6 +69,7 @@ def save_model(model: Any, folder: str | Path) -> None:
         "config": asdict(model.config),
         "bert": context is not None,
         "vocabulary": {key: getattr(vocabulary, key) for key in stored.VOCABULARY},
+        "trained_on": " ".join(sorted(trained_on)),
     }
     with atomic(folder / "model.json") as text, atomic(folder / "model.pt") as file:
         text.write(json.dumps(description).encode() + b"\n")
@@ -93,8 +101,7 @@ def check_code(model: Any, path: Path, description: dict[str, Any]) -> None:
     with full_precision():
         if not (answer := description.get("answer")) or agree(answer_of(model), answer):
             return
-    # A script's class is __main__'s in training, and its module's when imported.
-    if description["class"].rpartition(".")[2] != type(model).__name__:
+    if class_in(description["class"]) != class_in(ours):
         raise other_class(path, description, ours, f"gives other results as {ours}")
     if "checksum" not in description:
         raise UserError(

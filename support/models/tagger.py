@@ -14,6 +14,7 @@ from support.models.forward import NumpyBdryBot
 if TYPE_CHECKING:  # the numpy pass comes this way too
     from torch import Tensor
 
+    from at_bdry import LiteralAdversary
     from bdry import Config, InputLayer
 
 # Sentences and words that are decoded together, at most.
@@ -36,6 +37,7 @@ class Tagger(Protocol):
 
 Item = TypeVar("Item")
 Make = Callable[["Config", "InputLayer"], Tagger]  # a model's class
+MakeAdversary = Callable[[int, list[Sentence], float], "LiteralAdversary"] | None
 
 
 def copy_of(model: Tagger) -> Tagger:

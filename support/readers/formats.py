@@ -33,6 +33,7 @@ from support.readers.records import (
     in_sentences,
 )
 from support.readers.tables import Json, Table, find_table, no_column, read_table
+from support.readers.tags import Record
 
 DETECTING = ("documents", "lines")  # the uses that want no labels
 TABLES = ("table", "unquoted-table")
@@ -46,6 +47,10 @@ FOREIGN = re.compile(
 )
 LIST = re.compile(r"""\[\s?(['"]+[^'"]+['"]+,? ?['"]|\{\s?['"]+\w+['"]+:|[\[(]\d+,)""")
 ENCODED = re.compile(r"(?i)content-transfer-encoding:\s*(quoted-printable|base64)")
+XML = re.compile(
+    r"(?i)\.xml(\.(gz|bz2|xz|zip))?\n\s*<|\n\s*<\?xml"
+)  # name, then line 1
+PIECE = re.compile(r"\[(CLS|SEP)]$|(##|▁|Ġ)\w")  # as a transformer's tokeniser writes
 WORD_TIME = re.compile(r"<(\d\d+:)?\d\d:\d\d[.,]\d{3}>")
 NO_LABELS = (
     "found no labels: no column of tags such as O and B-PER, no JSON and no "
@@ -136,21 +141,25 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     tags = name in TAGGED or not (name or (table and table.holds_texts()))
     if labelled and tags and (tagged := tagged_form(head, reading)):
         return tagged
+    form = text_form(head, table, reading)
     if sure and not table:
         raise no_column(head[:TITLE_LINES], reading.text_column)
     if table and (chosen := table.names[table.text]).lower() != "text":
         note(path, f"the text is in the column {chosen!r}", 0)
     table = table and settle_quotes(table, path, reading)
-    return reading._replace(form=text_form(head, table, reading), table=table)
+    return reading._replace(form=form, table=table)
 
 
-def unless_garbled(lines: Stream, name: str) -> Stream:
+def unless_garbled(lines: Stream, name: str, marked_up: bool) -> Stream:
     """Refuse the files that look like text, but whose words would be read wrongly."""
     mail = re.search(r"(?i)\.(eml|mbox|mht)", name)
     captions = bool(re.search(r"(?i)\.(vtt|srt)", name))
     for number, line in lines:
         if number == 1 and line.startswith("{\\rtf"):
             raise BadLine(1, "this is rich text (RTF); save it as plain text")
+        if number == 1 and not marked_up and XML.search(f"{name}\n{line[:100]}"):
+            advice = "save its text, or give detect.py --markup html to skip its tags"
+            raise BadLine(1, f"XML is not read; {advice}")
         captions = captions or (number == 1 and line.startswith("WEBVTT"))
         if captions and WORD_TIME.search(line):
             advice = "export them as plain text, or with a time only for each caption"
@@ -170,9 +179,19 @@ def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Read
         raise UserError(f"--read-as takes one of these here: {', '.join(forms)}")
     if reading.columns and (min(reading.columns) < 1 or len(set(reading.columns)) < 2):
         raise UserError("--columns takes two different columns, counted from 1")
-    lines = lines if reading.read_as else unless_garbled(lines, own_name(path))
+    if reading.strict and not reading.read_as:
+        lines = unless_garbled(lines, own_name(path), reading.marked_up)
     lines, ahead = tee(lines)
     return lines, decide((item for item in ahead if item[1].strip()), path, reading)
+
+
+def refuse_pieces(found: list[Record]) -> None:
+    """Detection shows a model whole words, so it must learn from those."""
+    rows = (next(filter(PIECE.match, tokens), None) for tokens, _ in found[:HEAD])
+    pieces = list(filter(None, rows))
+    if len(pieces) >= max(2, len(found[:HEAD]) / 5):
+        cause = f"the tokens are a transformer's word pieces, such as {pieces[0]!r}"
+        raise BadLine(1, f"{cause}; give whole words, and leave its markers out")
 
 
 def read_records(stream: Stream, path: Path, reading: Reading) -> Labelled:
@@ -193,6 +212,8 @@ def read_records(stream: Stream, path: Path, reading: Reading) -> Labelled:
                 raise
     notes = Notes()
     found = reader([*lines, *stream], reading, notes)
+    if reading.strict and reading.flat and not notes.raw:
+        refuse_pieces(found)
     if reading.split_long and reading.flat and not notes.raw:
         whole = len(found)
         found = [part for record in found for part in in_sentences(*record)]

@@ -93,7 +93,10 @@ def own_name(path: Path) -> str:
     A zip that cannot be read is reported when it is unpacked.
     """
     if path.suffix.lower() == ".zip":
-        with suppress(*DAMAGE), zipfile.ZipFile(path.expanduser()) as archive:
+        with (
+            suppress(UnicodeError, *DAMAGE),
+            zipfile.ZipFile(path.expanduser()) as archive,
+        ):
             names = [PurePosixPath(name) for name in members(archive)]
             if len(names) == 1 and names[0].suffix:
                 return names[0].name
@@ -110,11 +113,18 @@ def unpack(path: Path, stack: ExitStack, member: str | None) -> Any:
         raise BadLine(1, "a tar archive is not read; unpack it first, with tar -xf")
     if suffix != ".zip":
         return stack.enter_context(PACKED.get(suffix, open)(path, "rb"))
-    archive = stack.enter_context(zipfile.ZipFile(path))
-    names = members(archive)
-    if member not in names and len(names) != 1:
-        raise BadLine(1, f"the archive holds {len(names)} files; unpack one")
-    return stack.enter_context(archive.open(member if member in names else names[0]))
+    try:
+        archive = stack.enter_context(zipfile.ZipFile(path))
+        names = members(archive)
+        if member not in names and len(names) != 1:
+            raise BadLine(1, f"the archive holds {len(names)} files; unpack one")
+        member = member if member in names else names[0]
+        return stack.enter_context(archive.open(member))
+    except UnicodeError as error:
+        raise BadLine(1, "a name in the zip is not UTF-8; unpack it first") from error
+    except RuntimeError as error:
+        cause = "the zip has a password, or a method that Python lacks, as Deflate64"
+        raise BadLine(1, f"{cause}; unpack it first") from error
 
 
 def decode(file: Any, encoding: str | None, newline: str | None) -> TextIO:

@@ -111,7 +111,7 @@ def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]
     if len(blocks) > 1 and not ids:
         return blocks
     starts = {0}
-    for i in {*ids, *range(token)} - {token, tag}:
+    for i in set(ids) - {token, tag} or set(range(token)) - {tag}:  # a named id alone
         values = column(body, i)
         if i in ids or find.repeats(values):
             current = ""

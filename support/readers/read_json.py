@@ -5,11 +5,12 @@ Face, doccano, Label Studio, Prodigy, spaCy, GLiNER and AFET write them.
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from types import NoneType
 from typing import Any
 
-from data import Span
+from data import Span, parse_tag
 from support.readers.lines import BadLine, Lines
 from support.readers.offsets import Marked, from_marks
 from support.readers.records import (
@@ -37,7 +38,7 @@ STRING = r'"(?:[^"\\]|\\.)*"'
 PAIR = rf"\[\s*{STRING}\s*,\s*\{{"  # spaCy's: a text, then its entities
 JSON = re.compile(
     rf"""\[?\s*(null\s*,\s*)?(\{{\s*({STRING}|'\w+')\s*:|{PAIR})"""
-    rf"""|\[\s*({STRING}\s*,\s*"|({STRING}\s*)?\]\s*\Z)"""
+    rf"""|\[\s*({STRING}\s*,\s*"|({STRING}\s*)?\]\s*\Z|\[\s*\{{\s*{STRING}\s*:)"""
 )
 # A start that prose may have too, as in `[ ]` and `["Heroes"]`.
 UNDECIDED = re.compile(rf"[\s\[\]{{}}]{{0,999}}|\[[\s\[]*{STRING}[\s,\]]*")
@@ -107,7 +108,8 @@ def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
                         raise BadLine(number, "which field is text? Pass --text-column")
                     item = item | {"text": data[keys[0]]}
                 case _ if not isinstance(item, dict):
-                    raise BadLine(number, 'expected a JSON object with a "text"')
+                    need = 'expected a JSON object with a "text" or "tokens"'
+                    raise BadLine(number, f"{need}, not a bare list or number")
             yield number, item
 
 
@@ -220,6 +222,17 @@ def refuse_excluded_ends(number: int, sentences: list[Record]) -> None:
         )
 
 
+def refuse_tags_on_spans(number: int, roles: Counter[str]) -> None:
+    """A lone type such as E-MAIL only looks like a tag."""
+    in_parts = roles["I"] or roles["O"] or (roles["B"] and roles["E"])
+    if in_parts and 2 * roles[""] < roles.total():
+        raise BadLine(
+            number,
+            "the spans have tags such as B-PER and I-PER, so each word would be a "
+            'mention; give one span for each whole name, or "tokens" with "ner_tags"',
+        )
+
+
 def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
     """Where a record's tokens stand in its text."""
     offsets = [(0, 0)]
@@ -245,6 +258,7 @@ def interpret(
     # Beside spans, "tags" are word classes.
     spans = None if "ner_tags" in tag_keys else given_spans(number, record)
     any_given = bool(spans)
+    notes.roles.update(parse_tag(type_of(span))[0] for span in spans or ())
     spans = spans and [s for s in spans if not is_skipped(type_of(s), reading, notes)]
     if tokens is not None and holds(tokens, str):
         if not any_given and (tags := one_of(number, record, tag_keys)):
@@ -271,7 +285,9 @@ def interpret(
         marks = [mark(span) for span in spans or ()]
         return Marked(number, text, marks, own, markup_in(record))
     need = '"tokens" with "ner_tags" or "spans", or "text" with "label" or "spans"'
-    raise BadLine(number, f"a record needs {need}; this one has {list(record)[:8]}")
+    cause = f"a record needs {need}; this one has {list(record)[:8]}"
+    hint = ". If its text has another name, give that with --text-column"
+    raise BadLine(number, cause if tokens or text else cause + hint)
 
 
 def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
@@ -306,6 +322,8 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     labelled = kinds["tagged"] or kinds["plain"] or any(tasks.values())
     if found and reading.flat and not labelled:
         raise BadLine(found[0][0], "no record has a mention; were the labels exported?")
+    if found and reading.strict:
+        refuse_tags_on_spans(found[0][0], notes.roles)
     plain = [record for item in kinds["plain"] for record in item]
     pairs = any(holds(r.get(key), list) for _, r in found for key in ("spans", "ner"))
     if pairs and reading.strict:

@@ -36,6 +36,7 @@ class Reading(NamedTuple):
     split_long: bool = True  # records of more than LONG tokens, into sentences
     strict: bool = True  # refuse labels that are plainly not what was meant
     markup: bool = True  # honour the "markup" of a system's records
+    marked_up: bool = False  # the user has said what markup the text has
     form: str = "text"  # of the file or, in a table, of its texts
     separator: str = ""  # of fields; in JSON, a line end if each line is a record
     table: Table | None = None
@@ -61,6 +62,7 @@ class Notes(Counter[str]):
     def __init__(self) -> None:
         super().__init__()
         self.raw: list[RawText] = []
+        self.roles: Counter[str] = Counter()  # of the spans' types, read as tags
 
 
 def is_skipped(kind: str, reading: Reading, notes: Notes) -> bool:

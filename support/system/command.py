@@ -14,12 +14,29 @@ from typing import Any, NoReturn
 from support import VERSION, UserError
 
 NO_TORCH = "training, and models that numpy cannot run, need torch: pip install torch"
-NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|size.*overflow")
+NO_MEMORY = (
+    "allocate memory|out of memory|not enough memory|size.*overflow|ALLOC_FAILED"
+)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(re.search(NO_MEMORY, str(error)))
+
+
+class Once(argparse.Action):
+    """A later number or choice overrides. A file, column or text would be lost."""
+
+    def __call__(self, parser: Any, flags: Any, value: Any, name: Any = None) -> None:
+        again = getattr(flags, self.dest, self.default) not in (self.default, value)
+        if name and again and self.type not in (int, float) and not self.choices:
+            parser.error(f"{name} takes one value, and was given twice")
+        setattr(flags, self.dest, value)
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
+        self.register("action", None, Once)
         self.add_argument("--version", action="version", version=f"bdrybot {VERSION}")
 
     def error(self, message: str) -> NoReturn:
@@ -50,7 +67,7 @@ def keep_few_kernels() -> None:
 
 
 @contextmanager
-def command(interrupted: str = "interrupted") -> Iterator[None]:
+def command(interrupted: str = "interrupted", smaller: str = "input") -> Iterator[None]:
     """A user's mistake, or the system's refusal, ends as one line on standard error."""
     keep_freed_memory()
     keep_few_kernels()
@@ -79,10 +96,9 @@ def command(interrupted: str = "interrupted") -> Iterator[None]:
         print(f"error: {NO_TORCH}", file=sys.stderr)
         sys.exit(1)
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not NO_MEMORY.search(str(error)):
+        if not is_out_of_memory(error):
             raise
-        advice = "try a smaller model (--hidden), --batch-size or input"
-        print(f"error: out of memory; {advice}", file=sys.stderr)
+        print(f"error: out of memory; try a smaller {smaller}", file=sys.stderr)
         sys.exit(1)
     finally:
         log.removeHandler(handler)

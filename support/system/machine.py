@@ -101,7 +101,8 @@ def full_precision() -> Iterator[None]:
     # A setting that was never made shows its parent's. So the parents come first, and
     # only what the program itself set is changed and put back.
     backends: Any = torch.backends
-    levels = backends, backends.cudnn, backends.cuda.matmul, backends.mkldnn.matmul
+    parents = backends, backends.cudnn, backends.mkldnn
+    levels = *parents, backends.cuda.matmul, backends.mkldnn.matmul
     with ExitStack() as stack:
         for level in levels:
             if (allowed := level.fp32_precision) in ("tf32", "bf16"):

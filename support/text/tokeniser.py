@@ -7,7 +7,7 @@ is bounded, so the time is linear in the text's length.
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -171,6 +171,13 @@ def split(view: View) -> Iterator[Offsets]:
 
 class AfterHidden(str):
     """A token after a HIDDEN one, such as an emoji, which ends any mention."""
+
+
+def gaps(tokens: Sequence[str]) -> list[int]:
+    """The words that follow something hidden, such as an emoji. No mention leaps it."""
+    if AfterHidden not in map(type, tokens):  # as a rule, and far faster to see
+        return []
+    return [n for n, token in enumerate(tokens) if n and type(token) is AfterHidden]
 
 
 class Words(NamedTuple):

@@ -8,34 +8,19 @@ What is reported?                          report.py
 
 from support.datasets.splits import load_splits
 from support.models.saved import load_model, save_model
-from support.models.tagger import Make, Tagger, copy_of, predict
+from support.models.tagger import Make, MakeAdversary, Tagger, copy_of, predict
+from support.system.files import locked
 from support.system.machine import autocast
 from support.system.progress import Progress
 from support.training.checkpoint import Snapshot, load_weights, weights_of
 from support.training.flags import run_command
 from support.training.inputs import new_model
-from support.training.run import Run, SampleEpoch
+from support.training.run import Run
 from support.training.settings import Settings
-from support.training.start import open_run, started
-
-__all__ = [
-    "Make",
-    "Progress",
-    "Run",
-    "SampleEpoch",
-    "Settings",
-    "Snapshot",
-    "Tagger",
-    "autocast",
-    "copy_of",
-    "load_model",
-    "load_splits",
-    "load_weights",
-    "new_model",
-    "open_run",
-    "predict",
-    "run_command",
-    "save_model",
-    "started",
-    "weights_of",
-]
+from support.training.start import (
+    adversary_of,
+    finish,
+    open_run,
+    source_run,
+    starting_model,
+)

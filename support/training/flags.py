@@ -57,5 +57,6 @@ def parse_flags(argv: Sequence[str] | None) -> dict[str, Any]:
 
 
 def run_command(train: Callable[..., Values], argv: Sequence[str] | None) -> None:
-    with command("interrupted; add --resume to go on from the last finished epoch"):
+    interrupted = "interrupted; add --resume to go on from the last finished epoch"
+    with command(interrupted, smaller="model (--hidden), --batch-size or input"):
         print(describe(train(**parse_flags(argv))))

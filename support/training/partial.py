@@ -1,20 +1,17 @@
 """--partial: where a file marks only some of its names, the starting model's stand."""
 
-import zlib
 from collections.abc import Sequence
 
 from at_bdry import sure
 from data import Found, Sentence
 from support import UserError
+from support.datasets.splits import distinct
 from support.models.tagger import Tagger, predict
+from support.training.fingerprints import of_sentences
 
-Added = dict[str, list[list[int]]]  # spans by their sentence's checksum, for a record
+Added = dict[str, list[list[int]]]  # spans by their sentence's hash, for a record
 PROBE = 1000  # sentences, at most, that decide whether to ask
 FEWEST, SHARE = 5, 0.4  # of the model's sure mentions: with so many unmarked, we ask
-
-
-def checksum(sentence: Sentence) -> str:
-    return str(zlib.crc32(ascii((sentence.tokens, sentence.spans)).encode()))
 
 
 def unmarked(sentence: Sentence, found: list[Found]) -> list[Found]:
@@ -23,19 +20,20 @@ def unmarked(sentence: Sentence, found: list[Found]) -> list[Found]:
 
 def missing_mentions(model: Tagger, text: Sequence[Sentence]) -> Added:
     return {
-        checksum(sentence): [[first, last] for first, last, _ in spans]
+        of_sentences([sentence]): [[first, last] for first, last, _ in spans]
         for sentence, found in zip(text, predict(model, text), strict=True)
         if (spans := unmarked(sentence, found))
     }
 
 
 def completed(text: Sequence[Sentence], added: Added) -> list[Sentence]:
-    pairs = ((s, [(i, j) for i, j in added.get(checksum(s), [])]) for s in text)
+    pairs = ((s, [(i, j) for i, j in added.get(of_sentences([s]), [])]) for s in text)
     return [Sentence(s.tokens, sorted(s.spans + more)) for s, more in pairs]
 
 
 def refuse_if_partial(model: Tagger, name: str, text: Sequence[Sentence]) -> None:
     """Only the user knows whether the unmarked names are meant to be forgotten."""
+    text = distinct(text)
     text = text[:: 1 + len(text) // PROBE]
     rows = [sure(found) for found in predict(model, text)]
     missing = [

@@ -14,12 +14,13 @@ from support.training.settings import Settings, Values
 log = logging.getLogger("bdrybot")
 
 
-def departures(settings: Settings) -> str:
+def departures(settings: Settings, own_adversary: bool = False) -> str:
     """How a run of --adversarial differs from the paper's."""
     paper = recipe_settings(recipe="paper", adversarial=True, target=settings.target)
     alignment = settings.alignment
     sizes = replace(settings.config, toll=False)
     ours = {
+        "the adversary is your own": own_adversary,
         "the discriminator is not shown mentions": alignment in HIDING,
         "source sentences are weighted by their mentions": alignment in WEIGHTING,
         "mentions pay a toll": settings.toll,
@@ -68,10 +69,11 @@ def in_words(score: Values) -> str:
     return str(Score(score["correct"], score["found"], score["gold"]))
 
 
-def log_epoch(epoch: int, report: Values, dev: Values, settings: Settings) -> None:
+def log_epoch(epoch: int, report: Values, devs: Values, settings: Settings) -> None:
     shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
-    on_dev = f" {' + '.join(settings.data)} dev {in_words(dev)}" if dev["gold"] else ""
-    log.info("epoch %d:%s (%s)", epoch, on_dev, ", ".join(shown))
+    names = {"dev": " + ".join(settings.data), "target_dev": settings.target}
+    on_dev = [f" {names[k]} dev {in_words(s)}" for k, s in devs.items() if s["gold"]]
+    log.info("epoch %d:%s (%s)", epoch, ",".join(on_dev), ", ".join(shown))
 
 
 def advise(record: Values, settings: Settings) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from support import UserError
 from support.datasets.corpora import is_named
-from support.datasets.splits import Splits
+from support.datasets.splits import Splits, distinct
 from support.models.folder import read_description
 from support.training.self_training import SelfTraining
 from support.training.settings import RECIPES, Settings, Values, flag, normalised
@@ -79,17 +79,18 @@ def of_model(init: str) -> Values:
 def of_data(flags: Values, recipe: Values, source: Splits, target: Splits) -> Values:
     """Enough steps to learn from a few sentences, and no more than is safe."""
     values: Values = {}
+    size = len(distinct(source.train))
     tuning = bool(flags.get("init")) and not target.train
     papers = PAPERS_CORPORA.issuperset((recipe | flags)["data"])
     if tuning or not (papers or flags.get("init")):
-        batch = max(len(source.train) // FEW_STEPS, 8)
+        batch = max(size // FEW_STEPS, 8)
         values["batch_size"] = min(batch, recipe["batch_size"])
     if flags.get("adapt"):
         values["rate_scale"] = SelfTraining(source.train, target.train).rate_scale
 
     mentions = 0 if flags.get("partial") else sum(len(s.spans) for s in source.dev)
     if mentions < FEW_MENTIONS and tuning:
-        values["epochs"] = 20 if len(source.train) < 500 else 10
+        values["epochs"] = 20 if size < 500 else 10
         values["learning_rate"] = GENTLE_RATE
     if "patience" in flags and not mentions and not flags.get("adapt"):
         raise UserError(f"--patience needs a dev set to choose an epoch on; {GIVE_DEV}")
@@ -141,12 +142,14 @@ def with_flags(values: Values, flags: Values, begun: bool = False) -> Settings:
     """A flag without effect is a mistake, unless it repeats the value in force."""
     settings = Settings(**values | flags)
     for name, reason in idle_flags(settings, begun).items():
-        if flags.get(name, values[name]) != values[name]:
+        in_force = None if name == "patience" else values[name]  # idle, it has none
+        if flags.get(name, in_force) != in_force:
             raise UserError(f"{flag(name)} has no effect {reason}")
     return settings
 
 
-def new_settings(flags: Values, source: Splits, target: Splits) -> Settings:
+def new_settings(flags: Values, *data: Splits) -> Settings:
+    """Without `data`, the source and the target: as far as they are known before it."""
     model = of_model(flags["init"]) if flags.get("init") else {}
     fixed = model.keys() - DROPOUTS
     for name in sorted(fixed & flags.keys()):
@@ -156,7 +159,7 @@ def new_settings(flags: Values, source: Splits, target: Splits) -> Settings:
                 f"which has {model[name]}; leave the flag out"
             )
     recipe = of_recipe(flags, model)
-    values = recipe | model | of_data(flags, recipe, source, target)
+    values = recipe | model | (of_data(flags, recipe, *data) if data else {})
     return with_flags(values, {k: v for k, v in flags.items() if k not in fixed})
 
 
@@ -193,4 +196,8 @@ def resumed_settings(flags: Values, record: Values, folder: Path) -> Settings:
                 f"{folder} was trained with {flag(name)} {values[name]}; "
                 "resume with the same settings, or choose another --out"
             )
-    return with_flags(values, changes, begun=bool(record["history"]))
+    done = len(record["history"])
+    settings = with_flags(values, changes, begun=bool(done))
+    if settings.passes < done:
+        raise UserError(f"{folder} has run {done} epochs, so --epochs cannot be fewer")
+    return settings

@@ -20,7 +20,7 @@ import torch
 from data import Sentence
 from metrics import Counts, Score, count, paired_test
 from support import VERSION, UserError
-from support.datasets.splits import Splits
+from support.datasets.splits import Splits, hash_of
 from support.models.folder import reporting_damage
 from support.models.saved import save_model
 from support.models.tagger import Tagger, predict
@@ -37,6 +37,7 @@ log = logging.getLogger("bdrybot")
 
 # The fields of a record that resuming reads, and their types.
 FIELDS = {"settings": dict, "history": list, "directory": str, "peak_memory_mb": int}
+FIELDS |= {"left_out": list}
 FIELDS |= {"flags": dict, "scores_before": dict, "added": dict, "fingerprints": dict}
 LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
 SIGNIFICANT = 0.05
@@ -121,6 +122,7 @@ class Run:
     sample_epoch: SampleEpoch | None = None  # if not simply the training set
     history: list[Values] = field(default_factory=list)  # an entry for each epoch
     start: Counts | None = None  # in tuning: the starting model's, on the dev set
+    trained_on: set[str] = field(default_factory=set)  # hashes of labelled sentences
     saved: int | None = None  # the epoch whose model this process last wrote
 
     @property
@@ -153,6 +155,7 @@ class Run:
             commit=self.record.get("commit") or commit(),
             hardware=describe_hardware(self.device),
             fingerprints=prints,
+            left_out=sorted(self.source.left_out),  # of what is scored, on resuming too
             history=self.record.get("history", []),
         )
 
@@ -165,23 +168,34 @@ class Run:
         if self.checkpoint.exists():
             with reporting_damage(self.checkpoint):
                 state = load_checked(self.checkpoint)
-                state = upgrade_checkpoint(state, learner, self.settings)
-                learner.load_state_dict(state["learner"])
                 self.history = state["history"]
-                self.start = None if state["start"] is None else state["start"].numpy()
-                self.record["best_epoch"] = state["kept"]
-                log.info("resuming after epoch %d", len(self.history))
-                return Snapshot(**state["best"])
+            state = upgrade_checkpoint(state, learner, self.settings)
+            learner.load_state_dict(state["learner"])
+            self.start = None if state["start"] is None else state["start"].numpy()
+            self.record["best_epoch"] = state["kept"]
+            log.info("resuming after epoch %d", len(self.history))
+            return Snapshot(**state["best"])
         if not self.settings.tuning:
             return Snapshot()
         self.start = count(self.source.dev, predict(learner.average, self.source.dev))
         return Snapshot(0, Score.of(self.start).f1, weights_of(learner.average))
 
-    def is_worse_than_start(self, dev: Counts) -> bool:
-        """Significantly, on the dev set."""
-        if self.start is None or Score.of(dev).f1 >= Score.of(self.start).f1:
+    def sentences(
+        self, model: Tagger, epoch: int, rng: random.Random
+    ) -> Sequence[Sentence]:
+        """Those of an epoch. The model's list takes in the ones with true labels."""
+        choose = self.sample_epoch
+        chosen = choose(model, epoch, rng) if choose else self.source.train
+        labelled = self.source.train if self.settings.adapt else chosen
+        self.trained_on.update(map(hash_of, labelled))
+        return chosen
+
+    def has_done_harm(self, dev: Counts) -> bool:
+        """Whether tuning is significantly worse than its start, where that is asked."""
+        if self.start is None or not self.settings.reject_worse:
             return False
-        return paired_test(dev, self.start) < SIGNIFICANT
+        lower = Score.of(dev).f1 < Score.of(self.start).f1
+        return lower and paired_test(dev, self.start) < SIGNIFICANT
 
     def keep(self, model: Tagger, kept: Snapshot) -> None:
         """Save the model with that epoch's weights."""
@@ -189,7 +203,7 @@ class Run:
         if kept.epoch != self.saved:
             current = weights_of(model)
             load_weights(model, kept.weights)
-            save_model(model, self.folder)
+            save_model(model, self.folder, self.trained_on)
             load_weights(model, current)
             self.saved = kept.epoch
 
@@ -197,8 +211,11 @@ class Run:
         self, learner: Any, best: Snapshot, report: dict[str, float], dev: Counts
     ) -> None:
         epoch = len(self.history) + 1
-        score = true_part(Score.of(dev).as_dict(), self.settings)
-        entry = {"epoch": epoch, "precision": self.precision, **report, "dev": score}
+        devs = {"dev": true_part(Score.of(dev).as_dict(), self.settings)}
+        if gold := self.target.dev:  # only now, when the model has been chosen
+            counts = count(gold, predict(learner.average, gold))
+            devs["target_dev"] = Score.of(counts).as_dict()
+        entry = {"epoch": epoch, "precision": self.precision, **report, **devs}
         self.history.append(entry)
         state = {
             "learner": learner.state_dict(),
@@ -212,4 +229,4 @@ class Run:
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
         self.write(history=self.history, precision=self.precision, peak_memory_mb=peak)
-        log_epoch(epoch, report, score, self.settings)
+        log_epoch(epoch, report, devs, self.settings)

@@ -2,21 +2,20 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from at_bdry import Adversary, LiteralAdversary
+from data import UNKNOWN, Sentence
 from support import UserError
 from support.datasets.splits import Splits, load_splits, load_target, reading_options
-from support.models.folder import read_description
-from support.models.identity import name_of
+from support.models.folder import read_description, trained_on
+from support.models.identity import class_in, name_of
 from support.models.saved import load_model, read_tensors, rebuild
-from support.models.tagger import Make, Tagger
-from support.system.files import locked
+from support.models.tagger import Make, MakeAdversary, Tagger
 from support.system.machine import choose_device, choose_precision
 from support.training.inputs import build_inputs
 from support.training.partial import completed, missing_mentions, refuse_if_partial
@@ -25,18 +24,15 @@ from support.training.resolve import (
     DROPOUTS,
     MAY_CHANGE,
     new_settings,
-    recipe_settings,
     recorded,
     resumed_settings,
 )
 from support.training.run import Run, SampleEpoch, read_record, record_to_resume
 from support.training.self_training import SelfTraining
 from support.training.settings import Settings, normalised
-from support.training.upgrade import reopen_earlier_run
+from support.training.upgrade import reopen_earlier_run, upgrade_added
 
 log = logging.getLogger("bdrybot")
-
-Train = Callable[[Run, Make], None]
 
 
 def default_folder(settings: Settings) -> Path:
@@ -48,12 +44,12 @@ def default_folder(settings: Settings) -> Path:
     return Path("runs", re.sub(r"[^\w.-]", "_", "-".join(parts)))
 
 
-def read_data(asked: Settings) -> tuple[Splits, Splits]:
-    """The source and the target."""
+def read_data(asked: Settings, seen: set[str]) -> tuple[Splits, Splits]:
+    """The source and the target. `seen` is what the starting model trained on."""
     options = reading_options(vars(asked))
     target = load_target(asked.target, **options) if asked.target else Splits()
     options |= {"target": target, "init": asked.init, "partial": asked.partial}
-    return load_splits(asked.data, **options), target
+    return load_splits(asked.data, seen=seen, **options), target
 
 
 def open_run(
@@ -66,7 +62,7 @@ def open_run(
 ) -> Run:
     """Check the flags and the folder, read the data, and build the settings."""
     flags = normalised(flags)
-    folder = Path(out).expanduser() if out else default_folder(recipe_settings(**flags))
+    folder = Path(out).expanduser() if out else default_folder(new_settings(flags))
     where = choose_device(device)
     precision = choose_precision(precision, where)
     if record := record_to_resume(folder, resume):
@@ -75,7 +71,7 @@ def open_run(
         if "split" in record:  # as upgrade.py has marked it
             settings, source, target = reopen_earlier_run(folder, record, settings)
         else:
-            source, target = read_data(settings)
+            source, target = read_data(settings, set(record["left_out"]))
     else:
         if resume and (untrained := read_record(folder)):
             flags = recorded(untrained, "flags") | flags
@@ -83,11 +79,10 @@ def open_run(
             raise UserError(f"{folder}: no run here to resume; check --out")
         elif resume:
             log.warning("%s holds no run to resume, so a new one begins", folder)
-        source, target = read_data(recipe_settings(**flags))
+        asked = new_settings(flags)  # a wrong flag need not wait for the data
+        source, target = read_data(asked, trained_on(asked.init))
         settings = new_settings(flags, source, target)
 
-    if settings.adversarial:
-        log.info("%s", departures(settings))
     if settings.adapt:
         if sample_epoch:
             raise UserError("adapt chooses its own sentences; leave sample_epoch out")
@@ -100,35 +95,41 @@ def open_run(
     )
 
 
-def source_run(run: Run) -> Run:
-    """The first stage of --adapt, which trains on the source alone."""
+def source_run(run: Run) -> Run | None:
+    """The first stage of --adapt, on the source alone, unless it has a model."""
+    if not run.settings.adapt or run.settings.init or run.checkpoint.exists():
+        return None
+    log.info("first, training on the source alone")
     folder = run.folder / "source"
     record = record_to_resume(folder, resume=True)
     alone = replace(run.settings, adapt=False, target=None, rate_scale=1.0)
     return Run(folder, record, {}, alone, run.device, run.precision, run.source)
 
 
-def starting_model(run: Run, make: Make, train_source: Train) -> Any:
-    """The resumed run's, the one that it goes on from, or a new one for this text."""
-    settings = run.settings
-    start = run.folder if run.checkpoint.exists() else settings.init
-    if settings.adapt and not start:
-        log.info("first, training on the source alone")
-        first = source_run(run)
-        train_source(first, make)
-        start = first.folder
-    if not start:
-        inputs = build_inputs(settings, run.source.train + run.target.train)
-        return make(settings.config, inputs)
-    log.info("taking the weights, sizes and vectors from %s", start)
-    path, description = read_description(start)
-    description["config"] |= {name: getattr(settings, name) for name in DROPOUTS}
-    return rebuild(description, read_tensors(path), make, path)
+def refuse_unknown_script(model: Tagger, text: list[Sentence]) -> None:
+    """Tuning adds no word and no character, so all such words would look alike."""
+    vocabulary = model.inputs.vocabulary
+    words = [token for sentence in text for token in sentence.tokens if token.isalpha()]
+    unknown = {
+        word
+        for word in set(words)
+        if {*vocabulary.spell(word)[1:-1]} == {UNKNOWN} and vocabulary.rows(word) == [0]
+    }
+    strange = [word for word in words if word in unknown]
+    if 2 * len(strange) > len(words) and not model.inputs.context:
+        raise UserError(
+            f"the starting model knows neither the words nor the characters of "
+            f"{len(strange) / len(words):.0%} of the training text, such as "
+            f"{strange[0]!r}. Train a new model: leave --init out, and pass --recipe "
+            "compact with --vectors none, or with a file of vectors for this language"
+        )
 
 
 def note_the_start(run: Run, model: Tagger) -> None:
     """What is needed of the starting model, before training changes it."""
     settings, source = run.settings, run.source
+    if settings.init:
+        refuse_unknown_script(model, source.train + run.target.train)
     if settings.partial:
         run.write(added=missing_mentions(model, source.train))
     elif settings.init and settings.partial is None and not run.sample_epoch:
@@ -138,6 +139,58 @@ def note_the_start(run: Run, model: Tagger) -> None:
             refuse_if_partial(model, name, text)
     if settings.init or settings.adapt:
         run.write(scores_before=scores(model, source, run.target, settings))
+
+
+def starting_model(run: Run, make: Make) -> Any:
+    """The resumed run's, the one that it goes on from, or a new one for this text."""
+    settings = run.settings
+    first_stage = run.folder / "source" if settings.adapt else None
+    start = run.folder if run.checkpoint.exists() else settings.init or first_stage
+    torch.manual_seed(settings.seed)
+    if start:
+        log.info("taking the weights, sizes and vectors from %s", start)
+        path, description = read_description(start)
+        description["config"] |= {name: getattr(settings, name) for name in DROPOUTS}
+        model = rebuild(description, read_tensors(path), make, path)
+    else:
+        inputs = build_inputs(settings, run.source.train + run.target.train)
+        model = make(settings.config, inputs)
+    model.to(run.device)
+    run.record["class"] = name_of(type(model))
+    run.trained_on = trained_on(start)
+    if not run.checkpoint.exists():
+        note_the_start(run, model)
+    if settings.partial:
+        added = upgrade_added(run.record.get("added", {}), run.source.train)
+        run.source.train = completed(run.source.train, added)
+    return model
+
+
+def adversary_of(
+    run: Run, model: Tagger, make: MakeAdversary
+) -> LiteralAdversary | None:
+    """The user's class or ours. A resumed run must have the one that it began with."""
+    settings = run.settings
+    if not settings.adversarial:
+        if make:
+            raise UserError("make_adversary needs adversarial=True and a target")
+        return None
+    given = 2 * model.config.hidden, run.target.train, settings.domain_weight
+    adversary = make(*given) if make else Adversary(*given, settings.alignment)
+    now = [name_of(type(part)) for part in (adversary, adversary.discriminator)]
+    then = [run.record.get(key, "") for key in ("adversary", "discriminator")]
+    if run.checkpoint.exists() and [*map(class_in, then)] != [*map(class_in, now)]:
+        raise UserError(
+            f"{run.folder} was trained with {' and '.join(then)}, not with "
+            f"{' and '.join(now)}; resume it from Python, with the same make_adversary="
+        )
+    if run.flags.get("alignment", adversary.alignment) != adversary.alignment:
+        cause = f"alignment has no effect on {now[0]}"
+        raise UserError(f"{cause}, which has {adversary.alignment!r}; leave it out")
+    run.settings = replace(settings, alignment=adversary.alignment)
+    run.write(settings=vars(run.settings), adversary=now[0], discriminator=now[1])
+    log.info("%s", departures(run.settings, own_adversary=bool(make)))
+    return adversary.to(run.device)
 
 
 def finish(run: Run, make: Make) -> None:
@@ -151,22 +204,3 @@ def finish(run: Run, make: Make) -> None:
         scored_on=scored_on(run.source, run.target),
     )
     advise(run.record, run.settings)
-
-
-@contextmanager
-def started(run: Run, make: Make, train_source: Train) -> Iterator[Any]:
-    """Lock the folder and give the model to train. Afterwards, score the kept one.
-
-    `train_source(run, make)` trains the model that --adapt starts from, if it has none.
-    """
-    with locked(run.folder):
-        run.begin()
-        torch.manual_seed(run.settings.seed)
-        model = starting_model(run, make, train_source).to(run.device)
-        run.record["class"] = name_of(type(model))
-        if not run.checkpoint.exists():
-            note_the_start(run, model)
-        if run.settings.partial:
-            run.source.train = completed(run.source.train, run.record.get("added", {}))
-        yield model
-        finish(run, make)

@@ -1,10 +1,12 @@
 """Brings a run's folder from an earlier release up to date, as it is opened.
 
-Up to version 0.5 a record had no "flags", and a checkpoint had an "optimiser".
+Up to version 0.5 a record had no "flags", and a checkpoint had an "optimiser". Up to
+version 0.6 it had no "left_out", and named no adversary.
 """
 
 import logging
 import random
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ from data import Sentence
 from support import UserError
 from support.datasets.splits import (
     Splits,
+    can_trust_a_tenth,
+    divide,
     drop_scored,
     join,
     load_target,
@@ -40,8 +44,13 @@ log = logging.getLogger("bdrybot")
 
 def upgrade_record(record: Values, folder: Path) -> Values:
     """Its "split" names the version whose way of holding out it keeps."""
-    if "flags" in record:
+    if "left_out" in record:
         return record
+    if record["settings"].get("adversarial"):
+        record["adversary"] = "at_bdry.Adversary"
+        record["discriminator"] = "at_bdry.Discriminator"
+    if "flags" in record:
+        return {"split": "0.6"} | record
     settings = {"toll": False} | record["settings"]
     split = "0.5" if settings.pop("screen_data", False) else "0.4"
     origins = record.pop("origins", {})
@@ -96,18 +105,24 @@ def reopen_earlier_run(
     folder: Path, record: Values, settings: Settings
 ) -> tuple[Settings, Splits, Splits]:
     """Its settings, its source and its target, divided as its release divided them."""
-    careful = record["split"] == "0.5"
+    version = record["split"]
+    careful = version != "0.4"
     options = reading_options(vars(settings))
-    options |= {"split_long": careful, "strict": careful}
+    options |= {"split_long": careful, "strict": False}  # its release took the files
     with reporting_once():
         corpora = [read_source(name, options) for name in settings.data]
+    target = load_target(settings.target, **options) if settings.target else Splits()
+    if version == "0.6":  # which counted copies, and scored them
+        count = sum(len(corpus.train) for corpus in corpora)
+        tenth = can_trust_a_tenth(count, settings.init, settings.partial)
+        divide(corpora, target, tenth)
+        return settings, join(corpora), target
     for corpus in corpora:
         if "dev" not in corpus.names:
             deal_tenth(corpus, copies_together=careful)
     for corpus in corpora if careful else ():
         drop_scored(corpus, [other for other in corpora if other is not corpus])
     source = join(corpora)
-    target = load_target(settings.target, **options) if settings.target else Splits()
     if "fingerprints" not in record:
         read = source.train + source.dev + target.train
         check_one_fingerprint(folder, record, settings, read)
@@ -115,6 +130,13 @@ def reopen_earlier_run(
         scale = SelfTraining(source.train, target.train).rate_scale
         settings = replace(settings, rate_scale=scale)
     return settings, source, target
+
+
+def upgrade_added(added: Values, text: list[Sentence]) -> Values:
+    """Up to version 0.6, --partial's spans stood under their sentence's CRC32."""
+    crcs = (str(zlib.crc32(ascii((s.tokens, s.spans)).encode())) for s in text)
+    pairs = zip(text, crcs, strict=True)
+    return added | {of_sentences([s]): added[crc] for s, crc in pairs if crc in added}
 
 
 def one_adam(dense: Values, sparse: Values) -> Values:

@@ -96,7 +96,7 @@ def test_a_longer_epoch_waits_for_the_gpu_no_more_often(fake, monkeypatch):
         fake.waits.clear()
         train_epoch(learner, CORPUS * times, 0, random.Random(0))
         counts.append(list(fake.waits))
-    assert counts[1] == counts[2] == ["item", "tolist"]
+    assert counts[1] == counts[2] == ["item"] * 3
 
 
 def test_mps_is_refused_where_torch_lacks_its_operations(monkeypatch):

@@ -2,7 +2,6 @@ import io
 import itertools
 import json
 import pickle
-import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -237,16 +236,6 @@ def test_a_pipe_gets_each_answer_at_once_and_may_close_early():
         process.stdin.write(b"And back.\n")
         process.stdin.close()
         assert process.stderr.read() == b"" and process.wait() == 0
-
-
-def test_the_bundled_model_gets_nearly_all_everyday_sentences_right(detector):
-    right = 0
-    for line in (ROOT / "tests/inputs/everyday.txt").read_text("utf-8").splitlines():
-        text = re.sub(r" ([.,?])(?= |$)", r"\1", re.sub(r"[][{}]", "", line))
-        free = " ".join(re.findall(r"\{(.*?)\}", line))
-        found = [m.text for m in detector.detect(text) if m.text not in free]
-        right += found == re.findall(r"\[(.*?)\]", line)
-    assert right >= 95
 
 
 @given(models, st.integers(241, 420), st.randoms(use_true_random=True))

@@ -38,7 +38,8 @@ def runs(tmp_path, monkeypatch):
 
 def test_every_planned_experiment_has_valid_settings_and_its_start():
     for experiment in plan().values():
-        settings = recipe_settings(**experiment.settings)
+        flags = {k: v for k, v in experiment.settings.items() if k != "precision"}
+        settings = recipe_settings(**flags)
         assert not idle_flags(settings, False).keys() & experiment.settings.keys()
         if experiment.start:
             seeds = plan()[experiment.start].seeds

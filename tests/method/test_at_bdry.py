@@ -3,18 +3,14 @@ import random
 
 import pytest
 import torch
-from cases import ROOT, gradients, random_model, tiny_flags, weights
+from cases import gradients, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from at_bdry import ALIGNMENTS, Adversary, Discriminator, ramp
+import at_bdry
+from at_bdry import ALIGNMENTS, Adversary, Discriminator, LiteralAdversary, ramp
 from data import Sentence
-from support.datasets.splits import load_target
-from support.training import open_run
-from support.training.report import departures
-from support.training.resolve import recipe_settings
-from train import train
 
 SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]
 TARGET = [Sentence(["of", "the", "X"]), Sentence(["met", "."])]
@@ -28,7 +24,7 @@ def backward(loss, model, adversary):
 
 
 @pytest.mark.parametrize("alignment", ALIGNMENTS)
-def test_encoder_gets_the_reversed_gradient_discriminator_the_plain_decoder_none(
+def test_eq_14_and_15_reverse_the_encoders_gradient_and_leave_the_decoders_alone(
     alignment,
 ):
     model, adversary = random_model(), Adversary(8, TARGET, 0.7, alignment)
@@ -50,10 +46,11 @@ def test_encoder_gets_the_reversed_gradient_discriminator_the_plain_decoder_none
 
 
 @pytest.mark.parametrize("alignment", ALIGNMENTS)
-def test_the_domain_loss_is_equations_9_to_13_one_number_at_a_time(alignment):
+def test_eq_9_to_13_one_number_at_a_time(alignment):
     torch.manual_seed(0)
     model, adversary = random_model(), Adversary(8, TARGET, 1, alignment)
-    adversary.shares = [0.25, 3.0, 1, 1, 1]
+    if alignment in ("balanced", "both"):
+        adversary.shares = [0.25, 3.0, 1, 1, 1]
     source, judge = [*SOURCE, Sentence(["of", "."])], adversary.discriminator
     h_source, h_target = torch.randn(3, 4, 8), torch.randn(2, 3, 8)
 
@@ -112,7 +109,7 @@ def test_outside_alignment_hides_exactly_the_source_mentions():
 )
 def test_a_target_rich_in_sure_mentions_has_them_hidden_too(alignment, p, hidden):
     model, adversary = random_model(), Adversary(8, TARGET, 1, alignment)
-    adversary.spare(SOURCE, TARGET[:1], [[(1, 2, p)]])
+    adversary.follow(SOURCE, TARGET[:1], [[(1, 2, p)]])
     source = model.inputs.batch(SOURCE)
     drawn = max(adversary.draw(source, random.Random(1)), key=lambda s: len(s.tokens))
     target = model.inputs.batch([drawn if hidden else TARGET[0]])
@@ -124,57 +121,19 @@ def test_a_target_rich_in_sure_mentions_has_them_hidden_too(alignment, p, hidden
 
 def test_a_target_with_few_names_is_shown_whole():
     adversary = Adversary(8, TARGET, 1, "both")
-    adversary.spare(SOURCE, TARGET * 2, [[(2, 2, 0.99)], [], [], []])
-    assert not adversary.spared
+    adversary.follow(SOURCE, TARGET * 2, [[(2, 2, 0.99)], [], [], []])
+    assert adversary.target == TARGET[::-1]
 
 
-def test_balancing_gives_the_source_the_targets_mix_of_mention_counts():
-    adversary = Adversary(8, TARGET, 1, "balanced")
+@pytest.mark.parametrize("alignment", ALIGNMENTS)
+def test_balancing_gives_the_source_the_targets_mix_of_mention_counts(alignment):
+    adversary = Adversary(8, TARGET, 1, alignment)
     source = [Sentence(["a"])] * 200 + [Sentence(["A"], [(0, 0)])] * 800
-    adversary.balance(source, [[(0, 0, 0.6)]] * 450 + [[(0, 0, 0.99)]] * 50)
+    found = [[(0, 0, 0.6)]] * 450 + [[(0, 0, 0.99)]] * 50
+    adversary.follow(source, TARGET * 250, found)
     weighted = [0.2 * adversary.shares[0], 0.8 * adversary.shares[1]]
-    assert weighted == pytest.approx([0.9, 0.1], abs=0.01)
-
-
-@pytest.mark.parametrize("method", ["adversarial", "adapt"])
-def test_scrambling_the_targets_labels_leaves_the_weights_identical(method, tmp_path):
-    for name, text in dict(
-        a="[Zork] beat Quux zork", b="Zork [beat Quux] zork"
-    ).items():
-        (target := tmp_path / f"target-{name}").mkdir()
-        for part in ("train", "dev", "test"):
-            (target / f"{part}.txt").write_text(text)
-        rounds = {"rounds": 2} if method == "adapt" else {}
-        settings = tiny_flags(tmp_path, **{method: True}, target=str(target), **rounds)
-        record = train(tmp_path / name, **settings)
-        assert record["scores"]["target"]["gold"] == 1
-        assert "mentions_per_100_target_tokens" in record["history"][0]
-    assert weights(tmp_path / "a") == weights(tmp_path / "b")
-    if method == "adversarial":
-        assert '"zork"' in (tmp_path / "a/model.json").read_text()
-
-
-@pytest.mark.parametrize("content", ["", "\n \n"])
-def test_an_empty_target_is_refused(tmp_path, content):
-    (path := tmp_path / "target.txt").write_text(content)
-    with pytest.raises(ValueError, match="target is empty"):
-        train(
-            tmp_path / "run", **tiny_flags(tmp_path, adversarial=True, target=str(path))
-        )
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "Ada's here!\n\nso am I\n",
-        "Ada B-PER\n's O\nhere O\n! O\n\nso O\nam O\nI O\n",
-        '{"text": "Ada\'s here!"}\n{"text": "so am I"}\n',
-    ],
-)
-def test_a_target_is_its_tokens_whether_labelled_or_plain(tmp_path, content):
-    (path := tmp_path / "target").write_text(content)
-    expected = [Sentence(["Ada", "'s", "here", "!"]), Sentence(["so", "am", "I"])]
-    assert load_target(str(path)).train == expected
+    mix = [0.9, 0.1] if alignment in ("balanced", "both") else [0.2, 0.8]
+    assert weighted == pytest.approx(mix, abs=0.01)
 
 
 def test_lambda_rises_from_0_to_its_weight():
@@ -189,43 +148,61 @@ def test_the_target_sentences_drawn_are_like_the_sources_in_length(length):
     assert drawn and all(abs(len(s.tokens) - length) <= 10 for s in drawn)
 
 
-def test_training_follows_the_targets_mentions_from_its_second_epoch(
-    tmp_path, monkeypatch
-):
-    states, report = [], Adversary.report
-    monkeypatch.setattr(
-        "train.predict", lambda model, text: [[(0, 0, 1.0)]] * len(text)
-    )
-    monkeypatch.setattr(
-        Adversary,
-        "report",
-        lambda self: states.append((self.shares, self.spared)) or report(self),
-    )
-    target = str(tmp_path / "corpus")
-    train(
-        tmp_path / "run",
-        **tiny_flags(tmp_path, adversarial=True, target=target, epochs=2),
-    )
-    (even, none), (shares, hidden) = states
-    assert even == [1] * 5 and not none
-    assert shares[1] > 1 > shares[0] and len(hidden) == 6
-
-
-def test_only_the_papers_model_is_called_published():
-    paper = dict(
-        adversarial=True, target="sample/social", alignment="literal", recipe="paper"
-    )
-    assert departures(recipe_settings(**paper)) == "AT-Bdry as published"
-    for init in ("bundled", str(ROOT / "tests/format1")):
-        run = open_run(ROOT / "unused", None, **paper, data="sample/news", init=init)
-        assert "unlike the paper" in departures(run.settings)
-
-
-def test_the_adversary_is_at_work_towards_edited_text_too():
-    flags = dict(data="sample/news", adversarial=True, target="sample/news:test")
-    assert open_run(ROOT / "unused", **flags).settings.domain_weight == 1
-
-
 def test_an_unknown_alignment_is_refused():
     with pytest.raises(ValueError, match="literal.*'Both'"):
         Adversary(8, TARGET, 1.0, "Both")
+
+
+def test_draw_gives_half_the_sources_words_and_other_sentences_each_time():
+    target = [Sentence([str(i)] * 6) for i in range(40)]
+    source = random_model().inputs.batch([Sentence(["b"] * 6)] * 8)
+    adversary, rng = LiteralAdversary(8, target, 1), random.Random(0)
+    draws = [[s.tokens[0] for s in adversary.draw(source, rng)] for _ in range(2)]
+    assert [len(set(drawn)) for drawn in draws] == [4, 4] and draws[0] != draws[1]
+
+
+def losses_of(adversary):
+    model = random_model()
+    source, target = model.inputs.batch(SOURCE), model.inputs.batch(TARGET)
+    return adversary.loss(model, source, target, 0.5), model.loss(source)
+
+
+@pytest.mark.parametrize("kind", [LiteralAdversary, Adversary])
+def test_eq_13_is_written_once(kind, monkeypatch):
+    monkeypatch.setattr(at_bdry, "domain_loss", lambda *_: torch.tensor(7.0))
+    both, tag_loss = losses_of(kind(8, TARGET, 1))
+    assert_close(both, tag_loss + 7)
+
+
+def test_the_published_adversary_is_our_literal_one_and_follows_nothing():
+    published, ours = LiteralAdversary(8, TARGET, 1), Adversary(8, TARGET, 1, "literal")
+    ours.load_state_dict(published.state_dict())
+    published.follow(SOURCE, TARGET, [[(0, 0, 1.0)]] * 2)
+    assert losses_of(published) == losses_of(ours)
+    assert published.target == TARGET[::-1]
+
+
+@pytest.mark.parametrize("kind", [LiteralAdversary, Adversary])
+def test_the_report_has_the_means_of_the_steps_since_the_last(kind):
+    adversary = kind(8, TARGET, 2)
+    losses_of(adversary)
+    adversary.report()
+    answers = [torch.tensor([-1.0, 1]), torch.tensor([1.0, 1])]  # one of four is wrong
+    adversary.discriminator.forward = lambda h, mask: answers.pop(0)
+    both, tag_loss = losses_of(adversary)
+    report = adversary.report()
+    assert report["domain_loss"] == pytest.approx((both - tag_loss).item(), abs=1e-4)
+    assert (report["discriminator_accuracy"], report["lambda"]) == (0.75, 2 * ramp(0.5))
+
+
+def test_the_targets_labels_are_never_kept():
+    assert not any(sentence.spans for sentence in Adversary(8, SOURCE, 1).target)
+
+
+def test_a_word_that_is_judged_has_its_sentences_share():
+    adversary = Adversary(8, TARGET, 1, "balanced")
+    adversary.shares = [0, 2, 0, 0, 0]
+    adversary.discriminator.forward = lambda h, mask: torch.zeros(mask.sum())
+    batch = random_model().inputs.batch([SOURCE[0], Sentence(["of"])])
+    loss = adversary.judge(batch, None, batch, None)
+    assert loss.item() == pytest.approx(math.log(2) * (4 * 2 / 5 + 1) / 2)

@@ -1,5 +1,4 @@
 import json
-from itertools import islice
 
 import pytest
 import torch
@@ -8,6 +7,7 @@ from cases import (
     ROOT,
     assert_same_mentions,
     corpora,
+    decoded,
     gradients,
     models,
     random_model,
@@ -17,7 +17,6 @@ from torch.testing import assert_close
 
 import bdry
 from data import Sentence, Vocabulary
-from support.models.tagger import predict
 
 
 def plain_gru(gru, x, h):
@@ -53,7 +52,7 @@ def plain_walk(model, sentence, teacher):
         start = (start if end is None else end) + 1
 
 
-def test_bigru_gives_the_states_of_onnx_runtime():
+def test_eq_1_to_5_give_the_states_of_onnx_runtime():
     oracle = json.loads((ROOT / "tests/gru.json").read_text())
     layer = bdry.BiGRU(3, 2)
 
@@ -73,8 +72,8 @@ def test_bigru_gives_the_states_of_onnx_runtime():
 
 
 @given(models, corpora)
-def test_batched_decoding_equals_a_plain_loop(model, corpus):
-    for sentence, found in zip(corpus, predict(model, corpus), strict=True):
+def test_eq_6_to_9_decode_as_a_plain_loop_does(model, corpus):
+    for sentence, found in zip(corpus, decoded(model, corpus), strict=True):
         steps = plain_walk(model, sentence, teacher=False)
         expected = [(a, b, p.exp().item()) for a, b, p in steps if b is not None]
         assert_same_mentions(found, expected)
@@ -82,7 +81,7 @@ def test_batched_decoding_equals_a_plain_loop(model, corpus):
 
 @pytest.mark.parametrize("most_values", [bdry.MOST_VALUES, 0])
 @pytest.mark.parametrize("kind", [(False, False, 2), (True, True, 1), (False, True, 0)])
-def test_loss_and_gradients_equal_a_plain_loop(most_values, kind, monkeypatch):
+def test_eq_10_and_its_gradients_equal_a_plain_loop(most_values, kind, monkeypatch):
     monkeypatch.setattr(bdry, "MOST_VALUES", most_values)
     model = random_model(1, *kind)
     corpus = [
@@ -139,13 +138,7 @@ def test_an_edited_step_still_gets_its_true_gradient():
     assert torch.autograd.gradcheck(states, (gru.R_zr, gru.R_h))
 
 
-@given(models, corpora)
-def test_the_batched_walk_equals_the_one_of_section_3_4(model, corpus):
-    for sentence, found in zip(corpus, predict(model, corpus), strict=True):
-        assert_same_mentions(found, list(islice(model.walk(sentence), 99)))
-
-
-def test_equation_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monkeypatch):
+def test_eq_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monkeypatch):
     model, shapes, tanh = random_model(), [], torch.tanh
     batch = model.inputs.batch([Sentence(["Ada"] * 12, [(0, 1)])] * 3)
     monkeypatch.setattr(torch, "tanh", lambda x: shapes.append(x.shape) or tanh(x))
@@ -217,3 +210,63 @@ def test_a_table_needs_a_row_for_each_word_and_the_unknown_one(rows):
     vocabulary = Vocabulary(["ada", "met"], ["a"], tuned=2)
     with pytest.raises(ValueError, match=f"needs 3 rows, not {rows}"):
         bdry.InputLayer(bdry.Config(), vocabulary, torch.zeros(rows, 5))
+
+
+def test_eq_7_puts_a_zero_row_after_the_words():
+    pointer, h = random_model().pointer, torch.randn(2, 3, 8)
+    assert_close(pointer.keys(h), pointer.G1(torch.cat([h, torch.zeros(2, 1, 8)], 1)))
+
+
+def test_eq_10_leaves_out_the_steps_that_are_masked():
+    class Unsure(Sentence):
+        masked = frozenset([2])
+
+    model, sentence = random_model(), Unsure(["the", "Bank", "met"], [(0, 1)])
+    (*_, first), _ = plain_walk(model, sentence, teacher=True)
+    assert_close(model.loss(model.inputs.batch([sentence])), -first)
+
+
+@pytest.mark.parametrize("training, share", [(True, 0.5), (False, 0)])
+def test_dropout_follows_the_input_and_each_recurrent_layer(training, share):
+    model, zeros = random_model().train(training), []
+
+    def count_zeros(x):
+        zeros.append((x == 0).float().mean().item())
+
+    for layer in [*model.encoder, model.decoder[1], model.pointer.G2]:
+        layer.register_forward_pre_hook(lambda _, inputs: count_zeros(inputs[0]))
+    model.pointer.G1.register_forward_pre_hook(lambda _, h: count_zeros(h[0][:, :-1]))
+    model.loss(model.inputs.batch([Sentence(["Ada", "met", "the"] * 20)] * 8))
+    assert zeros == pytest.approx([share] * 5, abs=0.05)
+
+
+def test_a_words_vector_is_its_row_plus_its_shift_if_it_is_tuned():
+    inputs = random_model().inputs  # of its five words, the first three are tuned
+    expected = inputs.vectors[1:].float() + F.pad(inputs.shifts[1:], (0, 0, 0, 2))
+    assert_close(inputs.look_up(torch.arange(1, 6)[:, None]), expected)
+
+
+def test_x_is_each_words_own_vector_and_then_its_spelling():
+    inputs, words = random_model().inputs, ["met", "Ada", "met"]
+    for word, x in zip(words, inputs(inputs.batch([Sentence(words)]))[0], strict=True):
+        alone = inputs.batch([Sentence([word])])
+        parts = inputs.look_up(alone.rows)[0], inputs.spelling(alone.chars)[0]
+        assert_close(x, torch.cat(parts))
+
+
+def test_the_defaults_are_those_of_section_4_1():
+    papers = dict(hidden=200, encoder_layers=3, decoder_layers=3, dropout=0.5)
+    papers |= dict(char_windows=(2, 3, 4, 5), char_filters=100)
+    papers |= dict(toll=False, decoder_reads_states=False)
+    assert papers.items() <= vars(bdry.Config()).items()
+
+
+def test_under_autocast_the_toll_and_the_probabilities_keep_32_bits():
+    model = random_model(toll=True)
+    batch = model.inputs.batch([Sentence(["Ada"] * 200)])
+    h, starts = torch.randn(1, 200, 8), batch.positions[None]
+    with torch.autocast("cpu", torch.bfloat16):
+        log_p = model.pointer(model.pointer.keys(h), h, batch.ends(starts))
+        steps = model.toll(h, starts)[0].diagonal(1)  # for taking in the next word
+    assert_close(log_p.exp().sum(-1), torch.ones(1, 200))
+    assert_close(steps, model.toll(h, starts)[0].diagonal(1), atol=0.03, rtol=0.02)

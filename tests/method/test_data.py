@@ -1,20 +1,22 @@
 import random
 
 import pytest
-from cases import ROOT, WORDS, random_model, sentences
+from cases import WORDS, random_model, sentences
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data import Sentence, group_by_length, read_conll, read_corpus, teacher_steps
-from support.datasets import splits
-from support.datasets.corpora import is_conll, locate, published
-
-
-@pytest.mark.parametrize(
-    "name", ["iob1_conll2003.conll", "bom_crlf.conll", "bioes_tab.tsv", "bilou.conll"]
+from data import (
+    WORD_END,
+    WORD_START,
+    Sentence,
+    Vocabulary,
+    common_characters,
+    group_by_length,
+    read_conll,
+    split_word,
+    tags_to_spans,
+    teacher_steps,
 )
-def test_read_conll_gives_what_the_forgiving_reader_gives(name):
-    assert read_conll(path := ROOT / "tests/forms" / name) == read_corpus(path)
 
 
 def test_read_conll_keeps_neighbours_apart_and_needs_no_last_line_end(file):
@@ -28,20 +30,6 @@ def test_read_conll_keeps_neighbours_apart_and_needs_no_last_line_end(file):
 def test_read_conll_names_a_line_without_a_tag(file, line):
     with pytest.raises(ValueError, match="a.csv, line 2: expected a word and a tag"):
         read_conll(file(f"Ada B-PER\n{line}\n"))
-
-
-def test_a_named_corpus_goes_through_read_conll_unless_it_has_a_flag(file, monkeypatch):
-    path = ROOT / file("Ada NNP B-NP B-PER\nran VBD B-VP O\n", "test")
-    monkeypatch.setattr(splits, "locate", lambda name: {"test": [path]})
-    monkeypatch.setattr(splits, "read_conll", lambda _: [Sentence(["plain"], [(0, 0)])])
-    assert splits.load_test("conll03")[0].tokens == ["plain"]
-    assert splits.load_test("conll03", columns=(1, 3))[0].spans == [(0, 0), (1, 1)]
-
-
-@pytest.mark.parametrize("name", list(filter(is_conll, published())))
-def test_both_readers_agree_on_the_named_test_sets(real_data, name):
-    [path] = locate(name)["test"]
-    assert read_conll(path) == splits.load_test(name, encoding="utf-8")
 
 
 @given(sentences())
@@ -78,3 +66,43 @@ def test_the_teacher_refuses_spans_that_it_cannot_teach(spans):
 def test_the_teacher_takes_spans_in_any_order_and_as_lists():
     steps = teacher_steps(Sentence(WORDS, [[3, 5], (0, 0), (0, 0)]))
     assert steps == teacher_steps(Sentence(WORDS, [(0, 0), (3, 5)]))
+
+
+@pytest.mark.parametrize(
+    "tags, spans",
+    {
+        "B-X B-X I-X O I-X": [(0, 0), (1, 2), (4, 4)],
+        "B-X E-X I-X S-X I-X": [(0, 1), (2, 2), (3, 3), (4, 4)],
+        "B-X L-X U-X PER PER": [(0, 1), (2, 2), (3, 4)],
+    }.items(),
+)
+def test_each_scheme_of_tags_gives_its_spans(tags, spans):
+    assert tags_to_spans(tags.split()) == spans
+
+
+def test_groups_are_of_like_length_and_come_in_any_order():
+    lengths = [1, 5, 9] * 12
+    groups = group_by_length(lengths, 4, 99, random.Random(0))
+    sizes = [{lengths[i] for i in group} for group in groups]
+    assert all(len(size) == 1 for size in sizes)
+    assert sizes != sorted(sizes, key=min)
+
+
+def test_a_word_is_looked_up_as_written_before_it_is_in_lower_case():
+    vocabulary = Vocabulary(["us", "US"], [], 0)
+    assert [vocabulary.rows(word) for word in ("US", "Us", "we")] == [[2], [1], [0]]
+
+
+def test_a_long_word_is_spelled_by_its_two_ends():
+    a, b = Vocabulary([], ["a", "b"], 0).char_ids.values()
+    spelled = Vocabulary([], ["a", "b"], 0).spell("a" * 30 + "b" * 30)
+    assert spelled == [WORD_START, *[a] * 10, *[b] * 10, WORD_END]
+
+
+def test_a_character_seen_once_stays_unknown():
+    assert common_characters([Sentence(["ab", "bc"]), Sentence(["c"])]) == ["b", "c"]
+
+
+def test_a_word_is_split_into_its_longest_pieces():
+    ids = {"o": 1, "os": 2, "lo": 3, "##lo": 4, "-": 5}
+    assert (split_word("oslo-lo", ids), split_word("x", ids)) == ([2, 4, 5, 3], [0])

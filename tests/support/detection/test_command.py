@@ -176,3 +176,21 @@ def test_the_installed_command_gives_its_version(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["bdrybot", "--version"])
     runpy.run_path(str(ROOT / "support/package/__main__.py"), run_name="__main__")
     assert capsys.readouterr().out == f"bdrybot {VERSION}\n"
+
+
+def test_lists_of_known_names_add_up(run, file):
+    run("--text", "a", "--known", file("Ada", "one"), "--known", file("Rome", "two"))
+    assert run.detector.options == {"known": ["Ada", "Rome"]}
+
+
+@pytest.mark.parametrize("flag", ["--text-column", "--model", "--text", "--skip-types"])
+def test_a_flag_that_would_drop_its_first_value_is_refused(run, capsys, flag):
+    with pytest.raises(SystemExit, match="2"):
+        run(flag, "a", flag, "b")
+    assert f"{flag} takes one value" in capsys.readouterr().err
+
+
+def test_the_heat_map_overwrites_no_file_but_an_svg(run, file):
+    with pytest.raises(SystemExit, match="2"):
+        run("--text", "Ada ran", "--svg", notes := file("mine", "notes.txt"))
+    assert (ROOT / notes).read_text() == "mine"

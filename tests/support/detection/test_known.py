@@ -3,13 +3,14 @@
 import json
 
 import pytest
-from cases import ROOT, WORDS, corpora, models
+from cases import ROOT, WORDS, corpora, models, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
 import detect
+from bdry import BdryBot
 from detect import Detector
-from support.detection.documents import read_known
+from support.detection.documents import as_conll, read_known
 from support.detection.known import KnownNames, with_endings, with_known
 
 NAMES = ["Antigua and Barbuda", "Antigua", "Will", "Turkey", "Chile", "York", "In Oslo"]
@@ -160,3 +161,31 @@ def test_a_name_is_not_found_inside_one_with_signs(text):
     detector = Detector.load(known=["C", "Notepad"])
     found = detector.candidates(f"The code needs {text} now.")
     assert not {"C", "Notepad"} & {mention.text for mention in found}
+
+
+def test_a_models_own_decode_is_used_with_known_names_and_in_candidates():
+    class LastWord(BdryBot):
+        def decode(self, batch):
+            return [[(len(s.tokens) - 1,) * 2 + (1.0,)] for s in batch.sentences]
+
+    detector, rows = Detector(random_model(make=LastWord)), [WORDS[:6]]
+    assert detector.candidate_tokens(rows, 1) == [[(5, 5, 1.0)]]
+    detector.known_names = KnownNames(["Oslo"])
+    assert detector.detect_tokens(rows) == [[(5, 5)]]
+
+
+@pytest.mark.parametrize(
+    "name", ["Who Goes There? Masks", "Go. Stop. The End", 'The "Why?" Files']
+)
+def test_a_known_name_is_a_candidate_across_a_stop_but_not_a_blank_line(name):
+    detector = Detector.load(known=[name])
+    assert name in [m.text for m in detector.candidates(f"We saw {name} there.", 1)]
+    found = detector.candidates("\n\n".join(name.rsplit(" ", 1)), 1)
+    assert name not in [mention.name for mention in found]
+
+
+def test_conll_keeps_a_mention_across_a_stop_whole():
+    document = {"text": "See Why? The End. Bye.", "mentions": [{"start": 4, "end": 16}]}
+    first, second = as_conll(document).split("\n\n")
+    assert first.split()[1::2] == ["O", "B-ENT", "I-ENT", "I-ENT", "I-ENT", "O"]
+    assert second == "Bye O\n. O\n"

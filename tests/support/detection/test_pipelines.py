@@ -111,12 +111,14 @@ def test_any_iterable_of_texts_will_do_but_not_one_text(detector):
             return super().__getitem__(-1 - i)
 
     texts = [ADA, "We flew to Oslo."]
-    for given_as in (Shuffled, iter, dict.fromkeys):
+    for given_as in (Shuffled, iter):
         assert detector.detect_together(given_as(texts)) == [
             *map(detector.detect, texts)
         ]
     with pytest.raises(TypeError, match="for one, call detect"):
         detector.detect_together(ADA)
+    with pytest.raises(TypeError, match="a dict would give its keys"):
+        next(detector.detect_many({"first": ADA}))
 
 
 def test_overlapping_calls_leave_the_thread_count_of_later_threads(two_threads):
@@ -178,3 +180,14 @@ def test_each_recipe_prints_what_it_says_with_the_installed_package(recipe, tmp_
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": site}, "text": True}
     printed = subprocess.check_output([sys.executable, "recipe.py"], **options)
     assert printed.splitlines() == re.findall(r"# prints (.*)", recipe) != []
+
+
+def test_only_so_many_sentences_are_held_at_once(monkeypatch):
+    detector, sizes = Detector.load(), []
+    text = "Ada Lovelace . . . . . 12\n" * 5
+    whole = detector.with_candidates([text, text])
+    find = detector.tokens_with_candidates
+    monkeypatch.setattr("support.detection.mentions.SENTENCES", 7)
+    detector.tokens_with_candidates = lambda r, f: sizes.append(len(r)) or find(r, f)
+    assert detector.with_candidates([text, text]) == whole and whole[0][1]
+    assert max(sizes) == 7 and len(sizes) > 3

@@ -70,6 +70,8 @@ def test_the_routes_answer_in_json(server):
         (("POST", "/detect", b" " * (5 * LARGEST_REQUEST)), 413),
         (("POST", "/detect", iter([b"{}"])), 411),
         (("POST", "/detect", b'{"texts": [1]}'), 400),
+        (("POST", "/detect", b'{"text": "a", "threshold": NaN}'), 400),
+        (("POST", "/detect", b'{"text": "a", "candidates": 1e999}'), 400),
         (("POST", "/heatmap", b'{"text": "a", "sentence": -1}'), 400),
         (("POST", "/heatmap", b'{"text": "a", "sentence": 1}'), 400),
         (("GET", "/", None, {"Host": "localhost.example"}), 403),

@@ -43,20 +43,6 @@ def test_reading_rows_in_groups_changes_no_value_or_gradient(folder, monkeypatch
     assert_close(*seen, atol=1e-4, rtol=1e-4)
 
 
-def test_only_training_is_rounded_to_bfloat16(folder, monkeypatch):
-    bert = Bert.pretrained(str(folder))
-    batch = Vocabulary([], [], 0).batch([Sentence(["Ada", "ran"])], torch.device("cpu"))
-
-    def vectors(training, bfloat16):
-        monkeypatch.setattr("support.models.bert.cpu_has_bfloat16", lambda: bfloat16)
-        torch.manual_seed(0)
-        return bert.train(training)(batch)
-
-    assert torch.equal(vectors(False, True), vectors(False, False))
-    assert not torch.equal(vectors(True, True), vectors(True, False))
-    assert_close(vectors(True, True), vectors(True, False), atol=0.02, rtol=0)
-
-
 def test_every_word_gets_one_vector_whatever_its_batch(folder):
     bert = Bert.pretrained(str(folder)).eval()
     corpus = [

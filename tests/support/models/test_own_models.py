@@ -22,6 +22,7 @@ from support.models import identity
 from support.models.folder import read_arrays
 from support.models.forward import NumpyBdryBot
 from support.models.identity import agree
+from support.system.machine import full_precision
 from support.training.resolve import recipe_settings
 from train import load_model, main, new_model, predict, save_model, train
 
@@ -393,3 +394,27 @@ def test_the_average_and_the_checkpoint_carry_a_students_buffers(tmp_path):
         flags = tiny_flags(tmp_path, epochs=epochs)
         train(tmp_path / "run", make=Normalised, resume=True, **flags)
     assert weights(tmp_path / "run") == weights(tmp_path / "whole")
+
+
+def test_a_bug_in_forward_stops_the_saving_with_its_traceback(tmp_path):
+    class Buggy(bdry.BdryBot):
+        def forward(self, batch):
+            return batch.wrods
+
+    with pytest.raises(AttributeError, match="wrods"):
+        save_model(random_model(make=Buggy), tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="it has only one setting")
+def test_a_precision_set_for_all_of_mkldnn_is_lifted_and_put_back():
+    mkldnn = torch.backends.mkldnn
+    torch._C._set_fp32_precision_setter("mkldnn", "matmul", "none")
+    mkldnn.fp32_precision = "bf16"
+    try:
+        with full_precision():
+            assert mkldnn.matmul.fp32_precision == "ieee"
+        assert mkldnn.matmul.fp32_precision == "bf16"
+    finally:
+        mkldnn.fp32_precision = "none"
+    assert mkldnn.matmul.fp32_precision == "none"

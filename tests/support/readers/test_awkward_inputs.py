@@ -7,13 +7,14 @@ import tarfile
 import zipfile
 
 import pytest
-from cases import ROOT
+from cases import ROOT, random_model
 
 import detect
 import metrics
 from data import Sentence, read_corpus
 from support.datasets.splits import load_target
 from support.detection import documents
+from support.detection.known import KnownNames
 from support.text.tokeniser import read, sentences, tokenise
 
 FOLDER = ROOT / "tests/inputs"
@@ -25,7 +26,8 @@ TOKENS = [[post[a:b] for a, b in tokenise(post)] for post in POSTS]
 
 @pytest.fixture(scope="module")
 def detector():
-    return detect.Detector.load()
+    """Untrained, since a rule decides only which spans are possible."""
+    return detect.Detector(random_model())
 
 
 @pytest.fixture
@@ -91,14 +93,14 @@ def outcome(path, case, detector, capsys, folder):
         metrics.main([str(path), str(path.with_name(case["predicted"])), "--json"])
         return json.loads(capsys.readouterr().out)
     text = path.read_text("utf-8")
-    if "known" in case:
-        detector = detect.Detector.load(known=case["known"])
-    mentions = detector.detect(text, case.get("markup"))
+    detector.known_names = KnownNames(case["known"]) if "known" in case else None
+    spans = detector.candidates(text, int("known" in case), case.get("markup"))
+    originals = [span.text for span in spans]
     return {
         "tokens": [text[a:b] for a, b in tokenise(text)],
         "sentences": [text[a:b] for a, b in detect.split_sentences(text)],
-        "mentions": [mention.text for mention in mentions],
-        "finds": among([mention.name for mention in mentions], case),
+        "mentions": [name for name in case.get("mentions", []) if name in originals],
+        "finds": among([span.name for span in spans], case),
         "read": " | ".join(" ".join(w.tokens) for w in read(text, case.get("markup"))),
     }
 
@@ -377,3 +379,48 @@ def test_a_null_text_has_no_mentions(capsys, flags):
 def test_a_null_text_is_no_sentence(file):
     path = file([{"text": None, "label": []}, {"text": "to Rome", "label": [[3, 7]]}])
     assert len(read_corpus(path)) == len(load_target(str(path)).train) == 1
+
+
+@pytest.mark.parametrize("kinds", ["I-PER I-PER", "B I", "B-PER E-PER", "PER O O"])
+def test_offsets_with_a_tag_for_each_word_are_refused(file, kinds):
+    label = [[2 * i, 2 * i + 1, kind] for i, kind in enumerate(kinds.split())]
+    with pytest.raises(ValueError, match="each word would be a mention"):
+        read_corpus(file([{"text": "A B c d", "label": label}]))
+
+
+def test_a_type_or_a_hashtag_that_only_looks_like_a_tag_or_a_piece_is_read(file):
+    [one] = read_corpus(file([{"text": "to a@b.org", "label": [[3, 10, "E-MAIL"]]}]))
+    assert one.spans == [(1, 1)]
+    assert (
+        len(read_corpus(file("Ada B\n##wow O\n\n" * 2 + "Bo B\nran O\n\n" * 20))) == 22
+    )
+
+
+@pytest.mark.parametrize("mark", ["##", "▁", "Ġ"])
+def test_word_pieces_are_refused_without_their_markers_too(file, mark):
+    record = {"tokens": ["Had", f"{mark}dad", "ran"], "ner_tags": ["B", "I", "O"]}
+    with pytest.raises(ValueError, match="word pieces"):
+        read_corpus(file([record] * 3))
+
+
+def test_xml_is_refused_by_its_suffix_too_and_read_as_html_if_told(file, capsys):
+    path = file('<a by="Ida Marsh">We met Nora Finch.</a>', "a.xml")
+    with pytest.raises(ValueError, match="XML is not read"):
+        load_target(str(path))
+    detect.main([str(path), "--markup", "html", "--format", "conll"])
+    assert capsys.readouterr().out.split()[::2] == "We met Nora Finch .".split()
+
+
+@pytest.mark.parametrize(
+    "old, new, cause",
+    [
+        ("é".encode(), b"\xff\xff", "a name in the zip is not UTF-8"),
+        (b"\x00\x08\x00\x00", b"\x00\x08\x09\x00", "Deflate64"),  # flags, then method
+    ],
+)
+def test_a_zip_that_python_cannot_open_is_not_called_damaged(tmp_path, old, new, cause):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr(zipfile.ZipInfo("é.txt"), "[Ada] ran")
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(ValueError, match=f"{cause}; unpack it"):
+        read_corpus(path)

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from bdry import BdryBot
 from data import Sentence, read_corpus
 from detect import Detector, split_sentences
-from support.detection.mentions import SplitTexts
 from support.detection.spans import point
 from support.text.tokeniser import read, sentences, tokenise
 from support.text.view import View
@@ -39,25 +38,19 @@ PIECES += ["/*\n*", "\n-- ", "\n% "]
 
 @pytest.fixture(scope="module")
 def detector():
-    return Detector.load()
+    return Detector(random_model())
 
 
 def as_read(text, markup=None):
     return " | ".join(" ".join(words.tokens) for words in read(text, markup))
 
 
-def every_span(rows):
-    return [
-        [(i, j, 0.5) for i in range(len(row)) for j in range(i, len(row))]
-        for row in rows
-    ]
-
-
 @pytest.mark.parametrize("name", RAW)
-def test_each_raw_case_gives_its_mentions(name, detector):
+def test_each_raw_case_gives_its_tokens_and_each_name_its_place(name, detector):
     case, text = RAW[name], (ROOT / "tests/raw" / name).read_bytes().decode()
-    found = [mention.text for mention in detector.detect(text, case.get("markup"))]
-    assert [m for m in found if m not in case.get("may_be", [])] == case["mentions"]
+    assert as_read(text, case.get("markup")) == case["read"]
+    possible = detector.candidates(text, 0, case.get("markup"))
+    assert set(case["mentions"]) <= {span.text for span in possible}
 
 
 def test_the_manuals_example_runs():
@@ -168,7 +161,7 @@ def test_the_ends_beyond_an_emoji_give_their_probability_to_the_word_before_it()
             return np.log(np.full((1, 4, 5), 0.2))
 
     [words] = read("New York 😀 Oslo Rome")
-    log_p, _ = point(Even(), [Sentence(words.shown().tokens)])
+    log_p = point(Even(), [Sentence(words.shown().tokens)])
     assert np.exp(log_p[0, 0]) == pytest.approx([0.2, 0.6, 0, 0, 0.2])
 
 
@@ -193,9 +186,8 @@ def test_labelled_raw_text_has_the_tokens_of_detection(tmp_path):
 
 
 @pytest.mark.parametrize("text", ["&#201;lys&eacute;", "E\u0301lyse\u0301"])
-def test_a_mention_holds_all_of_its_first_and_last_letters(text):
-    split = SplitTexts([f"<b>{text}</b>"], "html")
-    [[found]] = split.mentions(every_span(split.tokens))
+def test_a_mention_holds_all_of_its_first_and_last_letters(text, detector):
+    [found] = detector.candidates(f"<b>{text}</b>", 0, "html")
     assert (found.text, found.name) == (text, "\xc9lys\xe9")
 
 

@@ -1,5 +1,6 @@
 """--partial: files that mark only some names."""
 
+import zlib
 from contextlib import nullcontext
 
 import pytest
@@ -8,7 +9,9 @@ from cases import ROOT, WORDS
 import train
 from data import Sentence
 from detect import Detector
-from support.training.partial import checksum, completed, refuse_if_partial, unmarked
+from support.training import partial
+from support.training.fingerprints import of_sentences
+from support.training.partial import completed, refuse_if_partial, unmarked
 from support.training.run import read_record
 
 NEW = "zelvarin"
@@ -17,7 +20,7 @@ NEW = "zelvarin"
 def test_the_files_own_labels_stand_where_they_overlap_the_models():
     sentence = Sentence(WORDS, [(3, 4)])
     kept = unmarked(sentence, [(0, 0, 0.9), (2, 3, 0.9), (4, 5, 0.9), (7, 7, 0.6)])
-    [whole] = completed([sentence], {checksum(sentence): [m[:2] for m in kept]})
+    [whole] = completed([sentence], {of_sentences([sentence]): [m[:2] for m in kept]})
     assert whole.spans == [(0, 0), (3, 4), (7, 7)]
 
 
@@ -73,9 +76,21 @@ def test_a_full_file_does_not_hide_a_half_labelled_one(tmp_path):
         train.train(tmp_path, init="bundled", data=data)
 
 
-@pytest.mark.parametrize("probability, asks", [(0.95, True), (0.85, False)])
-def test_the_question_counts_only_sure_mentions(monkeypatch, probability, asks):
-    found = [[(0, 0, probability)]] * 9
-    monkeypatch.setattr("support.training.partial.predict", lambda *_: found)
+@pytest.mark.parametrize(
+    "p, kinds, asks", [(0.95, 9, True), (0.85, 9, False), (0.95, 2, False)]
+)
+def test_the_question_counts_only_sure_mentions_and_no_copies(
+    monkeypatch, p, kinds, asks
+):
+    text = [Sentence(["Ada", str(i % kinds)]) for i in range(9)]
+    monkeypatch.setattr(partial, "predict", lambda _, text: [[(0, 0, p)]] * len(text))
     with pytest.raises(ValueError, match="100%") if asks else nullcontext():
-        refuse_if_partial(None, "labels.txt", [Sentence(WORDS)] * 9)
+        refuse_if_partial(None, "labels.txt", text)
+
+
+def test_sentences_with_one_crc32_keep_their_own_labels(monkeypatch):
+    text = [Sentence([word, "x"]) for word in ("plumless", "buckeroo")]
+    assert len({zlib.crc32(ascii((s.tokens, s.spans)).encode()) for s in text}) == 1
+    monkeypatch.setattr(partial, "predict", lambda *_: [[(0, 0, 1)], [(1, 1, 1)]])
+    whole = completed(text, partial.missing_mentions(None, text))
+    assert [sentence.spans for sentence in whole] == [[(0, 0)], [(1, 1)]]

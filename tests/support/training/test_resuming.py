@@ -114,3 +114,20 @@ def test_a_record_with_a_field_of_the_wrong_type_is_refused(
     with pytest.raises(SystemExit, match="1"):
         train.main(["--resume", "--out", str(out)])
     assert "metrics.json: not a training run's record" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "fault", ["CUDA out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED"]
+)
+@pytest.mark.parametrize("place", ["torch.optim.Adam.load_state_dict", "torch.load"])
+def test_a_full_memory_is_not_called_damage(
+    tmp_path, monkeypatch, capsys, fault, place
+):
+    def fail(*_, **__):
+        raise RuntimeError(fault)
+
+    train.train(out := tmp_path / "run", **tiny_flags(tmp_path, epochs=1))
+    monkeypatch.setattr(place, fail)
+    with pytest.raises(SystemExit):
+        train.main(["--resume", "--out", str(out)])
+    assert "error: out of memory" in capsys.readouterr().err

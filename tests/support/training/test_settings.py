@@ -10,7 +10,8 @@ from support.training.report import departures
 from support.training.resolve import new_settings
 from train import load_model, main, save_model, train
 
-MANY, FEW = ([Sentence(["A"], [(0, 0)])] * count for count in (10_000, 50))
+MANY = [Sentence(["A", str(i)], [(0, 0)]) for i in range(10_000)]
+FEW = MANY[:50]
 
 
 def built(text, **flags):
@@ -52,7 +53,7 @@ def test_the_papers_model_keeps_the_papers_recipe_towards_a_target(tmp_path):
     save_model(random_model(), tmp_path)
     settings = open_run(tmp_path / "run", init=tmp_path, **flags).settings
     assert (settings.recipe, settings.toll, settings.average) == ("paper", False, 0)
-    assert "compact" not in departures(settings)
+    assert "toll" not in departures(settings) and "average" not in departures(settings)
     bundled = open_run(tmp_path / "run", init="bundled", **flags).settings
     assert bundled.recipe == "compact"
 
@@ -90,7 +91,7 @@ def test_adapting_refuses_another_choice_of_sentences(tmp_path):
 def test_a_flag_without_effect_is_refused_unless_it_repeats_the_value_in_force(
     flags, refused, same, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("train.run_training", lambda run, make: exit("it would train"))
+    monkeypatch.setattr("train.run_training", lambda *_: exit("it would train"))
     common = ["--data", "sample/news:dev", "--out", str(tmp_path), *flags.split()]
     with pytest.raises(SystemExit, match="^1$"):
         main([*common, *refused.split()])
@@ -106,3 +107,47 @@ def test_a_size_given_when_a_tuning_run_resumes_is_refused(tmp_path):
     with pytest.raises(ValueError, match="was trained with --hidden"):
         train(tmp_path, resume=True, hidden=64)
     assert train(tmp_path, resume=True, hidden=load_model(tmp_path).config.hidden)
+
+
+def test_copies_do_not_make_a_file_larger():
+    once, often = (Splits(text, MANY[-9:]) for text in (FEW, FEW * 200))
+    flags = {"init": "bundled"}
+    assert new_settings(flags, once, Splits()) == new_settings(flags, often, Splits())
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        (dict(init="nowhere"), "no model here"),
+        (dict(init="bundled", hidden=7), "--hidden is fixed"),
+        (dict(rounds=4), "--rounds has no effect"),
+        (dict(precision="float16"), "--precision must be"),
+    ],
+)
+def test_a_wrong_flag_is_refused_before_the_data_is_looked_for(tmp_path, flags, cause):
+    with pytest.raises(ValueError, match=cause):
+        train(tmp_path, data="absent.txt", **flags)
+
+
+def test_the_default_folder_names_the_recipe_that_is_used(tmp_path):
+    save_model(random_model(), tmp_path)
+    flags = dict(data="sample/news", adversarial=True, target="sample/social")
+    run = open_run(None, init=tmp_path, **flags)
+    assert run.folder.name == "news-paper-adversarial-social"
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        ({"patience": 5}, "--patience has no effect"),
+        ({"epochs": 2}, "has run 3 epochs"),
+    ],
+)
+def test_resuming_refuses_what_it_cannot_do_and_keeps_the_record(
+    tmp_path, flags, cause
+):
+    train(out := tmp_path / "run", **tiny_flags(tmp_path))
+    record = (out / "metrics.json").read_bytes()
+    with pytest.raises(ValueError, match=cause):
+        train(out, resume=True, **flags)
+    assert (out / "metrics.json").read_bytes() == record

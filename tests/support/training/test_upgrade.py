@@ -15,7 +15,7 @@ from support.datasets.splits import Splits
 from support.training.upgrade import deal_tenth
 from train import train
 
-VERSION_4, VERSION_5 = "186e59a", "14e93c7"
+VERSION_4, VERSION_5, VERSION_6 = "186e59a", "14e93c7", "b82ed4e"
 
 
 def run_release(commit, folder, *runs):
@@ -77,3 +77,25 @@ def test_a_run_of_version_4_keeps_its_split_and_its_sentences(tmp_path, caplog):
         record = train(tmp_path / "run", resume=True, epochs=epochs)
     assert len({epoch["dev"]["gold"] for epoch in record["history"]}) == 1
     assert len(record["history"]) == 3 and "differently" not in caplog.text
+
+
+@pytest.mark.slow
+def test_a_run_of_version_6_keeps_its_copies_and_its_partial_labels(tmp_path, caplog):
+    thirty = "".join(f"[Ada] won {i} games in Oslo\n" for i in range(30))
+    (tmp_path / "a.txt").write_text(thirty * 17)
+    (tmp_path / "b.txt").write_text(thirty)
+    kinds = {
+        "copies": "--data a.txt --init bundled --no-partial --batch-size 64",
+        "partial": "--data b.txt --init bundled --partial",
+    }
+    runs = [
+        f"{flags} --epochs {epochs} --out {name}-{epochs}"
+        for name, flags in kinds.items()
+        for epochs in (1, 3)
+    ]
+    run_release(VERSION_6, tmp_path, *runs)
+    for name in kinds:
+        for epochs in (2, 3):
+            train(tmp_path / f"{name}-1", resume=True, epochs=epochs)
+        assert losses(tmp_path / f"{name}-1") == losses(tmp_path / f"{name}-3")
+    assert "differently" not in caplog.text
