@@ -66,6 +66,7 @@ def train_epoch(
             "Try a lower --learning-rate"
         )
     report = {"loss": mean, "words_a_second": round(sum(lengths) / progress.seconds)}
+    report["seconds_in_steps"] = round(progress.seconds, 2)
     return report | (adversary.report() if adversary else {})
 
 
@@ -154,14 +155,11 @@ class Learner:
         self.steps = state["steps"]
 
 
-PROBE = 3000  # at most this many target sentences are looked at after each epoch
-
-
 def fit(learner: Learner, run: plumbing.Run) -> None:
     """Train until dev F1 stops improving. The run's folder keeps the best model."""
     model, adversary, settings = learner.average, learner.adversary, learner.settings
     best = run.restore(learner)  # in tuning, the starting model is epoch 0
-    probe = run.target.train[:: 1 + len(run.target.train) // PROBE]
+    probe = run.probe()  # some target sentences, to look at after each epoch
     found = predict(model, probe) if run.history else []
     for epoch in range(len(run.history), settings.passes):
         if epoch - best.epoch >= settings.patience and not settings.keeps_last:

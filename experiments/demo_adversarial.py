@@ -23,14 +23,14 @@ def lower_case(sentences: list[Sentence]) -> list[Sentence]:
 
 
 def write_corpus(folder: Path) -> None:
-    """The dev file is the target's, so that a run's history is its curve there."""
+    """Each domain's dev set is the same held-out news, in its own letter case."""
     news = load_splits(["sample/news"])
     held_out = news.dev + news.test
     parts = {
-        "train": news.train,
-        "unlabelled": [Sentence(s.tokens) for s in lower_case(news.train)],
-        "dev": lower_case(held_out),
-        "test": held_out,
+        "source/train": news.train,
+        "source/dev": held_out,
+        "target/train": [Sentence(s.tokens) for s in lower_case(news.train)],
+        "target/dev": lower_case(held_out),
     }
     for name, sentences in parts.items():
         write_sentences(folder / f"{name}.jsonl", sentences)
@@ -38,14 +38,14 @@ def write_corpus(folder: Path) -> None:
 
 def run(folder: Path, weight: float, seed: int) -> Record:
     flags: dict[str, Any] = dict(
-        data=[str(folder)],
-        target=str(folder / "unlabelled.jsonl"),
+        data=folder / "source",
+        target=folder / "target",
         adversarial=True,
         alignment="literal",
         domain_weight=weight,
         seed=seed,
         epochs=EPOCHS,
-        keep_last=True,  # so the target's labels choose nothing
+        keep_last=True,
         recipe="paper",
         vectors="bundled",
         hidden=32,
@@ -56,17 +56,17 @@ def run(folder: Path, weight: float, seed: int) -> Record:
         learning_rate=0.003,
     )
     with TemporaryDirectory() as out:
-        return train(out, device="cpu", **flags)
+        return train(out, device="cpu", precision="float32", **flags)
 
 
 def target_curve(records: list[Record]) -> list[float]:
     """The runs' mean F1 on the target after each epoch."""
     epochs = zip(*(record["history"] for record in records), strict=True)
-    return [100 * mean(e["dev"]["f1"] for e in epoch) for epoch in epochs]
+    return [100 * mean(e["target_dev"]["f1"] for e in epoch) for epoch in epochs]
 
 
 def row(weight: float, label: str, records: list[Record]) -> str:
-    source = 100 * mean(record["scores"]["test"]["f1"] for record in records)
+    source = 100 * mean(record["scores"]["dev"]["f1"] for record in records)
     target = target_curve(records)[-1]
     accuracy = mean(r["history"][-1]["discriminator_accuracy"] for r in records)
     loss = mean(record["history"][-1]["domain_loss"] for record in records)

@@ -1,6 +1,6 @@
 """The plumbing. It is internal, and may change in any release."""
 
-VERSION = "0.6.0"
+VERSION = "0.7.0"
 
 
 class UserError(ValueError):

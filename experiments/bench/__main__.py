@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,11 +22,11 @@ from experiments.bench import workloads
 from experiments.bench.linking import f1
 from experiments.bench.peers import bert_ner, spacy_small
 from experiments.bench.running_text import f1_as_text
-from experiments.bench.workloads import ROOT, WORKLOADS, Work, corpus
-from experiments.records import read_result, write_result
+from experiments.bench.workloads import ROOT, STEPS, WORKLOADS, Work, corpus
+from experiments.records import read_result, write_result, write_sentences
 from metrics import Score, count
 from support.system.command import command
-from support.system.machine import choose_device, describe_hardware
+from support.system.machine import PRECISIONS, choose_device, describe_hardware
 from support.training.run import commit, read_record
 
 log = logging.getLogger("bdrybot")
@@ -59,6 +60,10 @@ def set_up(*names: str) -> dict[str, Work]:
     return works
 
 
+def in_both_precisions(*steps: str) -> list[str]:
+    return [f"{step}, {precision}" for step in steps for precision in PRECISIONS]
+
+
 def peak_mb(*arguments: str) -> int:
     """The peak resident memory of a fresh Python process."""
     line = [sys.executable, "-c", PEAK, sys.executable, *arguments]
@@ -68,12 +73,13 @@ def peak_mb(*arguments: str) -> int:
 def memory() -> dict[str, Any]:
     """Each workload once, in a process of its own. It needs no idle machine."""
     peaks = {}
-    for name in ("step", "step on nn.GRU", "650-token step", "spacy", "bert"):
+    for name in (*in_both_precisions(*STEPS), "spacy", "bert"):
         try:
             peaks[name] = peak_mb("-m", "experiments.bench", "--once", name)
         except subprocess.CalledProcessError:
             log.warning("%s is left out", name)
     texts = {"tokens": "\n\n".join(workloads.documents()), "novel": workloads.novel()}
+    texts["contents"] = f"Results{' .' * 30} 12\n" * 14_000
     with tempfile.TemporaryDirectory() as folder:  # this process has imported torch
         for name, text in texts.items():
             (path := Path(folder, "text.txt")).write_text(text, "utf-8")
@@ -82,25 +88,44 @@ def memory() -> dict[str, Any]:
 
 
 def training() -> dict[str, Any]:
-    works = set_up(
-        "step", "step on nn.GRU", "product", "compact step", "adversarial step"
-    )
+    steps = [step for step in STEPS if step != "650-token step"]
+    works = set_up(*in_both_precisions(*steps), "product")
     rates = race(works, 5)
     with FlopCounterMode(display=False) as counter:
-        words = works["step"]()
+        words = works["step, float32"]()
     return {
         "rates": rates,
         "flops_a_word": counter.get_total_flops() / words,
     }
 
 
-def epoch() -> dict[str, Any]:
-    """One real epoch of `make train DATA=conll03`, with its dev scoring."""
+def commands() -> dict[str, Any]:
+    """train.py from start to exit, and the seconds of that which its steps took."""
+    labelled = corpus("wikigold") + corpus("wnut16")
+    lines = {
+        "train": "--epochs 1",
+        "adversarial": "--adversarial --target wnut16 --epochs 1",
+        "adapt": "--adapt --init bundled --target wnut16",
+        "50": "--init bundled --no-partial --data 50.jsonl",
+        "5000": "--init bundled --no-partial --data 5000.jsonl --epochs 3",
+    }
+    results = {}
     with tempfile.TemporaryDirectory() as folder:
-        peak = peak_mb("train.py", "--epochs", "1", "--out", folder)
-        record = read_record(Path(folder))
-    kept = {key: record["history"][0][key] for key in ("seconds", "words_a_second")}
-    return kept | {"peak_mb": peak}
+        for size in (50, 5000):
+            write_sentences(Path(folder, f"{size}.jsonl"), labelled[:size])
+        for name, precision in product(lines, PRECISIONS):
+            out = Path(folder, f"{name}-{precision}")
+            flags = [f"{folder}/{w}" if "." in w else w for w in lines[name].split()]
+            began = time.perf_counter()
+            peak_mb("train.py", *flags, "--precision", precision, "--out", str(out))
+            seconds = time.perf_counter() - began
+            record = read_record(out)
+            results[f"{name}, {precision}"] = {
+                "seconds": seconds,
+                "in_steps": sum(e["seconds_in_steps"] for e in record["history"]),
+                "peak_mb": record["peak_memory_mb"],
+            }
+    return {"runs": results}
 
 
 def detection() -> dict[str, Any]:
@@ -195,7 +220,7 @@ def scaling() -> dict[str, Any]:
 
 
 def main() -> None:
-    every = training, epoch, detection, tuned, scaling, memory, peers, running_text
+    every = training, commands, detection, tuned, scaling, memory, peers, running_text
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))

@@ -19,7 +19,7 @@ from experiments.bench.builtin_gru import on_builtin_gru
 from experiments.bench.peers import System, bert_ner, spacy_pipeline, spacy_small
 from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
-from support.system.machine import choose_device
+from support.system.machine import PRECISIONS, choose_device
 from support.training.resolve import recipe_settings
 from train import Learner, train_epoch
 
@@ -142,13 +142,20 @@ def conll_text() -> str:
     return locate("conll03")["train"][0].read_text()
 
 
+STEPS: dict[str, dict[str, Any]] = {
+    "step": {},
+    "step on nn.GRU": {"builtin": True},
+    "compact step": {"recipe": "compact"},
+    "adversarial step": {"recipe": "compact", "adversarial": True},
+    "650-token step": {"length": 650},
+}
 WORKLOADS: dict[str, Callable[[], Work]] = {
-    "step": training,
-    "step on nn.GRU": partial(training, builtin=True),
+    f"{name}, {precision}": partial(training, precision=precision, **options)
+    for name, options in STEPS.items()
+    for precision in PRECISIONS
+}
+WORKLOADS |= {
     "product": product,
-    "compact step": partial(training, "compact"),
-    "adversarial step": partial(training, "compact", adversarial=True),
-    "650-token step": partial(training, length=650),
     "tokens": partial(from_tokens, bundled),
     "text": from_text,
     "spacy": partial(from_tokens, spacy_small),

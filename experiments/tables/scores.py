@@ -253,6 +253,18 @@ def alignments() -> Table:
     return table
 
 
+def precisions() -> Table:
+    rows = [
+        ("`paper` on CoNLL03", "conll03-paper", "conll03"),
+        ("`paper` on WNUT17", "wnut17-paper", "wnut17"),
+        ("`--adversarial` to WNUT16", "adversarial-compact-wnut16", "wnut16"),
+    ]
+    return [["F1", "float32", "bfloat16"]] + [
+        [title, cell(name, test), cell(f"bfloat16-{name}", test)]
+        for title, name, test in rows
+    ]
+
+
 def headline() -> Table:
     rows = [
         ("BdryBot on CoNLL03", "conll03-paper", "conll03", ""),

@@ -25,7 +25,7 @@ def speed() -> Table:
     detection = bench()["detection"]
     train = training["rates"]
     detect = detection["rates"]
-    flops = train["step"] * training["flops_a_word"]
+    flops = train["step, float32"] * training["flops_a_word"]
     ours = 1 / detect["cold start"]
     torch = 1 / detect["import torch"]
     arithmetic = [
@@ -62,22 +62,43 @@ def speed() -> Table:
             f"{torch:.2f}",
             f"{ours / torch:.2f}×",
         ],
-        [
-            "Training step, `paper`",
-            "on `nn.GRU`",
-            *ratio(train, "step", "step on nn.GRU"),
-        ],
-        ["The same, GFLOP/s", "a 2048² matrix product", *arithmetic],
-        [
-            "Training step, `compact`",
-            "`paper`",
-            *ratio(train, "compact step", "step"),
-        ],
-        [
-            "Source-only step, `compact`",
-            "an adversarial step",
-            *ratio(train, "compact step", "adversarial step"),
-        ],
+        ["Training step in float32, GFLOP/s", "a 2048² matrix product", *arithmetic],
+    ]
+
+
+def steps() -> Table:
+    titles = {
+        "step": "`paper`",
+        "step on nn.GRU": "`paper` on `nn.GRU`",
+        "compact step": "`compact`",
+        "adversarial step": "`compact` with an adversary",
+    }
+    rates, peaks = bench()["training"]["rates"], bench()["memory"]["peak_mb"]
+    table = [["Words a second", "bfloat16", "float32", "Ratio", "Peak MB"]]
+    for step, title in titles.items():
+        both = f"{step}, bfloat16", f"{step}, float32"
+        memory = ", ".join(f"{peaks[name]:,}" for name in both)
+        table.append([title, *ratio(rates, *both), memory])
+    return table
+
+
+def commands() -> Table:
+    titles = {
+        "train": "CoNLL03, one epoch",
+        "adversarial": "`--adversarial`, one epoch",
+        "adapt": "`--adapt --init bundled`",
+        "50": "Tuning on 50 sentences",
+        "5000": "On 5,000, three epochs",
+    }
+    runs = bench()["commands"]["runs"]
+
+    def cell(run: dict[str, float]) -> str:
+        share = run["in_steps"] / run["seconds"]
+        return f"{run['seconds']:.0f} s ({share:.0%}), {run['peak_mb']:,} MB"
+
+    return [["`train.py`", "bfloat16", "float32"]] + [
+        [title, cell(runs[f"{name}, bfloat16"]), cell(runs[f"{name}, float32"])]
+        for name, title in titles.items()
     ]
 
 
@@ -96,26 +117,15 @@ def detectors() -> Table:
     ]
 
 
-def training_costs() -> Table:
-    peaks = bench()["memory"]["peak_mb"]
-    epoch = bench().get("epoch")
-    whole = "not run"
-    if epoch:
-        whole = f"{epoch['seconds']:.0f} s, {epoch['peak_mb']:,} MB"
-        whole += f"; {epoch['words_a_second']:,} words a second while training"
-    return [
-        ["Training, `paper`", "Time and peak memory"],
-        ["A CoNLL03 epoch of `train.py`, with dev scoring", whole],
-        ["The timed steps", f"{peaks['step']:,} MB"],
-        ["The same on `nn.GRU`", f"{peaks['step on nn.GRU']:,} MB"],
-        ["A full batch of 650-token sentences", f"{peaks['650-token step']:,} MB"],
-    ]
-
-
-def novel() -> Table:
+def peaks() -> Table:
     memory = bench()["memory"]
-    title = f"One document of {memory['novel_words']:,} words, a novel's length"
-    return [["`detect.py`", "Peak memory"], [title, f"{memory['peak_mb']['novel']} MB"]]
+    titles = {
+        "novel": f"`detect.py` on one document of {memory['novel_words']:,} words",
+        "contents": "On 1 MB of a table of contents",
+        "650-token step, float32": "A full `paper` batch of 650-token sentences",
+    }
+    rows = [[title, f"{memory['peak_mb'][k]:,} MB"] for k, title in titles.items()]
+    return [["Work", "Peak memory"], *rows]
 
 
 def scaling() -> Table:

@@ -180,6 +180,11 @@ class Run:
         self.start = count(self.source.dev, predict(learner.average, self.source.dev))
         return Snapshot(0, Score.of(self.start).f1, weights_of(learner.average))
 
+    def probe(self) -> list[Sentence]:
+        """An adversary follows their mentions. Otherwise they are only counted."""
+        most = 3000 if self.settings.adversarial else 300
+        return self.target.train[:: 1 + len(self.target.train) // most]
+
     def sentences(
         self, model: Tagger, epoch: int, rng: random.Random
     ) -> Sequence[Sentence]:
