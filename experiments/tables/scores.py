@@ -89,12 +89,12 @@ def verdict(name: str, rival: str, test: str) -> str:
     gap = 100 * mean(a["f1"] - b["f1"] for a, b in pairs)
     alike = [(a, b) for a, b in pairs if (a["f1"] - b["f1"]) * gap > 0]
     sure = sum(paired_test(counts_of(a), counts_of(b)) < 0.05 for a, b in alike)
-    text = f"{'ahead' if gap > 0 else 'behind'} by {abs(gap):.1f}"
+    text = f"{gap:+.1f}"
     if len(pairs) < 3:  # the test resamples sentences, and knows nothing of seeds
         return f"{text}, {'one seed' if len(pairs) == 1 else 'two seeds'}"
     if len(alike) < len(pairs) or 2 * sure <= len(pairs):
-        return f"{text}, not significantly"
-    return f"**{text}** ({sure} of {len(pairs)} seeds)"
+        return text
+    return f"**{text}** ({sure}/{len(pairs)})"
 
 
 def percent(scores: list[dict[str, Any]], key: str) -> str:

@@ -96,11 +96,11 @@ def test_a_verdict_says_who_is_ahead_and_for_how_many_seeds_significantly(monkey
         return [scored(gold, [[(0, 0)]] * n + [[]] * (60 - n)) for n in right[name]]
 
     monkeypatch.setattr("experiments.tables.scores.entries", entries)
-    assert verdict("ours", "theirs", "") == "**behind by 16.5** (2 of 3 seeds)"
+    assert verdict("ours", "theirs", "") == "**-16.5** (2/3)"
     right["ours"] = [30, 30, 51]
-    assert verdict("ours", "theirs", "") == "behind by 15.8, not significantly"
+    assert verdict("ours", "theirs", "") == "-15.8"
     right["ours"] = [30]
-    assert verdict("ours", "theirs", "") == "behind by 24.2, one seed"
+    assert verdict("ours", "theirs", "") == "-24.2, one seed"
 
 
 def test_a_cell_counts_its_seeds_unless_they_are_three(monkeypatch):

@@ -36,6 +36,21 @@ def losses(folder):
     return [epoch["loss"] for epoch in history]
 
 
+def resume_beside_whole_runs(commit, folder, kinds):
+    """Each kind of run, begun by that release, ends as it would have ended there."""
+    runs = [
+        f"{flags} --epochs {epochs} --out {name}-{epochs}"
+        for name, flags in kinds.items()
+        for epochs in (1, 3)
+    ]
+    run_release(commit, folder, *runs)
+    for name in kinds:
+        for epochs in (2, 3):
+            train(folder / f"{name}-1", resume=True, epochs=epochs)
+        assert weights(folder / f"{name}-1") == weights(folder / f"{name}-3")
+    return [(losses(folder / f"{n}-1"), losses(folder / f"{n}-3")) for n in kinds]
+
+
 def test_the_earlier_tenth_is_dealt_as_it_was():
     corpus = Splits([Sentence([str(i)], [(0, 0)] * (i % 3 > 0)) for i in range(40)])
     deal_tenth(corpus, copies_together=True)
@@ -51,17 +66,8 @@ def test_a_run_of_version_5_resumes_to_the_weights_that_it_would_have_had(tmp_pa
         "new": "--data a.txt --recipe compact --hidden 8 --patience 3",
         "tuned": "--data a.txt --init bundled",
     }
-    runs = [
-        f"{flags} --epochs {epochs} --out {name}-{epochs}"
-        for name, flags in kinds.items()
-        for epochs in (1, 3)
-    ]
-    run_release(VERSION_5, tmp_path, *runs)
-    for name in kinds:
-        for epochs in (2, 3):
-            train(tmp_path / f"{name}-1", resume=True, epochs=epochs)
-        assert losses(tmp_path / f"{name}-1") == losses(tmp_path / f"{name}-3")
-        assert weights(tmp_path / f"{name}-1") == weights(tmp_path / f"{name}-3")
+    pairs = resume_beside_whole_runs(VERSION_5, tmp_path, kinds)
+    assert all(resumed == whole for resumed, whole in pairs)
 
 
 @pytest.mark.slow
@@ -88,14 +94,6 @@ def test_a_run_of_version_6_keeps_its_copies_and_its_partial_labels(tmp_path, ca
         "copies": "--data a.txt --init bundled --no-partial --batch-size 64",
         "partial": "--data b.txt --init bundled --partial",
     }
-    runs = [
-        f"{flags} --epochs {epochs} --out {name}-{epochs}"
-        for name, flags in kinds.items()
-        for epochs in (1, 3)
-    ]
-    run_release(VERSION_6, tmp_path, *runs)
-    for name in kinds:
-        for epochs in (2, 3):
-            train(tmp_path / f"{name}-1", resume=True, epochs=epochs)
-        assert losses(tmp_path / f"{name}-1") == losses(tmp_path / f"{name}-3")
+    pairs = resume_beside_whole_runs(VERSION_6, tmp_path, kinds)
+    assert all(resumed == whole for resumed, whole in pairs)
     assert "differently" not in caplog.text
