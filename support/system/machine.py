@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -100,14 +101,16 @@ def full_precision() -> Iterator[None]:
         return
     # A setting that was never made shows its parent's. So the parents come first, and
     # only what the program itself set is changed and put back.
-    backends: Any = torch.backends
-    parents = backends, backends.cudnn, backends.mkldnn
-    levels = *parents, backends.cuda.matmul, backends.mkldnn.matmul
+    # torch.backends.mkldnn.fp32_precision reads one setting and writes another, so
+    # these are the functions behind it.
+    read = torch._C._get_fp32_precision_getter
+    write = torch._C._set_fp32_precision_setter
+    levels = [("generic", "all"), *product(["cuda", "mkldnn"], ["all", "matmul"])]
     with ExitStack() as stack:
         for level in levels:
-            if (allowed := level.fp32_precision) in ("tf32", "bf16"):
-                stack.callback(setattr, level, "fp32_precision", allowed)
-                level.fp32_precision = "ieee"
+            if (allowed := read(*level)) in ("tf32", "bf16"):
+                stack.callback(write, *level, allowed)
+                write(*level, "ieee")
         yield
 
 

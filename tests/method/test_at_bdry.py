@@ -187,12 +187,13 @@ def test_the_report_has_the_means_of_the_steps_since_the_last(kind):
     adversary = kind(8, TARGET, 2)
     losses_of(adversary)
     adversary.report()
-    answers = [torch.tensor([-1.0, 1]), torch.tensor([1.0, 1])]  # one of four is wrong
+    answers = [torch.tensor([-1.0, -1]), torch.tensor([1.0, 1, 1, -1])]  # one is wrong
     adversary.discriminator.forward = lambda h, mask: answers.pop(0)
     both, tag_loss = losses_of(adversary)
     report = adversary.report()
     assert report["domain_loss"] == pytest.approx((both - tag_loss).item(), abs=1e-4)
-    assert (report["discriminator_accuracy"], report["lambda"]) == (0.75, 2 * ramp(0.5))
+    assert report["discriminator_accuracy"] == (1 + 3 / 4) / 2
+    assert report["lambda"] == 2 * ramp(0.5)
 
 
 def test_the_targets_labels_are_never_kept():

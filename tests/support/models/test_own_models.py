@@ -409,12 +409,9 @@ def test_a_bug_in_forward_stops_the_saving_with_its_traceback(tmp_path):
 @pytest.mark.skipif(torch.__version__ < "2.9", reason="it has only one setting")
 def test_a_precision_set_for_all_of_mkldnn_is_lifted_and_put_back():
     mkldnn = torch.backends.mkldnn
-    torch._C._set_fp32_precision_setter("mkldnn", "matmul", "none")
-    mkldnn.fp32_precision = "bf16"
-    try:
+    mkldnn.matmul.fp32_precision = "none"
+    with mkldnn.flags(enabled=True, allow_tf32=None, fp32_precision="bf16"):
         with full_precision():
-            assert mkldnn.matmul.fp32_precision == "ieee"
+            assert mkldnn.matmul.fp32_precision == mkldnn.conv.fp32_precision == "ieee"
         assert mkldnn.matmul.fp32_precision == "bf16"
-    finally:
-        mkldnn.fp32_precision = "none"
     assert mkldnn.matmul.fp32_precision == "none"
