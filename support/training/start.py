@@ -107,14 +107,14 @@ def source_run(run: Run) -> Run | None:
 
 
 def refuse_unknown_script(model: Tagger, text: list[Sentence]) -> None:
-    """Tuning adds no word and no character, so all such words would look alike."""
+    """Tuning adds no word and no character, so it could not tell such words apart."""
     vocabulary = model.inputs.vocabulary
-    words = [token for sentence in text for token in sentence.tokens if token.isalpha()]
-    unknown = {
-        word
-        for word in set(words)
-        if {*vocabulary.spell(word)[1:-1]} == {UNKNOWN} and vocabulary.rows(word) == [0]
-    }
+    words = [word for sentence in text for word in sentence.tokens if word[0].isalpha()]
+    # A few stray letters are no knowledge of a script: it must have words in it too.
+    familiar = set(vocabulary.chars) & set("".join(vocabulary.words))
+    foreign = filter(familiar.isdisjoint, set(words))
+    unspelled = (word for word in foreign if UNKNOWN in vocabulary.spell(word))
+    unknown = {word for word in unspelled if vocabulary.rows(word) == [0]}
     strange = [word for word in words if word in unknown]
     if 2 * len(strange) > len(words) and not model.inputs.context:
         raise UserError(

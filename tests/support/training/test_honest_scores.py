@@ -90,8 +90,16 @@ def test_copies_are_scored_once_and_earn_no_held_out_tenth(tmp_path):
     assert load_splits([path]).dev and not load_splits([path], init="bundled").dev
 
 
-def test_a_script_that_the_starting_model_does_not_know_is_refused(tmp_path):
-    data = corpus(tmp_path / "data", train="[김철수] 가 [서울] 에 갔다 , ok\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[김철수] 가 [서울] 에 갔다 , ok",
+        "[Иван] едет в [Москву] утром .",  # it knows a few of these letters
+        "[राम] कल [दिल्ली] पहुँचे थे",
+    ],
+)
+def test_a_script_that_the_starting_model_does_not_know_is_refused(tmp_path, text):
+    data = corpus(tmp_path / "data", train=text)
     with pytest.raises(ValueError, match="neither the words nor.*leave --init out"):
         train(tmp_path / "run", init="bundled", data=data)
     assert train(tmp_path / "run", **tiny_flags(tmp_path, data=data))["history"]
