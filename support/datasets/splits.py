@@ -140,8 +140,8 @@ def sha256(sentence: Sentence) -> str:
 
 
 def hash_of(sentence: Sentence) -> str:
-    """As a model lists it. Among a million others, 48 bits err once in 300 million."""
-    return sha256(sentence)[:12]
+    """As a model lists it. Beside a million others, 40 bits err once in a million."""
+    return sha256(sentence)[:10]
 
 
 def in_tenth(sentence: Sentence) -> bool:
