@@ -60,6 +60,13 @@ def set_up(*names: str) -> dict[str, Work]:
     return works
 
 
+def race_on_one_thread(*names: str) -> Any:
+    """numpy takes its number of threads from the environment, once."""
+    one = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    line = [sys.executable, "-m", "experiments.bench", "--race", *names]
+    return json.loads(subprocess.check_output(line, cwd=ROOT, env=one))
+
+
 def in_both_precisions(*steps: str) -> list[str]:
     return [f"{step}, {precision}" for step in steps for precision in PRECISIONS]
 
@@ -95,6 +102,7 @@ def training() -> dict[str, Any]:
         words = works["step, float32"]()
     return {
         "rates": rates,
+        "one_thread": race_on_one_thread(*in_both_precisions(*steps)),
         "flops_a_word": counter.get_total_flops() / words,
     }
 
@@ -132,11 +140,7 @@ def detection() -> dict[str, Any]:
     rates = race(set_up("tokens", "text", "spacy", "bert"), 3)
     rates |= race(set_up("sentence", "new sentence", "spacy sentence"), 7)
     rates |= race(set_up("import torch", "cold start"), 7)
-    # numpy takes its number of threads from the environment, once.
-    one = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    line = [sys.executable, "-m", "experiments.bench", "--race", "tokens", "spacy"]
-    one_thread = json.loads(subprocess.check_output(line, cwd=ROOT, env=one))
-    return {"rates": rates, "one_thread": one_thread}
+    return {"rates": rates, "one_thread": race_on_one_thread("tokens", "spacy")}
 
 
 def tuned() -> dict[str, Any]:

@@ -73,12 +73,13 @@ def steps() -> Table:
         "compact step": "`compact`",
         "adversarial step": "`compact` with an adversary",
     }
-    rates, peaks = bench()["training"]["rates"], bench()["memory"]["peak_mb"]
-    table = [["Words a second", "bfloat16", "float32", "Ratio", "Peak MB"]]
+    training, peaks = bench()["training"], bench()["memory"]["peak_mb"]
+    table = [["bfloat16 / float32", "One thread", "Two", "Peak MB"]]
     for step, title in titles.items():
         both = f"{step}, bfloat16", f"{step}, float32"
-        memory = ", ".join(f"{peaks[name]:,}" for name in both)
-        table.append([title, *ratio(rates, *both), memory])
+        rates = (ratio(training[key], *both) for key in ("one_thread", "rates"))
+        cells = ["{}/{} ({})".format(*row) for row in rates]
+        table.append([title, *cells, "/".join(f"{peaks[name]:,}" for name in both)])
     return table
 
 
