@@ -184,8 +184,9 @@ def drop_seen(corpus: Splits, seen: set[str]) -> None:
     for part in ("dev",) if named else ("dev", "test"):
         whole = getattr(corpus, part)
         once = whole if named else distinct(whole)
-        kept = [sentence for sentence in once if hash_of(sentence) not in seen]
-        corpus.left_out |= seen & set(map(hash_of, once))
+        hashes = list(map(hash_of, once))
+        kept = [s for s, key in zip(once, hashes, strict=True) if key not in seen]
+        corpus.left_out |= seen.intersection(hashes)
         causes = {"are copies": len(whole) - len(once)}
         causes["were trained on before"] = len(once) - len(kept)
         for cause in filter(causes.get, causes):

@@ -47,9 +47,8 @@ FOREIGN = re.compile(
 )
 LIST = re.compile(r"""\[\s?(['"]+[^'"]+['"]+,? ?['"]|\{\s?['"]+\w+['"]+:|[\[(]\d+,)""")
 ENCODED = re.compile(r"(?i)content-transfer-encoding:\s*(quoted-printable|base64)")
-XML = re.compile(
-    r"(?i)\.xml(\.(gz|bz2|xz|zip))?\n\s*<|\n\s*<\?xml"
-)  # name, then line 1
+# Searched for in a file's name, a line end and its first line.
+XML = re.compile(r"(?i)\.xml(\.(gz|bz2|xz|zip))?\n\s*<|\n\s*<\?xml")
 PIECE = re.compile(r"\[(CLS|SEP)]$|(##|▁|Ġ)\w")  # as a transformer's tokeniser writes
 WORD_TIME = re.compile(r"<(\d\d+:)?\d\d:\d\d[.,]\d{3}>")
 NO_LABELS = (
