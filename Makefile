@@ -15,7 +15,7 @@ CHECK_PYTHON := import sys; sys.version_info < (3, 10) and sys.exit("error: this
 CHECK_TORCH := import sys, torch; torch.__version__ < "2.4" and sys.exit("the torch of " + sys.executable + " is " + torch.__version__ + ", and this needs 2.4 or later")
 CHECK_MAC := import platform, sys; (sys.platform, platform.machine()) == ("darwin", "x86_64") and sys.exit("error: this needs torch 2.4 or later, which is not built for Intel Macs")
 
-.PHONY: demo demo-adversarial test lint train bundle vectors reproduce tables curves figures bench linking
+.PHONY: demo demo-adversarial test lint train bundle reproduce tables curves figures bench linking
 
 demo: .venv/ready
 	@echo "== The bundled model"
@@ -42,10 +42,6 @@ train: .venv/ready
 
 bundle: .venv/transformers
 	$(PY) -m experiments.bundle --runs $(RUNS) $(ARGS)
-
-vectors: .venv/spacy
-	$(PY) -m spacy download en_core_web_lg-3.8.0 --direct
-	$(PY) -m experiments.vectors
 
 reproduce: .venv/transformers .venv/python-crfsuite
 	$(PY) -m experiments.reproduce --runs $(RUNS) $(ARGS)

@@ -57,20 +57,10 @@ def keep_freed_memory() -> None:
         libc.mallopt(arena_max, 1)
 
 
-def keep_few_kernels() -> None:
-    """In bfloat16 torch compiles a kernel for each shape of product, and keeps 1,024.
-
-    Batches seldom repeat a shape, so those would double the memory and gain nothing.
-    """
-    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "64")
-
-
 @contextmanager
 def command(interrupted: str = "interrupted", smaller: str = "input") -> Iterator[None]:
     """A user's mistake, or the system's refusal, ends as one line on standard error."""
     keep_freed_memory()
-    keep_few_kernels()
     log = logging.getLogger("bdrybot")
     handler = logging.StreamHandler()
     log.addHandler(handler)

@@ -72,13 +72,36 @@ def cpu_has_bfloat16() -> bool:
     return native and torch.backends.mkldnn.is_available()  # which has the kernels
 
 
-def choose_precision(name: str | None, device: torch.device) -> str:
-    """The named one, or else bfloat16 on a CPU that multiplies it natively."""
-    if name is None:
-        return "bfloat16" if device.type == "cpu" and cpu_has_bfloat16() else "float32"
-    if name not in PRECISIONS:
+def choose_precision(
+    asked: str | None, recorded: str | None, device: torch.device, large: bool
+) -> str:
+    """The precision of --precision, or else of the run being resumed, or the default.
+
+    By default only a `large` model gets bfloat16. torch compiles a kernel for each
+    shape of matrix product, and a small model loses more time to that than it gains.
+    """
+    emulated = device.type == "cpu" and not cpu_has_bfloat16()
+    if asked not in (None, *PRECISIONS):
         raise UserError(f"--precision must be one of {', '.join(PRECISIONS)}")
-    return name
+    if asked == "bfloat16" and emulated:
+        log.warning(
+            "this CPU has no instructions for bfloat16, so training can be up to seven "
+            "times slower than with --precision float32"
+        )
+    if asked:
+        return asked
+    if emulated:
+        return "float32"
+    return recorded or ("bfloat16" if large and device.type == "cpu" else "float32")
+
+
+def keep_few_kernels() -> None:
+    """Cap torch's two caches of compiled bfloat16 kernels, which hold 1,024 by default.
+
+    Batches seldom repeat a shape, so full caches double the memory and gain nothing.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "64")
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:

@@ -33,7 +33,8 @@ def make_parser() -> Parser:
     add(
         "--precision",
         choices=PRECISIONS,
-        help="of the forward pass in training (default: bfloat16 if the CPU has it)",
+        help="of the matrix products in training (default: bfloat16 if the CPU has it "
+        "and the model has --hidden 200 or more, or --bert; otherwise float32)",
     )
     for spec in fields(Settings):
         default = spec.default

@@ -15,6 +15,7 @@ from typing import Any
 from support import UserError
 from support.datasets.corpora import is_named
 from support.datasets.splits import Splits, distinct
+from support.datasets.vectors import NAMES as VECTOR_NAMES
 from support.models.folder import read_description
 from support.training.self_training import SelfTraining
 from support.training.settings import RECIPES, Settings, Values, flag, normalised
@@ -37,7 +38,7 @@ def of_recipe(flags: Values, model: Values) -> Values:
     default = "compact" if flags.get("target") and not published else "paper"
     recipe = flags.get("recipe", default)
     values = vars(Settings(recipe=recipe)) | RECIPES[recipe]
-    values["vectors"] = os.environ.get("BDRY_VECTORS") or "glove.6B"
+    values["vectors"] = os.environ.get("BDRY_VECTORS") or Settings.vectors
     if (vectors := flags.get("vectors", values["vectors"])) in ("none", "bundled"):
         values["freeze_vectors"] = vectors == "bundled"
     if flags.get("adversarial"):  # AT-Bdry's paper has a narrower model
@@ -167,7 +168,7 @@ def relocate(value: Any, directory: Path) -> Any:
     """A recorded path as seen from here, since the run may have begun elsewhere."""
     if isinstance(value, tuple):
         return tuple(relocate(item, directory) for item in value)
-    if not value or value in ("none", "bundled") or is_named(value):
+    if not value or value in VECTOR_NAMES or is_named(value):
         return value
     file = re.sub(":(train|dev|test)$", "", value)
     elsewhere = directory != Path.cwd() and (directory / file).exists()

@@ -153,6 +153,7 @@ class Run:
             seed=self.settings.seed,
             version=VERSION,
             commit=self.record.get("commit") or commit(),
+            precision=self.precision,
             hardware=describe_hardware(self.device),
             fingerprints=prints,
             left_out=sorted(self.source.left_out),  # of what is scored, on resuming too
@@ -233,5 +234,5 @@ class Run:
             torch.save(state, file)
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
-        self.write(history=self.history, precision=self.precision, peak_memory_mb=peak)
+        self.write(history=self.history, peak_memory_mb=peak)
         log_epoch(epoch, report, devs, self.settings)

@@ -44,7 +44,7 @@ class Settings:
 
     data: tuple[str, ...] = about(("conll03",), "corpora, folders or files, joined")
     vectors: str = about(
-        "glove.6B", "a file, glove.6B, glove.840B, bundled or none ($BDRY_VECTORS)"
+        "glove", "a file, glove, glove.6B, glove.840B, bundled or none ($BDRY_VECTORS)"
     )
     recipe: str = about("paper", "the values to start from (with --target: compact)")
     init: str | None = about(None, "a saved model to go on from, or 'bundled'")

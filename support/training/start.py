@@ -16,7 +16,7 @@ from support.models.folder import read_description, trained_on
 from support.models.identity import class_in, name_of
 from support.models.saved import load_model, read_tensors, rebuild
 from support.models.tagger import Make, MakeAdversary, Tagger
-from support.system.machine import choose_device, choose_precision
+from support.system.machine import choose_device, choose_precision, keep_few_kernels
 from support.training.inputs import build_inputs
 from support.training.partial import completed, missing_mentions, refuse_if_partial
 from support.training.report import advise, departures, scored_on, scores
@@ -33,6 +33,8 @@ from support.training.settings import Settings, normalised
 from support.training.upgrade import reopen_earlier_run, upgrade_added
 
 log = logging.getLogger("bdrybot")
+
+LARGE = 200  # from this H on, a model trains faster in bfloat16
 
 
 def default_folder(settings: Settings) -> Path:
@@ -63,8 +65,9 @@ def open_run(
     """Check the flags and the folder, read the data, and build the settings."""
     flags = normalised(flags)
     folder = Path(out).expanduser() if out else default_folder(new_settings(flags))
+    keep_few_kernels()
     where = choose_device(device)
-    precision = choose_precision(precision, where)
+    untrained = {}  # the record of a run that was stopped in its first epoch
     if record := record_to_resume(folder, resume):
         settings = resumed_settings(flags, record, folder)
         flags = recorded(record, "flags")
@@ -75,6 +78,8 @@ def open_run(
     else:
         if resume and (untrained := read_record(folder)):
             flags = recorded(untrained, "flags") | flags
+            if not flags.get("init"):  # the default vectors may be others by now
+                flags.setdefault("vectors", recorded(untrained, "settings")["vectors"])
         elif resume and out and flags.keys() <= {*MAY_CHANGE}:
             raise UserError(f"{folder}: no run here to resume; check --out")
         elif resume:
@@ -89,6 +94,9 @@ def open_run(
         sample_epoch = adapting = SelfTraining(source.train, target.train)
         if source.train:
             adapting.announce()
+    large = settings.hidden >= LARGE or bool(settings.bert)
+    earlier = (record or untrained).get("precision")
+    precision = choose_precision(precision, earlier, where, large)
     log.info("training on %s, in %s", where, precision)
     return Run(
         folder, record, flags, settings, where, precision, source, target, sample_epoch

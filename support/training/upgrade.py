@@ -46,6 +46,7 @@ def upgrade_record(record: Values, folder: Path) -> Values:
     """Its "split" names the version whose way of holding out it keeps."""
     if "left_out" in record:
         return record
+    record["precision"] = "float32"
     if record["settings"].get("adversarial"):
         record["adversary"] = "at_bdry.Adversary"
         record["discriminator"] = "at_bdry.Discriminator"
