@@ -45,22 +45,32 @@ def fetch(name: str, corpus: dict[str, Any]) -> Parts:
     return {part: [folder / file] for part, (file, _) in corpus["files"].items()}
 
 
+def is_data(path: Path) -> bool:
+    """Hidden files, backups and whatever lies in a hidden folder are not data."""
+    hidden = any(name.startswith(".") for name in path.parts)
+    return not (hidden or path.name.endswith("~") or path.suffix in NOT_TEXT)
+
+
 def part_of(path: Path) -> str | None:
-    """The part that a name like en_train.conll, eng.testa or wnut17train suggests."""
-    if path.name.startswith(".") or path.name.endswith("~") or path.suffix in NOT_TEXT:
+    """The split that a name like en_train.conll, eng.testa or wnut17train suggests.
+
+    A name like train_dev.tsv suggests none, since that file joins two splits.
+    """
+    if not is_data(Path(path.name)):
         return None
     words = re.findall("[a-z]+", path.name.lower())
-    parts = [part for word in words for part in PART_NAMES if word in PART_NAMES[part]]
-    return parts[-1] if parts else None
+    parts = [part for part, names in PART_NAMES.items() if names.intersection(words)]
+    return parts[0] if len(parts) == 1 else None
 
 
 def files_under(folder: Path) -> list[Path]:
-    files = sorted(p for p in folder.rglob("[!.]*") if p.is_file())
+    files = sorted(p for p in folder.rglob("*") if is_data(p.relative_to(folder)))
+    files = [p for p in files if p.is_file()]
     if ontonotes := [p for p in files if p.name.endswith("gold_conll")]:
         # English only. The genre pt has no labels, and would teach that names are none.
         others = {"pt", "arabic", "chinese"}
         return [p for p in ontonotes if others.isdisjoint(p.relative_to(folder).parts)]
-    return [p for p in files if p.suffix not in NOT_TEXT]
+    return files
 
 
 def parts_in(folder: Path) -> Parts:
@@ -72,7 +82,9 @@ def parts_in(folder: Path) -> Parts:
                 f"{part} set; move one away, or name the files themselves"
             )
     if not entries:
-        raise UserError(f"{folder}: no file here has train, dev or test in its name")
+        raise UserError(
+            f"{folder}: no file here has exactly one of train, dev or test in its name"
+        )
     return {part: files_under(p) if p.is_dir() else [p] for part, p in entries.items()}
 
 

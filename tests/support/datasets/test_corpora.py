@@ -5,7 +5,7 @@ import pytest
 from cases import ROOT, TINY
 
 from data import read_corpus
-from support.datasets.corpora import locate, published
+from support.datasets.corpora import locate, published, unread
 from support.datasets.splits import describe, load_splits, load_test
 from support.system.download import data_folder, digest
 
@@ -101,3 +101,26 @@ def test_a_training_set_without_mentions_is_refused(tmp_path):
     (tmp_path / "dev").write_text(TINY)
     with pytest.raises(ValueError, match="training set has no mentions"):
         load_splits([str(tmp_path)])
+
+
+@pytest.mark.parametrize(
+    "stale", [".ipynb_checkpoints/a-checkpoint.txt", "news/.git/refs/main", "a.txt~"]
+)
+def test_hidden_folders_and_backups_inside_a_split_are_not_read(tmp_path, stale):
+    folder = tmp_path / ".cache/corpus"  # a hidden folder above the corpus is fine
+    for name in ("a.txt", "news/b.txt", stale):
+        (folder / "test" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "test" / name).touch()
+    expected = [folder / "test/a.txt", folder / "test/news/b.txt"]
+    assert locate(str(folder)) == {"test": expected}
+
+
+@pytest.mark.parametrize(
+    "joined", ["train_dev.tsv", "train+test.tsv", "Dev-and-Test", "traindev.tsv"]
+)
+def test_a_file_named_after_two_splits_is_left_unread(tmp_path, joined):
+    names = {"train": "train.tsv", "dev": "dev.testa", "test": "test.tsv"}
+    for name in (*names.values(), joined):
+        (tmp_path / name).touch()
+    assert locate(str(tmp_path)) == {s: [tmp_path / name] for s, name in names.items()}
+    assert unread(str(tmp_path)) == [joined]
