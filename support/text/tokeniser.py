@@ -45,6 +45,9 @@ ABBREVIATIONS = (
 ).replace(" ", "|")
 # These are words or names too, so only this spelling counts.
 CAPITALISED = "Rep|Jan|Feb|Aug|Sep|Sept|Oct|Nov|Dec|Conn|Ariz|Colo|Okla|Tenn|Ga|Va|al"
+# These endings join a capitalised word, as in Paint.NET. Other capitals after a stop
+# more often open a sentence whose space is missing, as in "to Paris.NASA said".
+DOTTED_ENDINGS = "AI|APP|BIZ|CO|COM|DEV|EDU|FM|GG|GOV|INFO|IO|JS|LY|NET|ORG|PY|TV|XYZ"
 # Words that open sentences, and hardly ever go on a name.
 OPENER = (
     r"(?:The|A|An|He|She|It|They|We|I|You|His|Her|Its|Their|Our|My|Your|But|And|In|On"
@@ -89,6 +92,7 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
     | (?:[A-Za-z]\.){{2,12}}(?:(?:-\w+)+|(?!{letter})|(?=[A-Z][a-z]))  # U.S., U.S.-led
     | (?=[A-Za-z]{{1,6}}\.)(?:(?i:{ABBREVIATIONS})|{CAPITALISED})\.(?![a-z.])
     | (?:[A-Z][A-Z\d]{{0,20}}|(?<!\S))(?:\.[A-Z]{{1,20}})+(?!{letter})  # ASP.NET, .NET
+    | [{capital}]{letter}{{1,20}}\.(?:{DOTTED_ENDINGS})(?!{letter})  # Paint.NET
     | (?!I\.)[{capital}][{mark}]?\.(?![a-z.])                # initials
     | (?:I|[B-DF-HJ-NP-TV-XZ][b-df-hj-np-tv-xz]{{1,4}})\.(?![a-z]){goes_on}  # I., Twp.
     | (?<![\d'’])[a-hj-z]\.(?=\ ){goes_on}                 # john f. kennedy

@@ -150,6 +150,9 @@ def test_a_sentence_breaks_only_on_good_evidence(expected):
         ("He won.[12][a] Ada lost.² So", "He won . [ 12 ] [ a ] | Ada lost . ² | So"),
         ("J.K.Rowling met Mr.Smith", "J.K. Rowling met Mr. Smith"),
         ("we went home.Nora came", "we went home . | Nora came"),
+        ("Socket.IO, Last.FM or OpenAI.COM's", "Socket.IO , Last.FM or OpenAI.COM 's"),
+        ("in Paris.NASA and Rome.AIG said", "in Paris . NASA and Rome . AIG said"),
+        ("in Leeds.I know it.AI helps", "in Leeds . | I know it . | AI helps"),
         ("ಬೆಂಗಳೂರು, తెలుగు", "ಬೆಂಗಳೂರು , తెలుగు"),
     ],
 )
