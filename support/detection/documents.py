@@ -93,6 +93,8 @@ def read_known(path: Path, encoding: str | None) -> list[str]:
     with naming(path):
         lines = read_lines(path.expanduser(), encoding)
         names = {number: line.strip() for number, line in lines if line.strip()}
+        if not any(name.strip('"') for name in names.values()):
+            raise BadLine(1, "the file holds no names; --known takes one name a line")
         for number, name in names.items():
             if len(name) > LONGEST_NAME:
                 raise BadLine(number, TOO_LONG)

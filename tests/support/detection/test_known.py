@@ -130,8 +130,10 @@ def test_conll_keeps_whole_tokens(file, capsys):
         ('{"label": "GPE", "pattern": "Chile"}\n', "or JSON"),
         ('[\n  "Chile",\n  "Peru"\n]\n', "or JSON"),
         ("Chile\n" + "Ada Byron " * 34_000, "line 2: .*1,000 characters"),
+        ("", "names, line 1: .*holds no names"),
+        (' \n\n""\n', "holds no names"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_file_that_is_no_list_of_names_is_refused(file, content, cause):
     with pytest.raises(ValueError, match=cause):
