@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 from data import parse_tag, tags_to_spans
 from support.readers.lines import BadLine
@@ -21,6 +21,7 @@ TOKEN_NAME = re.compile(r"(words?|tokens?|form|text|wort|mot|palabra)", re.I)
 TAG_NAME = re.compile(
     r"\w*(tag|label|entit|etik|[eé]tiq)\w*|ne|ner|bio|iob2?|class|type", re.I
 )
+BARE_TAG = re.compile(r"[A-Z_]{3,}")  # a type without a role, such as PER
 ALL_QUOTED = re.compile(r'"([^"]|"")*"([\t |]"([^"]|"")*")*')
 NUMBER = re.compile(r"(?i:sent\w*:? ?|s)?\d+([-.]\d+)?(E\+\d+)?|")
 
@@ -93,6 +94,38 @@ def find_separator(head: Sequence[str], forced: bool) -> str | None:
     best = max(shares.values(), default=0)
     # A few lines with spaces for a tab do not make a file space-separated.
     return next((s for s in shares if best and shares[s] >= 0.8 * best), None)
+
+
+def refuse_tags_in_one_cell(number: int, head: Sequence[str]) -> None:
+    """Look for a column of many tags a cell, beside one of about as many words."""
+    tables = [[split(line, separator) for line in head] for separator in "\t,;"]
+    tables.append([line.split(",", 1) for line in head])  # The cell may lack quotes.
+    for rows in tables:
+        texts = (" ".join(column(rows, i)) for i in range(usual_width(rows)))
+        columns = [re.findall("[^ ,;]+", text) for text in texts]
+        long = [items for items in columns if len(items) > 2 * len(rows)]
+        for words, tags in permutations(long, 2):
+            tagged = tag_share(tags) > 0.8 or 2 * tags.count("0") > len(tags)
+            if tagged and len(words) / 2 < len(tags) < 2 * len(words):
+                raise BadLine(
+                    number,
+                    "each row has a whole sentence's tags in one cell; give each token "
+                    'its own row, or save JSON with lists of "tokens" and "ner_tags"',
+                )
+
+
+def refuse_empty_tags(number: int, head: Sequence[str]) -> None:
+    """Look for a token in each row, with a tag only where it is inside a mention."""
+    if 2 * sum(len(line.split()) > 3 for line in head) > len(head):
+        return  # The rows hold sentences.
+    for separator in "\t,;| ":
+        rows = [split(line, separator) for line in head]
+        for i in range(1, min(max(map(len, rows)), 20)):
+            filled = list(filter(None, column(rows, i)))
+            tags = [cell for cell in filled if is_tag(cell) or BARE_TAG.fullmatch(cell)]
+            if tags and len(filled) <= 2 * len(tags) and len(filled) < len(rows):
+                cause = f"column {i + 1} has empty cells among its tags"
+                raise BadLine(number, f"{cause}; write O for a token in no mention")
 
 
 def is_header(row: Row, below: Sequence[Row]) -> bool:

@@ -11,7 +11,13 @@ from typing import NamedTuple
 from data import Sentence
 from support import UserError
 from support.readers import read_json
-from support.readers.columns import TITLE_LINES, column, find_separator
+from support.readers.columns import (
+    TITLE_LINES,
+    column,
+    find_separator,
+    refuse_empty_tags,
+    refuse_tags_in_one_cell,
+)
 from support.readers.lines import (
     BadLine,
     Lines,
@@ -137,10 +143,16 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     if sure or (labelled and not name):
         own = "\t" if ".tsv" in suffixes else "," * (".csv" in suffixes)
         table = find_table(head[:TABLE_HEAD], reading.text_column, sure, own)
+    needs_labels = labelled and reading.use != "target" and not name
+    lines = [line[:10_000].rstrip("\r\n") for _, line in head]
+    if needs_labels:
+        refuse_tags_in_one_cell(head[0][0], lines[:TABLE_HEAD])
     tags = name in TAGGED or not (name or (table and table.holds_texts()))
     if labelled and tags and (tagged := tagged_form(head, reading)):
         return tagged
     form = text_form(head, table, reading)
+    if needs_labels and form == "text":
+        refuse_empty_tags(head[0][0], lines)
     if sure and not table:
         raise no_column(head[:TITLE_LINES], reading.text_column)
     if table and (chosen := table.names[table.text]).lower() != "text":

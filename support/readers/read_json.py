@@ -34,6 +34,10 @@ SPAN_KEYS = ("spans", "entities", "ents", "mentions", "ner", "label", "labels")
 TYPE_KEYS = ("label", "labels", "type", "entity_group", "entity")
 AFTER_A_NAME = {",", ".", ";", ":", "?", "'s", "’s"}
 DROPPED = "records that were skipped, rejected or never labelled, dropped"
+FRAME = (
+    "every value here is a JSON object, where a text or a list was expected. If pandas "
+    'wrote the file, save it again with to_json(orient="records")'
+)
 STRING = r'"(?:[^"\\]|\\.)*"'
 PAIR = rf"\[\s*{STRING}\s*,\s*\{{"  # spaCy's: a text, then its entities
 JSON = re.compile(
@@ -87,6 +91,12 @@ def values(lines: Lines) -> Iterator[tuple[int, Any]]:
         raise BadLine(lines[-1][0], "not one JSON array to its end; see --read-as")
 
 
+def is_frame(record: Json) -> bool:
+    """Whether every value is an object, as pandas writes a table by default."""
+    kinds = set(map(type, record.values()))
+    return kinds == {dict} and "data" not in record  # Label Studio's text is in "data"
+
+
 def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
     """Each record as an object that has its "text" at the top, if it has one."""
     for number, value in values(lines):
@@ -100,6 +110,8 @@ def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
                     item = {"text": item}
                 case [str(text), dict(rest), *_]:  # spaCy's training pairs
                     item = {"text": text, **rest}
+                case dict() if is_frame(item):
+                    raise BadLine(number, FRAME)
                 case dict() if field in item:
                     item = with_fields(item, {"text": item.pop(field)})
                 case {"data": dict(data)} if "text" not in item:  # Label Studio's

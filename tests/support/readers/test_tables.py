@@ -234,3 +234,60 @@ def test_tokens_and_tags_may_all_be_in_quotes(file, separator):
 def test_a_slots_type_and_a_null_tag_are_refused_with_their_cause(file, content, cause):
     with pytest.raises(ValueError, match=cause):
         labelled(file(content, "a"))
+
+
+@pytest.mark.parametrize("header", [[], ["text", "labels"], ["tokens", "ner_tags"]])
+@pytest.mark.parametrize("between", [" ", ",", ", "])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("tags", ["B-PER I-PER O O", "PER PER O O", "1 0 0 0"])
+def test_a_sentences_tags_in_one_cell_are_refused_as_such(
+    file, header, between, separator, tags
+):
+    row = ["Ada Byron ran .", tags.replace(" ", between)]
+    style = (separator, csv.QUOTE_MINIMAL, "\n", "utf-8")
+    with pytest.raises(ValueError, match="tags in one cell"):
+        labelled(file(saved([header, row, row], style)))
+
+
+def test_a_cell_of_tags_is_recognised_without_its_quotes(file):
+    with pytest.raises(ValueError, match="tags in one cell"):
+        labelled(file("text,labels\n" + "Ada Byron ran .,B-PER,I-PER,O,O\n" * 2))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ada\tB-PER\tB-PER\tB-PER\nran\tO\tO\tO\n",
+        "Ada a,b O O B-PER\nran a,b O O O\n",
+        'text,topics\n[Ada] ran,"0,1,0,0,0,0,0,0"\n',
+    ],
+)
+def test_several_tags_or_numbers_in_a_row_need_not_be_a_sentences(file, content):
+    assert labelled(file(content, "a")) == [(["Ada", "ran"], [(0, 0)])]
+
+
+@pytest.mark.parametrize("header", [[], ["Token", "Tag"], ["text", "label"]])
+@pytest.mark.parametrize("separator", ",;\t ")
+@pytest.mark.parametrize("tag", ["B-PER", "PER"])
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+def test_empty_cells_in_place_of_o_are_refused_as_such(
+    file, header, separator, tag, name
+):
+    rows = [["Ada", tag], ["ran", ""], ["far", ""], ["away", ""], [".", ""]] * 2
+    style = (separator, csv.QUOTE_MINIMAL, "\n", "utf-8")
+    with pytest.raises(ValueError, match="column 2 has empty cells.*write O"):
+        labelled(file(saved([header, *rows], style), name))
+
+
+def test_a_table_of_texts_with_a_sparse_column_has_no_labels(file):
+    with pytest.raises(ValueError, match="found no labels"):
+        labelled(file("text,land\n" + "We all ran far away,UK\nSo did the dog,\n" * 2))
+
+
+@pytest.mark.parametrize("read", [labelled, texts, load_target])
+@pytest.mark.parametrize(
+    "frame", [{"text": {"0": "Ada ran"}}, {"0": {"text": "Ada ran", "spans": []}}]
+)
+def test_a_pandas_frame_by_columns_or_index_is_refused_with_the_fix(file, read, frame):
+    with pytest.raises(ValueError, match='orient="records"'):
+        read(file(json.dumps(frame), "a.json"))
