@@ -4,6 +4,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 DATA ?= conll03
 RUNS ?= runs
+LAB ?= lab
 PY := .venv/bin/python
 INSTALL := $(PY) -m pip install --disable-pip-version-check
 PIP := $(INSTALL) --quiet
@@ -15,7 +16,7 @@ CHECK_PYTHON := import sys; sys.version_info < (3, 10) and sys.exit("error: this
 CHECK_TORCH := import sys, torch; torch.__version__ < "2.4" and sys.exit("the torch of " + sys.executable + " is " + torch.__version__ + ", and this needs 2.4 or later")
 CHECK_MAC := import platform, sys; (sys.platform, platform.machine()) == ("darwin", "x86_64") and sys.exit("error: this needs torch 2.4 or later, which is not built for Intel Macs")
 
-.PHONY: demo demo-adversarial test lint train bundle reproduce tables curves figures bench linking
+.PHONY: demo demo-adversarial lab test lint train bundle reproduce tables curves figures bench linking
 
 demo: .venv/ready
 	@echo "== The bundled model"
@@ -28,6 +29,9 @@ demo: .venv/ready
 
 demo-adversarial: .venv/ready
 	$(PY) -m experiments.demo_adversarial
+
+lab: .venv/pytest .venv/hypothesis
+	$(PY) -m docs.make_lab "$(LAB)"
 
 test: .venv/pytest .venv/hypothesis
 	$(PY) -m pytest -m '' $(ARGS)

@@ -1,8 +1,9 @@
 """AT-Bdry (Li, Ye and Shang), sections 3.4 and 3.5. Equation numbers are this paper's.
 
-A discriminator learns to tell source sentences from target ones by the encoder's
-states. The encoder learns to make that impossible, while still serving the pointer.
-Under the divider are our changes to what the discriminator is shown.
+The source domain is text with labels, and the target domain is another kind of text,
+without labels. A discriminator learns to tell the two apart by the encoder's states.
+The encoder learns to make that impossible, while still serving the pointer. The aim is
+that a pointer trained on the source then works on the target too.
 """
 
 import math
@@ -24,18 +25,21 @@ Text = Sequence[Sentence]
 
 
 class ReverseGradient(torch.autograd.Function):
-    """The identity on the way forward, and times -lambda on the way back.
+    """Section 3.5: the layer between the encoder and the discriminator.
 
-    Negating the loss would not do: the discriminator must still lower it.
+    It lets one backward pass train the discriminator to lower the domain loss, and the
+    encoder to raise that loss. `ctx` carries values from `forward` to `backward`.
     """
 
     @staticmethod
     def forward(ctx: Any, h: Tensor, weight: float) -> Tensor:
+        """What the discriminator gets of the states h. `weight` is lambda."""
         ctx.weight = weight
         return h.view_as(h)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        """A gradient for each argument of `forward`: one for h, and None for lambda."""
         return -ctx.weight * gradient, None
 
 
@@ -53,33 +57,54 @@ class Discriminator(nn.Module):
         )
 
     def forward(self, h: Tensor, mask: Tensor) -> Tensor:
-        """Log-odds of "target", (B,), from h (B, N, 2H) and a mask (B, N)."""
+        """Eq. (9)-(11): the log-odds (B,) that each sentence is from the target.
+
+        The log-odds are the MLP's output, with no sigmoid. h (B, N, 2H) does not yet
+        have the sentinel, a row of zeros, which the attention takes in as it does a
+        word. `mask` (B, N) is True at the words to attend to.
+
+        Paper: does not mention padding. We give it no attention, because it would
+        reveal the sentence's length.
+        """
         h = F.pad(h, (0, 0, 0, 1))  # the sentinel row, (B, N+1, 2H)
-        # Paper: silent on padding, which would give away the sentence's length.
         allowed = F.pad(mask, (0, 1), value=True)
-        scores = torch.tanh(self.P(h)).squeeze(-1).masked_fill(~allowed, -torch.inf)
-        omega = scores.float().softmax(-1)  # eq. (9), (B, N+1)
+        scores = torch.tanh(self.P(h)).squeeze(-1) + torch.where(allowed, 0, -torch.inf)
+        omega = scores.softmax(-1)  # eq. (9), (B, N+1)
         c = (omega[:, None] @ h).squeeze(1)  # eq. (10), (B, 2H)
         log_odds: Tensor = self.mlp(c).squeeze(-1)  # eq. (11), before its sigmoid
-        return log_odds.float()  # as omega: bfloat16 is too coarse for probabilities
+        return log_odds
 
 
-def domain_loss(source: Tensor, target: Tensor, shares: Tensor | float = 1) -> Tensor:
-    """Eq. (13) from the discriminator's log-odds. `shares` weight the source's.
+def domain_loss_terms(source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Eq. (13) before its sum: a loss for each source and each target sentence.
 
-    Paper: sums. We average, with each domain as half, so that sizes do not matter.
+    The arguments are the discriminator's log-odds of "target" for those sentences, and
+    the results have the same shapes. They must stay finite for log-odds such as 200.
     """
-    return -((shares * F.logsigmoid(-source)).mean() + F.logsigmoid(target).mean()) / 2
+    return -F.logsigmoid(-source), -F.logsigmoid(target)  # eq. (13)
+
+
+def domain_loss(source: Tensor, target: Tensor, weights: Tensor | float = 1) -> Tensor:
+    """Eq. (13). `weights` can make some source sentences count more than others.
+
+    Paper: sums the terms, with no weights. We average within each domain and then over
+    the two, so that the domain with more sentences does not count for more.
+    """
+    # We use 32 bits, because bfloat16 is too coarse for probabilities.
+    of_source, of_target = domain_loss_terms(source.float(), target.float())
+    return ((weights * of_source).mean() + of_target.mean()) / 2
 
 
 def accuracy(source: Tensor, target: Tensor) -> Tensor:
+    """How often the log-odds name the right domain, averaged over the two domains."""
     return ((source < 0).float().mean() + (target > 0).float().mean()) / 2
 
 
 def ramp(progress: float) -> float:
-    """From 0 to nearly 1 over training, since an untrained discriminator misleads.
+    """The schedule of lambda, which rises from 0 to nearly 1 over training.
 
-    Paper: gives no lambda. This schedule is Ganin and Lempitsky's (2015).
+    Paper: gives no lambda. We use the schedule of Ganin and Lempitsky (2015), which
+    starts low because an untrained discriminator would mislead the encoder.
     """
     return 2 / (1 + math.exp(-10 * progress)) - 1
 
@@ -91,11 +116,16 @@ def objective(
     weight: float,
     judge: Callable[[Batch, Tensor, Batch, Tensor], Tensor],
 ) -> Tensor:
-    """One loss whose gradient moves towards the saddle point of eq. (14), (15).
+    """Eq. (12)-(15) as one loss, for an ordinary optimiser to lower.
 
-    `judge` gives the domain loss, and `weight` is lambda. The shared layers and the
-    decoder lower E = tag loss - lambda * domain loss, and the discriminator raises it.
-    Paper: section 3.5 mixes up the three.
+    `weight` is lambda, and `judge(source, h_source, target, h_target)` gives the domain
+    loss from each batch and its encoder states. The result's value is the tag loss plus
+    the domain loss. Its gradient makes the model lower E = tag loss - lambda * domain
+    loss. It makes the discriminator lower the domain loss, at full strength whatever
+    lambda is.
+
+    Paper: the prose of section 3.5 swaps the names of the decoder's and the
+    discriminator's parameters. We follow the equations.
     """
     x, h = model.encode(source)
     tag_loss = model.tag_loss(source, x, h)  # eq. (12)
@@ -109,7 +139,10 @@ def size(sentence: Sentence) -> int:
 
 
 class LiteralAdversary(nn.Module):
-    """As published: the discriminator, which is trained too, and the target's text."""
+    """The paper's method. It holds the discriminator and the target's sentences.
+
+    Give its parameters to the optimiser together with the model's.
+    """
 
     alignment = "literal"
 
@@ -119,14 +152,16 @@ class LiteralAdversary(nn.Module):
             raise ValueError("the target is empty; it needs text to adapt to")
         self.discriminator = Discriminator(width)
         self.target = sorted((Sentence(s.tokens) for s in target), key=size)  # no label
-        self.weight = weight  # lambda, at the end of its ramp
+        self.weight = weight  # the value that lambda rises to
         self.current_weight = 0.0
         self.log: dict[str, list[Tensor]] = defaultdict(list)  # a value for each step
 
     def draw(self, source: Batch, rng: random.Random) -> list[Sentence]:
-        """Paper: silent. Target sentences like these in length, with half the words.
+        """Choose the target sentences that go with a batch of source sentences.
 
-        Length would give the domain away, and half keeps the step cheap.
+        Paper: does not say how. We draw sentences of a similar length, so that length
+        cannot reveal the domain. To save time, the target batch has only about half as
+        many words as the source batch.
         """
         B, N = source.words.shape
         text = self.target
@@ -139,7 +174,7 @@ class LiteralAdversary(nn.Module):
     def loss(
         self, model: BdryBot, source: Batch, target: Batch, progress: float
     ) -> Tensor:
-        """`progress` goes from 0 to 1 over the whole of training."""
+        """The loss of one training step. `progress` goes from 0 to 1 over training."""
 
         def logged_judge(*states: Any) -> Tensor:
             loss = self.judge(*states)
@@ -152,16 +187,21 @@ class LiteralAdversary(nn.Module):
     def judge(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
     ) -> Tensor:
+        """The domain loss. The encoder gets its gradient reversed, and so raises it."""
         s = self.discriminator(h_source, source.mask)
         t = self.discriminator(h_target, target.mask)
         self.log["discriminator_accuracy"].append(accuracy(s, t))
         return domain_loss(s, t)  # eq. (13)
 
     def follow(self, source: Text, probe: Text, found: list[list[Found]]) -> None:
-        """Between epochs, given the mentions found in the target. Paper: needs none."""
+        """A hook for subclasses, which train.py calls between epochs.
+
+        `probe` is a sample of the target's sentences, and `found` has the mentions
+        that the model finds in them. The paper's method has no use for these.
+        """
 
     def report(self) -> dict[str, float]:
-        """Means over the steps since the last report."""
+        """Lambda, and the means of the logged values since the last report."""
         means = {name: torch.stack(log).mean().item() for name, log in self.log.items()}
         self.log.clear()
         return {"lambda": self.current_weight} | means
@@ -173,16 +213,21 @@ ALIGNMENTS = ("literal", "balanced", "outside", "both")
 WEIGHTING = ("balanced", "both")
 HIDING = ("outside", "both")
 MOST_MENTIONS = 4  # when weighting, sentences with more count as having this many
-SURE = 0.9  # a predicted mention counts if it is more probable
+SURE = 0.9  # we rely on a predicted mention only if its probability is above this
 
 
 class Adversary(LiteralAdversary):
-    """The published adversary if `alignment` is "literal", and otherwise one of ours.
+    """Our variants, which change what the discriminator compares: the "alignment".
 
-    Shown everything, the discriminator makes a model from news find more mentions in
-    tweets, where it already finds too many. So "balanced" weights source sentences to
-    have as many as the target seems to, "outside" hides them, and "both" does both.
+    News has more mentions than tweets have, and the discriminator can tell them apart
+    by that. To fool it, a model trained on news finds even more mentions in tweets,
+    where it already finds too many. "balanced" gives more weight to the source
+    sentences whose number of mentions is typical of the target. "outside" hides the
+    mentions from the discriminator. "both" does both, and "literal" is the paper's.
     """
+
+    # Set this in a subclass whose discriminator judges single words, as in h[mask].
+    judges_words = False
 
     def __init__(
         self, width: int, target: Text, weight: float, alignment: str = "both"
@@ -192,36 +237,49 @@ class Adversary(LiteralAdversary):
             raise ValueError(f"alignment is one of {ALIGNMENTS}, not {alignment!r}")
         self.alignment = alignment
         self.whole_target = self.target
-        self.shares = [1.0] * (MOST_MENTIONS + 1)  # by a source sentence's mentions
+        # Entry k is the importance weight of a source sentence with k mentions.
+        self.importance = [1.0] * (MOST_MENTIONS + 1)
 
     def judge(
         self, source: Batch, h_source: Tensor, target: Batch, h_target: Tensor
     ) -> Tensor:
-        shown = outside_mentions(source) if self.alignment in HIDING else source.mask
+        shown = source.mask
+        if self.alignment in HIDING:
+            h_source, shown = hide_mentions(source, h_source)
         s = self.discriminator(h_source, shown)
-        t = self.discriminator(h_target, outside_mentions(target))
-        counts = [mention_count(sentence.spans) for sentence in source.sentences]
-        shares = to_tensor(np.array(self.shares, "f4")[counts], s.device)  # (B,)
-        if s.shape != shares.shape:  # it judges words: all of them, or those shown
-            shares = shares[:, None] if s.ndim == 2 else shares[shown.nonzero()[:, 0]]
+        t = self.discriminator(*hide_mentions(target, h_target))
         self.log["discriminator_accuracy"].append(accuracy(s, t))
-        return domain_loss(s, t, shares)  # eq. (13)
+        if self.alignment not in WEIGHTING:
+            return domain_loss(s, t)
+        counts = [mention_count(sentence.spans) for sentence in source.sentences]
+        weights = to_tensor(np.array(self.importance, "f4")[counts], s.device)  # (B,)
+        if self.judges_words:  # each word gets the weight of its sentence
+            weights = weights.repeat_interleave(shown.sum(1))
+        if s.shape != weights.shape:
+            raise ValueError(
+                f"the discriminator's output has the shape {tuple(s.shape)}, but the "
+                f"importance weights have {tuple(weights.shape)}. Return one value for "
+                "each sentence, or one for each shown word with judges_words = True"
+            )
+        return domain_loss(s, t, weights)
 
     def follow(self, source: Text, probe: Text, found: list[list[Found]]) -> None:
-        """Set the shares, and what is hidden of the target, by its sure mentions."""
+        """Update the importance weights, and choose whether to hide target mentions."""
         pairs = zip(probe, found, strict=True)
         text = [Sentence(s.tokens, [m[:2] for m in sure(row)]) for s, row in pairs]
-        if self.alignment in WEIGHTING:  # make k mentions as common here as there
-            there = Counter(mention_count(sentence.spans) for sentence in text)
-            here = Counter(mention_count(sentence.spans) for sentence in source)
-            self.shares = [
-                (there[k] + 1) / (here[k] + 1) * len(source) / len(text)
+        # With these weights, sentences with k mentions are as common in both domains.
+        if self.alignment in WEIGHTING:
+            in_target = Counter(mention_count(sentence.spans) for sentence in text)
+            in_source = Counter(mention_count(sentence.spans) for sentence in source)
+            self.importance = [
+                (in_target[k] + 1) / (in_source[k] + 1) * len(source) / len(text)
                 for k in range(MOST_MENTIONS + 1)
             ]
-        # With over half as many as the source, the target's are mostly true, and must
-        # not be made to look like ordinary words. Only the probe has them marked.
-        many = mention_rate(text) > mention_rate(source) / 2
-        hide = many and self.alignment in HIDING
+        # If the target is rich in names, we hide its predicted mentions too. Otherwise
+        # the encoder would learn to make them look like the source's ordinary words.
+        # Only the sample has predictions, so it then replaces the whole target.
+        rich = mention_rate(text) > mention_rate(source) / 2
+        hide = rich and self.alignment in HIDING
         self.target = sorted(text, key=size) if hide else self.whole_target
 
     def report(self) -> dict[str, float]:
@@ -241,10 +299,16 @@ def mention_rate(text: Text) -> float:
     return sum(len(sentence.spans) for sentence in text) / sum(map(size, text))
 
 
-def outside_mentions(batch: Batch) -> Tensor:
-    """A mask of the other words, (B, N)."""
+def hide_mentions(batch: Batch, h: Tensor) -> tuple[Tensor, Tensor]:
+    """The states h (B, N, 2H), and a mask (B, N) of the words outside any mention.
+
+    A sentence that is all mentions shows a single state of zeros. With nothing shown,
+    a discriminator that averages over the words would divide by zero.
+    """
     outside = np.ones(batch.words.shape, bool)
     for row, sentence in zip(outside, batch.sentences, strict=True):
         for first, last in sentence.spans:
             row[first : last + 1] = False
-    return batch.mask & to_tensor(outside, batch.words.device)
+    shown = batch.mask & to_tensor(outside, h.device)
+    blank = ~shown.any(1, keepdim=True) & (batch.positions == 0)  # (B, N)
+    return h.masked_fill(blank[..., None], 0), shown | blank

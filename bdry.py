@@ -1,8 +1,9 @@
 """BdryBot (Li, Sun and Ma), section 3, in the paper's order and with its numbers.
 
 An encoder reads the sentence. A decoder then walks along it, and at each word points
-either to the end of the mention that starts there or to a sentinel, "inactive". Under
-the divider are our toll, decoding in batches, and a way to save memory.
+either to the end of the mention that starts there, or to an extra position that means
+"no mention starts here". The paper calls that position the sentinel, or "inactive".
+The letters in the shapes, such as (B, N, 2H), are listed at the top of data.py.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -30,30 +31,32 @@ from data import (
 class Config:
     """The model's sizes. The defaults are the paper's (section 4.1)."""
 
-    hidden: int = 200  # Paper: AT-Bdry has 128, and so has train.py --adversarial
+    hidden: int = 200  # H. The AT-Bdry paper and train.py --adversarial use 128
     encoder_layers: int = 3
     decoder_layers: int = 3
     char_windows: tuple[int, ...] = (2, 3, 4, 5)
     char_filters: int = 100
     dropout: float = 0.5
-    # Paper: silent on these two.
-    char_width: int = 32
-    word_dropout: float = 0.05
-    # Paper: has neither. In the compact recipe the decoder reads h in place of x, and
-    # a mention pays a Toll.
-    decoder_reads_states: bool = False
-    toll: bool = False
+    # Paper: gives no value for the next two settings, so these values are ours.
+    char_width: int = 32  # the size of a character's embedding
+    word_dropout: float = 0.05  # the share of word vectors set to zero in training
+    # The last two settings turn on variants of ours, which are not in the paper.
+    decoder_reads_states: bool = False  # feed the decoder h instead of x
+    toll: bool = False  # penalise a mention for each word in it: see the class Toll
 
 
 def pick(x: Tensor, positions: Tensor) -> Tensor:
-    """Each sentence's rows at its own positions: (B, N, K), (B, M) -> (B, M, K)."""
+    """Gather vectors from each sentence: result[b, m] is x[b, positions[b, m]].
+
+    x (B, N, K) and positions (B, M) give (B, M, K).
+    """
     B, N, K = x.shape
     rows = positions + N * torch.arange(B, device=x.device)[:, None]
     return x.reshape(B * N, K).index_select(0, rows.flatten()).view(B, -1, K)
 
 
 class CharCNN(nn.Module):
-    """A word's spelling as a vector: each filter's best match (figure 1b)."""
+    """Section 3.1, figure 1b: a vector for a word, computed from its characters."""
 
     def __init__(self, alphabet: int, config: Config) -> None:
         super().__init__()
@@ -65,26 +68,47 @@ class CharCNN(nn.Module):
             nn.Linear(window * config.char_width, filters) for window in self.windows
         )
 
-    def forward(self, chars: Tensor) -> Tensor:
-        """(W, C) characters give (W, filters)."""
+    def windows_of(self, chars: Tensor) -> Tensor:
+        """The widest window of characters that starts at each position of each word.
+
+        A window is its characters' embeddings, of size E, joined in reading order. So
+        the character ids (W, C) give (W, C, widest * E).
+        """
         widest = max(self.windows)
         padded = F.pad(chars, (0, widest - 1), value=PAD)
-        grams = self.embed(padded.unfold(1, widest, 1)).flatten(2)  # (W, C, widest * E)
-        # A convolution is one linear map, applied to the window at every position.
-        matches = torch.cat(
-            [conv(grams[..., : conv.in_features]) for conv in self.convolutions], -1
-        )
-        # Windows that start in the padding would make a word depend on its batch.
+        windows: Tensor = self.embed(padded.unfold(1, widest, 1))
+        return windows.flatten(2)
+
+    def hide_padding(self, matches: Tensor, chars: Tensor) -> Tensor:
+        """Set matches (W, C, filters) to -inf where a window starts past its word.
+
+        Otherwise a word's vector would depend on the longest word in its batch.
+        """
         outside = torch.where(chars == PAD, -torch.inf, 0.0).to(matches.dtype)
-        # Paper: has no tanh. It keeps the matches on the scale of a word's vector.
-        return torch.tanh((matches + outside[..., None]).amax(1))
+        return matches + outside[..., None]
+
+    def forward(self, chars: Tensor) -> Tensor:
+        """Convolution and max pooling: character ids (W, C) give (W, filters).
+
+        Each of `self.convolutions` is a linear layer for one size of window. A smaller
+        window is the first `in_features` values of the widest one. The layers' outputs
+        are joined in order.
+
+        Paper: names no activation. We apply tanh to the result, which keeps it on the
+        scale of a word's vector.
+        """
+        windows = self.windows_of(chars)  # (W, C, widest * E)
+        matches = torch.cat(
+            [conv(windows[..., : conv.in_features]) for conv in self.convolutions], -1
+        )
+        return torch.tanh(self.hide_padding(matches, chars).amax(1))
 
 
 class InputLayer(nn.Module):
-    """Section 3.1: x is a word's vector joined with its spelling's.
+    """Section 3.1: x is a word's vector joined with the character CNN's output.
 
-    `context`, if given, is a module with a `width` that maps a batch to one more
-    vector for each word. That is BdryBot+BERT.
+    `context`, if given, is a module that maps a batch to one more vector for each word,
+    of size `context.width`. The paper's BdryBot+BERT puts a transformer there.
     """
 
     vectors: Tensor
@@ -105,9 +129,11 @@ class InputLayer(nn.Module):
         self.config = config
         self.vocabulary = vocabulary
         self.context = context
-        # A word's vector is its row of this table plus its learned shift. The table
-        # never changes and is most of a model, so 16 bits a value halve the model.
+        # The table of pretrained vectors never changes. It takes most of a model's
+        # memory, so it is stored as 16-bit floats.
         self.register_buffer("vectors", vectors.half())
+        # To fine-tune a word's vector, we learn a shift that is added to it. Only the
+        # training words have one, so the optimiser never sees the far larger table.
         self.shifts = nn.Parameter(torch.zeros(1 + vocabulary.tuned, vectors.size(1)))
         self.spelling = CharCNN(WORD_END + 1 + len(vocabulary.chars), config)
         self.width: int = vectors.size(1) + self.spelling.width
@@ -117,7 +143,7 @@ class InputLayer(nn.Module):
         return self.vocabulary.batch(sentences, self.vectors.device)
 
     def forward(self, batch: Batch) -> Tensor:
-        """x, (B, N, K)."""
+        """The input vector x of each word, (B, N, K)."""
         x = torch.cat([self.look_up(batch.rows), self.spelling(batch.chars)], -1)
         x = F.embedding(batch.words, x)  # from (W, K) to (B, N, K)
         # Paper: drops out the convolution's output. We drop out the word vector too.
@@ -126,29 +152,31 @@ class InputLayer(nn.Module):
 
     def look_up(self, rows: Tensor) -> Tensor:
         """Each word's vector: its row of the table, or the mean of its pieces' rows."""
-        word = F.embedding_bag(rows, self.vectors, padding_idx=0).float()
-        # Fine-tuning learns a shift for each training word, so the optimiser never
-        # sees the far larger table of pretrained words.
+        word = F.embedding_bag(rows, self.vectors, padding_idx=0).to(self.shifts.dtype)
         if self.vocabulary.tuned:
             rows = rows.where(rows <= self.vocabulary.tuned, 0)
             word += F.embedding_bag(rows, self.shifts, padding_idx=0)
-        if self.training:  # Paper: silent. Practice for unknown words, which are zero
+        # Paper: does not mention unknown words. Their vectors are zero here, so we set
+        # some vectors to zero in training, and the model learns to do without them.
+        if self.training:
             word = word * (torch.rand_like(word[:, :1]) >= self.config.word_dropout)
         return word
 
 
 class GRU(nn.Module):
-    """Equations (1)-(4) for D independent GRUs at once; the encoder has D = 2.
+    """Equations (1)-(4), for D independent GRUs at once.
 
-    Matrices that meet the same vector stand side by side, to share one product:
-    U_zr is [U_z U_r], and likewise R_zr and b_zr. Vectors are rows, so U x is x @ U.
+    The encoder has D = 2, a GRU for each direction, and the decoder has D = 1. Vectors
+    are rows, so the paper's U x is x @ U here. To compute both gates with one matrix
+    product, U_zr holds the H columns of U_z followed by the H columns of U_r. R_zr and
+    b_zr are joined in the same way.
     """
 
     def __init__(self, K: int, H: int, D: int = 1) -> None:
         super().__init__()
 
         def weights(rows: int, columns: int) -> nn.Parameter:
-            bound = (6 / (rows + H)) ** 0.5  # Glorot's, for each gate's own matrix
+            bound = (6 / (rows + H)) ** 0.5  # Glorot initialisation, for one gate
             return nn.Parameter(torch.empty(D, rows, columns).uniform_(-bound, bound))
 
         self.U_zr, self.U_h = weights(K, 2 * H), weights(K, H)
@@ -157,17 +185,22 @@ class GRU(nn.Module):
         self.b_h = nn.Parameter(torch.zeros(D, 1, H))
 
     def step(self, Ux_zr: Tensor, Ux_h: Tensor, h: Tensor) -> Tensor:
-        """Read one word: its U x + b and the old state (D, B, H) give the new state."""
+        """Read one word, and return the new state (D, B, H). h is the old state.
+
+        The terms U x + b are already computed: `Ux_zr` (D, B, 2H) for the two gates,
+        and `Ux_h` (D, B, H) for eq. (3).
+
+        Paper: eq. (4) has a typo. Its last factor, y_n, should be the n_n of eq. (3).
+        """
         z, r = torch.sigmoid(Ux_zr + h @ self.R_zr).chunk(2, -1)  # eq. (1), (2)
-        # Paper: applies r before the matrix. nn.GRU does so after, and cannot stand in.
+        # As in the paper, r is applied before the matrix. nn.GRU applies it after.
         n = torch.tanh(Ux_h + (r * h) @ self.R_h)  # eq. (3)
-        # Paper: eq. (4) ends in y_n, which is never defined. We read it as n_n.
         return z * h + (1 - z) * n  # eq. (4)
 
     def forward(self, x: Tensor, h: Tensor) -> Tensor:
         """x (D, B, N, K) and the first state (D, B, H) give all states (D, B, N, H)."""
         D, B, N, K = x.shape
-        # U x + b does not wait for h, so one large product serves the whole sentence.
+        # U x + b does not depend on h, so it is computed for all words at once.
         x = x.reshape(D, B * N, K)
         Ux_zr = torch.baddbmm(self.b_zr, x, self.U_zr).view(D, B, N, -1)
         Ux_h = torch.baddbmm(self.b_h, x, self.U_h).view(D, B, N, -1)
@@ -187,7 +220,13 @@ class BiGRU(nn.Module):
         self.gru = GRU(K, H, D=2)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        """(B, N, K) gives (B, N, 2H)."""
+        """Eq. (5): x (B, N, K) and the sentences' lengths (B,) give h (B, N, 2H).
+
+        `self.gru` is two GRUs, and both read their input from its first position to its
+        last. GRU 0 serves the forward direction, and GRU 1 the backward one. Both start
+        from a state of zeros. A short sentence is followed by padding, which must not
+        affect the states of its words. The states at the padding may be anything.
+        """
         B, N, _ = x.shape
         # Each sentence is reversed within its own length. Padding then comes last in
         # both directions, and cannot reach any word's state.
@@ -198,7 +237,7 @@ class BiGRU(nn.Module):
 
 
 class Pointer(nn.Module):
-    """Section 3.4: a distribution over a mention's possible ends."""
+    """Section 3.4: attention that gives a probability to each end of a mention."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -207,23 +246,36 @@ class Pointer(nn.Module):
         self.v = nn.Parameter(torch.empty(width).uniform_(-1, 1) / width**0.5)
 
     def keys(self, h: Tensor) -> Tensor:
-        """G1 h for each word and for the sentinel, which comes last: (B, N+1, 2H)."""
+        """Eq. (7), and the term G1 h of eq. (8): h (B, N, 2H) gives (B, N+1, 2H).
+
+        The sentinel is at position N in every sentence of a batch, after any padding.
+        """
         G1h: Tensor = self.G1(F.pad(h, (0, 0, 0, 1)))  # eq. (7)
         return G1h
 
     def score_ends(self, G1h: Tensor, G2d: Tensor) -> Tensor:
-        """Each end (B, N+1, 2H) against each step (B, M, 2H): u, (B, M, N+1)."""
+        """Eq. (8): the score u (B, M, N+1) of every end at every step.
+
+        G1h (B, N+1, 2H) and G2d (B, M, 2H) are already multiplied by their matrices.
+        """
         pairs = G1h[:, None] + G2d[:, :, None]  # (B, M, N+1, 2H)
         return torch.tanh(pairs) @ self.v  # eq. (8)
 
-    def forward(self, G1h: Tensor, d: Tensor, allowed: Tensor) -> Tensor:
-        """Log-probabilities (B, M, N+1), given which words (B, M, N) may be ends."""
-        # This is score_ends(G1h, G2 d), in parts only if the pairs would fill memory.
-        u = in_blocks(self.score_ends, G1h, self.G2(d))
-        u = u.float()  # in bfloat16, a probability of 0.999 would be rounded to 1
-        # The sentinel is always allowed, so no row is all -inf and none turns into NaN.
+    def normalise(self, u: Tensor, allowed: Tensor) -> Tensor:
+        """Eq. (9): the scores u (B, M, N+1) give log-probabilities of the same shape.
+
+        `allowed` (B, M, N) is True at the words that may be ends, and the other words
+        get a probability of exactly zero. The sentinel may always be chosen.
+        """
         allowed = F.pad(allowed, (0, 1), value=True)
         return u.masked_fill(~allowed, -torch.inf).log_softmax(-1)  # eq. (9)
+
+    def forward(self, G1h: Tensor, d: Tensor, allowed: Tensor) -> Tensor:
+        """The log-probability of each end (B, M, N+1), from the decoder's states d."""
+        # This is score_ends(G1h, G2 d), computed in parts if it would fill the memory.
+        u = in_blocks(self.score_ends, G1h, self.G2(d))
+        # We use 32 bits, because bfloat16 would round a probability of 0.999 to 1.
+        return self.normalise(u.float(), allowed)
 
 
 class BdryBot(nn.Module):
@@ -235,43 +287,60 @@ class BdryBot(nn.Module):
         self.encoder = nn.ModuleList(
             BiGRU(2 * H if i else K, H) for i in range(config.encoder_layers)
         )
-        # Paper: d is M x 2H in section 3.3 and M x H in 3.4. Section 4.1 settles on 2H.
+        # Paper: the decoder's state has size 2H in sections 3.3 and 4.1, but H in
+        # section 3.4. We use 2H.
         self.decoder = nn.ModuleList(
             GRU(2 * H if i or config.decoder_reads_states else K, 2 * H)
             for i in range(config.decoder_layers)
         )
         self.pointer = Pointer(2 * H)
         self.dropout = nn.Dropout(config.dropout)
-        self.toll = Toll(2 * H) if config.toll else None  # Paper: has none
+        self.toll = Toll(2 * H) if config.toll else None  # not in the paper
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The words x (B, N, K) and the encoder's states h (B, N, 2H)."""
+        """The input vectors x (B, N, K) and the encoder's states h (B, N, 2H)."""
         x = h = self.inputs(batch)
         for layer in self.encoder:
             h = self.dropout(layer(h, batch.lengths))
         return x, h
 
     def first_state(self, h: Tensor, lengths: Tensor) -> Tensor:
-        """Paper: silent. We start from where the two directions finish, (1, B, 2H)."""
+        """The state from which every layer of the decoder starts, (1, B, 2H).
+
+        Paper: does not give it. We join the final states of the encoder's directions.
+        """
         H = self.config.hidden
         forward, backward = pick(h, lengths[:, None] - 1)[:, 0, :H], h[:, 0, H:]
         return torch.cat([forward, backward], -1)[None]
 
     def decoder_input(self, x: Tensor, h: Tensor) -> Tensor:
-        """Paper: always x. With no decoder at all, d is simply the start word's h."""
+        """The vectors that the decoder reads, which in the paper are always x.
+
+        Two variants of ours use h: one feeds h to the decoder, and the other has no
+        decoder layers, so that the pointer gets the start word's h directly.
+        """
         return h if self.config.decoder_reads_states or not self.decoder else x
 
     def log_p_of_ends(
         self, starts: Tensor, d: Tensor, batch: Batch, h: Tensor, G1h: Tensor
     ) -> Tensor:
-        """Ask the pointer about `starts` (B, M), whose states are d: (B, M, N+1)."""
+        """Run the pointer: the log-probability of each end, (B, M, N+1).
+
+        d (B, M, 2H) holds the decoder's states after reading the words at `starts`
+        (B, M), and G1h is `self.pointer.keys(h)`.
+        """
         log_p: Tensor = self.pointer(G1h, d, batch.ends(starts))  # eq. (8), (9)
-        if self.toll is not None:  # ours. The sentinel pays none
+        if self.toll is not None:  # ours. The sentinel has no toll
             log_p = (log_p - F.pad(self.toll(h, starts), (0, 1))).log_softmax(-1)
         return log_p
 
     def point(self, batch: Batch, x: Tensor, h: Tensor, starts: Tensor) -> Tensor:
-        """Feed the decoder the words at `starts` (B, M): log p of ends, (B, M, N+1)."""
+        """Eq. (6): run the decoder over the words at `starts` (B, M), and point.
+
+        x and h come from `encode`. The decoder reads `decoder_input`, and the result
+        (B, M, N+1) is that of `log_p_of_ends`. Each layer of `self.decoder` is a GRU
+        with D = 1 that starts from `first_state`, and is followed by `self.dropout`.
+        """
         d = pick(self.decoder_input(x, h), starts)
         first = self.first_state(h, batch.lengths)
         for layer in self.decoder:
@@ -279,17 +348,28 @@ class BdryBot(nn.Module):
         return self.log_p_of_ends(starts, d, batch, h, self.pointer.keys(h))
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
-        """Teacher forcing (section 3.5): the decoder is fed the true starts."""
+        """Eq. (10) with teacher forcing (section 3.5), as a single number.
+
+        x and h come from `encode`, and `teacher_tensors` gives the right answers.
+
+        Paper: sums over the corpus. We sum over each sentence's steps, and average over
+        the batch's sentences. The L2 term is left to the optimiser's weight decay.
+        """
         starts, ends = teacher_tensors(batch)
         log_p = self.point(batch, x, h, starts)
-        # Eq. (10), averaged over sentences. Its L2 term is the optimiser's.
         return F.nll_loss(log_p.mT, ends, ignore_index=-1, reduction="sum") / len(h)
 
     def loss(self, batch: Batch) -> Tensor:
         return self.tag_loss(batch, *self.encode(batch))
 
     def walk(self, sentence: Sentence) -> Iterator[Found]:
-        """Decoding (section 3.4): point, emit, go on after the end. Use eval mode."""
+        """Decoding (section 3.4): yield each mention as (start, end, probability).
+
+        The decoder begins at the first word. The end that it takes is the pointer's
+        most probable one, and that choice decides which word it reads next. The layers
+        are those of `point`, and each keeps its state from one step to the next.
+        Positions are ints and the probability is a float. Call `eval()` first.
+        """
         batch = self.inputs.batch([sentence])
         x, h = self.encode(batch)
         N = len(sentence.tokens)
@@ -308,7 +388,7 @@ class BdryBot(nn.Module):
             start += 1
 
     def forward(self, batch: Batch) -> Tensor:
-        """Log p of the ends from every word of a batch, (B, N, N+1)."""
+        """The log-probability of each end, with every word as a start: (B, N, N+1)."""
         return walk_together(self, batch)
 
     def decode(self, batch: Batch) -> list[list[Found]]:
@@ -320,10 +400,11 @@ class BdryBot(nn.Module):
 
 
 class Toll(nn.Module):
-    """Paper: eq. (8) never looks between a start and an end, so it can leap over names.
+    """A learned penalty for each word of a span after its first.
 
-    Here a span pays a penalty for each word after its first, so one word that is
-    unlikely inside a name rules out every longer span.
+    Eq. (8) never looks at the words between a start and an end, so the pointer can
+    choose an end far away. With the toll, one word that is unlikely inside a name
+    rules out every span that contains it.
     """
 
     def __init__(self, width: int) -> None:
@@ -340,7 +421,9 @@ class Toll(nn.Module):
 def walk_together(model: BdryBot, batch: Batch) -> Tensor:
     """BdryBot.walk for a whole batch, with all sentences at word n at the same time.
 
-    A word inside a mention gets its row too, but the decoder does not remember it.
+    It returns the log-probability of each end from every word, (B, N, N+1). `walk`
+    skips the words inside a mention. Here they are scored too, but they do not update
+    the decoder's state.
     """
     x, h = model.encode(batch)
     B, N, _ = h.shape
@@ -363,17 +446,22 @@ def walk_together(model: BdryBot, batch: Batch) -> Tensor:
     return torch.cat(rows, 1)
 
 
-MOST_VALUES = 1 << 26  # of eq. (8)'s pairs at once, which is 270 MB
-BLOCK = 8  # steps
+MOST_VALUES = 1 << 26  # the largest tensor that eq. (8) may make at once: 270 MB
+BLOCK = 8  # beyond that size, it is computed for this many decoder steps at a time
 
 
 def in_blocks(score: Callable[..., Tensor], G1h: Tensor, G2d: Tensor) -> Tensor:
-    """score(G1h, G2d). If that is large: a few steps at a time, and never stored."""
+    """Compute score(G1h, G2d), in little memory even if the sentences are very long.
+
+    A large input is scored a few decoder steps at a time, with gradient checkpointing:
+    the intermediate values are not stored, but computed again in the backward pass.
+    """
     B, M, _ = G2d.shape
     if G1h.numel() * M <= MOST_VALUES:
         return score(G1h, G2d)
-    # Keeping the random state for each block fragments a CPU's memory, so that is
-    # done only if `score` draws random numbers, as with dropout.
+    # If `score` uses dropout, the backward pass must draw the same random numbers, so
+    # torch saves the generator's state for each block. That wastes memory on a CPU, so
+    # we first try one step to see whether `score` draws any.
     state = torch.get_rng_state()
     u = score(G1h, G2d[:, :1]).new_empty(B, M, G1h.size(1))
     random = not (u.is_cpu and state.equal(torch.get_rng_state()))

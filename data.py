@@ -1,8 +1,16 @@
-"""CoNLL files, sentences, the vocabulary and batches: text to tensors and back.
+"""CoNLL files, sentences, the vocabulary and batches: from text to tensors.
 
-Shapes, here and in the other files: B sentences, N words, M decoder steps,
-W distinct words, C characters, K input width, H GRU width. torch is imported only
-where a tensor is made, so the scorer and the numpy pass use this file without it.
+A mention is one occurrence of a name, and its span is the pair of its first and last
+word. Here and in the other files, the shapes of tensors are written with these letters:
+
+    B  sentences in a batch           W  distinct words in a batch
+    N  words in the longest sentence  C  characters in the longest word
+    M  steps of the decoder           K  size of a word's input vector
+    H  size of a GRU's state
+
+A comment that begins with "Paper:" says what the paper does or leaves open, and then
+what this code does. torch is imported only inside the functions that make tensors, so
+that scoring and detection can use this file without torch.
 """
 
 from __future__ import annotations
@@ -38,17 +46,20 @@ class Sentence:
 
     tokens: list[str]
     spans: list[Span] = field(default_factory=list)
-    # Ours: the words whose steps are not learned. Only self-training's labels have any.
+    # The positions of words to leave out of the loss. This is empty except in our
+    # self-training (train.py --adapt), where a model labels text for itself.
     masked = frozenset[int]()
 
 
-# A tag's first letter. BILOU's and BMES's are read as BIOES spells them.
+# A tag such as B-PER has a role (B) and a type (PER). The roles say that a word Begins
+# a mention, is Inside one, Ends one, or is a Single-word mention. O is Outside any.
+# Some corpora write M (middle) for I, L (last) for E, and U (unit) for S.
 ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 
 
 @lru_cache(maxsize=4096)
 def parse_tag(tag: str) -> tuple[str, str]:
-    """A tag's role (B, I, O, E or S) and type. A bare type has the role ""."""
+    """A tag's role and type: "B-PER" gives ("B", "PER"), and "PER" ("", "PER")."""
     letter = tag[:1].upper()
     if tag in ("O", "o"):
         return "O", ""
@@ -58,10 +69,14 @@ def parse_tag(tag: str) -> tuple[str, str]:
 
 
 def tags_to_spans(tags: Iterable[str]) -> list[Span]:
-    """Types only tell neighbours apart: I-MISC I-ORG is two mentions.
+    """The spans of the mentions that a sentence's tags mark, from left to right.
 
-    Paper: joins those, as its count of CoNLL-2003's mentions shows.
-    As in conlleval, an I with nothing to continue opens a mention.
+    `parse_tag` gives each tag's role and type. B and S always begin a mention, and E
+    and S always finish one. I, E and the empty role continue the mention of the word
+    before if that is unfinished and has the same type, and otherwise begin a new one.
+    So I-MISC I-ORG is two mentions, as in CoNLL's own scoring script.
+
+    Paper: merges such adjacent mentions of different types. We keep them apart.
     """
     spans: list[Span] = []
     open_type = None
@@ -76,7 +91,11 @@ def tags_to_spans(tags: Iterable[str]) -> list[Span]:
 
 
 def read_conll(path: str | Path) -> list[Sentence]:
-    """A word a line, with its tag in the last column. A blank line ends a sentence."""
+    """Read a file in the CoNLL format.
+
+    Each line has a word in its first column and the word's tag in its last column. A
+    blank line ends a sentence.
+    """
     sentences = []
     tokens: list[str] = []
     tags: list[str] = []
@@ -87,7 +106,7 @@ def read_conll(path: str | Path) -> list[Sentence]:
             if len(fields) < 2 or not parse_tag(fields[-1])[0]:
                 raise ValueError(
                     f"{path}, line {number}: expected a word and a tag such as O or "
-                    f"B-PER, not {line[:80]!r}; read_corpus reads other forms"
+                    f"B-PER, not {line[:80]!r}; read_corpus reads other formats"
                 )
             tokens.append(fields[0])
             tags.append(fields[-1])
@@ -107,12 +126,12 @@ def read_corpus(
     text_column: str | None = None,
     skip_types: Sequence[str] | None = None,
 ) -> list[Sentence]:
-    """Read a labelled file in any form of docs/data.md, dropping the entity types.
+    """Read a labelled file in any format of docs/data.md, dropping the entity types.
 
-    `columns` gives the token's and the tag's column, from 1, and `tag_names` the
-    meaning of integer tags. `read_as` names the form, and `text_column` a table's text.
-    Mentions of the `skip_types` are left out.
-    Bad input raises a ValueError with file, line and cause.
+    `columns` gives the numbers of the token's column and the tag's, counted from 1.
+    `tag_names` says what integer tags stand for. `read_as` names the file's format,
+    and `text_column` the column that holds the text. Mentions whose type is in
+    `skip_types` are left out. Bad input raises a ValueError with file, line and cause.
     """
     from support.readers.formats import read_labelled
     from support.readers.records import Reading
@@ -122,31 +141,39 @@ def read_corpus(
 
 
 def teacher_steps(sentence: Sentence) -> list[tuple[int, int | None]]:
-    """What the decoder reads at each step, and where it should point (section 3.5).
+    """The decoder's steps in training, each as (start, end) (sections 3.3 and 3.5).
 
-    A mention's first word points to its last, and the words after the first are
-    skipped. Any other word points to the sentinel, written None.
+    `start` is the position of the word that the decoder reads, and `end` is the
+    position that it should point to. None stands for the sentinel, which means that no
+    mention starts here. The steps are in reading order, though the spans need not be.
+    Feeding the decoder these true starts is called teacher forcing.
     """
-    free = 0  # the first word that no mention has taken
+    ends = dict(sentence.spans)
+    inside = {i for first, last in ends.items() for i in range(first + 1, last + 1)}
+    starts = [i for i in range(len(sentence.tokens)) if i not in inside]
+    return [(start, ends.get(start)) for start in starts]
+
+
+def check_spans(sentence: Sentence) -> None:
+    """Refuse spans that the pointer cannot learn, before they spoil a model."""
+    free = 0  # the first word after the mentions that have been checked
     for span in sorted(set(map(tuple, sentence.spans))):
         if len(span) != 2 or not free <= span[0] <= span[1] < len(sentence.tokens):
             raise ValueError(
                 f"cannot learn the span {span} of {sentence}: a span is (first, last) "
-                "with no type, both in the sentence and included, and overlaps no other"
+                "with no type. Both must be positions in the sentence, the last word "
+                "is included, and spans must not overlap"
             )
         free = span[1] + 1
-    ends = dict(sentence.spans)
-    steps: list[tuple[int, int | None]] = []
-    word = 0
-    while word < len(sentence.tokens):
-        steps.append((word, ends.get(word)))
-        word = ends.get(word, word) + 1
-    return steps
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Sentences as padded tensors. A word that repeats is spelled out only once."""
+    """Sentences as padded tensors.
+
+    To save work, each distinct word is described once, in `rows` and `chars`. A word
+    has several rows only if the vocabulary splits words into pieces.
+    """
 
     sentences: Sequence[Sentence]
     rows: Tensor  # (W, 1 or more) each distinct word's rows in the table of vectors
@@ -156,6 +183,7 @@ class Batch:
 
     @property
     def positions(self) -> Tensor:
+        """The numbers 0 to N - 1, as a tensor."""
         import torch
 
         return torch.arange(self.words.size(1), device=self.words.device)
@@ -166,18 +194,22 @@ class Batch:
         return self.positions < self.lengths[:, None]
 
     def ends(self, starts: Tensor) -> Tensor:
-        """(B, M, N), True where a mention from each of the starts (B, M) may end.
+        """Which words the pointer may choose as the end, for each of the starts.
 
-        Paper: eq. (8) has j in (m..M), which mixes steps with positions. We read
-        "direction-aware" as: an end lies between the start and the last word.
+        `starts` (B, M) holds word positions. The result (B, M, N) is True at the
+        allowed words, and has no column for the sentinel.
+
+        Paper: eq. (8) lets the end j run from step m to step M, but j counts words and
+        not steps. We allow any word of the sentence that does not precede the start.
         """
         return (self.positions >= starts[..., None]) & self.mask[:, None]
 
 
 def to_tensor(array: NDArray[Any], device: torch.device) -> Tensor:
-    """CUDA may copy in the background. On Apple's mps that corrupts a temporary."""
+    """The array as a tensor on the device."""
     import torch
 
+    # Copying in the background saves time on CUDA, but corrupts data on Apple's GPUs.
     return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
@@ -190,10 +222,15 @@ def pad(rows: Sequence[Sequence[int]], device: torch.device, fill: int = 0) -> T
 
 
 def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
-    """The steps' starts and ends, each (B, M). N is the sentinel, and -1 is masked."""
+    """The starts and the ends of `teacher_steps` for a batch, each (B, M).
+
+    An end of N is the sentinel. An end of -1 marks a step that must be left out of the
+    loss, such as the padding after a short sentence's last step.
+    """
     N = batch.words.size(1)
     starts, ends = [], []
     for sentence in batch.sentences:
+        check_spans(sentence)
         steps = [(i, N if end is None else end) for i, end in teacher_steps(sentence)]
         starts.append([i for i, _ in steps])
         ends.append([-1 if i in sentence.masked else end for i, end in steps])
@@ -201,13 +238,16 @@ def teacher_tensors(batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 def common_characters(sentences: Iterable[Sentence]) -> list[str]:
-    """Characters seen twice or more. The rest teach the model what UNKNOWN means."""
+    """The characters that occur at least twice.
+
+    Rarer ones are read as UNKNOWN, which gives that embedding examples to learn from.
+    """
     counts = Counter(c for sentence in sentences for c in "".join(sentence.tokens))
     return sorted(c for c, count in counts.items() if count > 1)
 
 
 def plain(text: str) -> str:
-    """Without accents or curly quotes, which training text often lacks."""
+    """The text without accents or curly quotes, which training text often lacks."""
     if text.isascii():
         return text
     letters = unicodedata.normalize("NFKD", text.translate(TYPOGRAPHY))
@@ -220,10 +260,11 @@ def spellings(word: str) -> tuple[str, str, str]:
 
 
 class Vocabulary:
-    """Numbers for words and characters. Row 0, a zero vector, is any unknown word.
+    """Gives each word its row in the table of word vectors, and each character an id.
 
-    The first `tuned` words have vectors that training adjusts. With `pieces` the
-    entries are parts of words, and a word's vector is the mean of its parts'.
+    Row 0 is a zero vector, for any unknown word. Training adjusts the vectors of the
+    first `tuned` words. With `pieces`, the entries are parts of words (such as "play"
+    and "##ing"), and a word's vector is the mean of its parts' vectors.
     """
 
     def __init__(
@@ -267,10 +308,10 @@ class Vocabulary:
 def group_by_length(
     lengths: Sequence[int], size: int, words: int, rng: random.Random | None = None
 ) -> list[list[int]]:
-    """Indices in groups of similar length, so that little of a batch is padding.
+    """Group the sentences' indices by length, so that little of a batch is padding.
 
-    A group has at most `size` sentences and, unless one sentence is longer, at most
-    `words` positions. With `rng` the groups differ each time and come in any order.
+    A group has at most `size` sentences. It also has at most `words` words, padding
+    included, unless a single sentence is longer. With `rng`, the groups are shuffled.
     """
     order = list(range(len(lengths)))
     if rng:
@@ -289,14 +330,17 @@ def group_by_length(
 
 
 def as_array(log_p: Any) -> Floats:
-    """A tensor's values, wherever it is, or the array itself."""
+    """A numpy array, from either a tensor on any device or an array."""
     is_array = isinstance(log_p, np.ndarray)
     array: Floats = log_p if is_array else log_p.detach().cpu().float().numpy()
     return array
 
 
 def greedy(log_p: Any) -> list[list[Found]]:
-    """Read the mentions off a batch's log p, (B, N, N+1), as BdryBot.walk would."""
+    """Each sentence's mentions, chosen as BdryBot.walk would choose them.
+
+    `log_p` (B, N, N+1) has the log-probability of each end, from every word as a start.
+    """
     log_p = as_array(log_p)
     B, N, _ = log_p.shape
     best = log_p.argmax(-1)  # each word's likeliest end, (B, N)
@@ -317,11 +361,14 @@ PARTS = re.compile(r"[^\W_]+|\S")  # BERT makes each punctuation mark a word of 
 
 
 def split_word(word: str, ids: Mapping[str, int]) -> list[int]:
-    """BERT's pieces, longest match first, or [0]. "##" marks one inside a word."""
+    """The ids of a word's pieces, or [0] if it has no known piece.
+
+    As in BERT, the longest match is taken first, and "##" marks a piece inside a word.
+    """
     if word in ids:
         return [ids[word]]
     pieces = []
-    for part in PARTS.findall(word[:40]):  # of a link, the start says enough
+    for part in PARTS.findall(word[:40]):  # 40 characters are enough, even for a URL
         start = 0
         while start < len(part):
             prefix = "##" if start else ""

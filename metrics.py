@@ -1,7 +1,4 @@
-"""Exact-match precision, recall and F1 (BdryBot, section 4.1), and how sure they are.
-
-As a command it scores any system's predictions: python metrics.py GOLD PREDICTED
-"""
+"""Exact-match precision, recall and F1 (BdryBot, section 4.1), and their error bars."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -18,7 +15,10 @@ Counts = NDArray[np.int64]  # (sentences, 3): correct, found and gold mentions i
 
 @dataclass(frozen=True)
 class Score:
-    """Counts summed over a whole corpus, not averaged over its sentences."""
+    """How many mentions were correct, found (predicted) and gold (true).
+
+    The counts are summed over a whole corpus. Scores are not averaged over sentences.
+    """
 
     correct: int
     found: int
@@ -28,7 +28,7 @@ class Score:
     def of(cls, counts: Counts) -> "Score":
         return cls(*counts.sum(0).tolist())
 
-    # Paper: silent on 0/0. We give 0, since an empty corpus should not look perfect.
+    # Paper: does not define 0/0. We give 0, so that an empty corpus is not perfect.
     @property
     def precision(self) -> float:
         return self.correct / max(self.found, 1)
@@ -39,6 +39,7 @@ class Score:
 
     @property
     def f1(self) -> float:
+        """The F1 score as a fraction, which is 0 if no mention is correct."""
         return 2 * self.correct / max(self.found + self.gold, 1)
 
     def as_dict(self) -> dict[str, float]:
@@ -53,7 +54,13 @@ class Score:
 def count(
     gold: Sequence[Sentence], predicted: Iterable[Iterable[Sequence[float]]]
 ) -> Counts:
-    """A mention, (first, last, ...), is correct only if both of its ends are right."""
+    """The numbers of correct, found and gold mentions in each sentence.
+
+    `predicted` has the mentions found in each sentence of `gold`. A mention is (first,
+    last), perhaps followed by a probability. It is correct if both ends are right, and
+    one that is listed twice counts once. The result is an array of integers with the
+    shape (sentences, 3), also when there are no sentences.
+    """
     rows = []
     for sentence, mentions in zip(gold, predicted, strict=True):
         found = {(mention[0], mention[1]) for mention in mentions}
@@ -82,15 +89,17 @@ def bootstrap_interval(
 
 
 def summary(counts: Counts) -> dict[str, Any]:
-    """The score and its interval, as records and --json hold them."""
+    """The score and its 95% interval, as a run's record and --json give them."""
     return Score.of(counts).as_dict() | {"f1_95": bootstrap_interval(counts)}
 
 
 def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> float:
     """The two-sided p-value of two systems' gap in F1, by approximate randomisation.
 
-    Were the systems alike, swapping their answers on random sentences would often
-    give a gap as wide as the one observed. Paper: does not name its test.
+    If the systems were equally good, swapping their answers on random sentences would
+    often give a gap as wide as the one observed.
+
+    Paper: reports significance, but does not say which test it used.
     """
     if a.shape != b.shape or (a[:, 2] != b[:, 2]).any():
         raise ValueError("a paired test needs both systems' counts on the same corpus")
@@ -108,6 +117,7 @@ def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> flo
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    """Score any system's predictions: python metrics.py GOLD PREDICTED"""
     from support.datasets.corpora import is_named
     from support.datasets.predictions import parse_flags, read_systems
     from support.system.command import command

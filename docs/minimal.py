@@ -1,7 +1,7 @@
 """A whole training run of BdryBot: python -m docs.minimal TRAIN DEV
 
-TRAIN and DEV are CoNLL files: a word a line, with its tag last. Nothing is downloaded.
-Copied beside the method's four files, it needs no more, and runs as python minimal.py.
+TRAIN and DEV are CoNLL files, in which each line has a word and then its tag. This
+script needs only the method's four files. Beside them, run it as python minimal.py.
 """
 
 import random
@@ -39,8 +39,7 @@ def small_model(train: list[Sentence]) -> BdryBot:
 @torch.no_grad()
 def predict(model: BdryBot, text: list[Sentence]) -> list[list[Found]]:
     model.eval()  # dropout off
-    parts = [text[i : i + BATCH_SIZE] for i in range(0, len(text), BATCH_SIZE)]
-    return [row for part in parts for row in model.decode(model.inputs.batch(part))]
+    return [list(model.walk(sentence)) for sentence in text]
 
 
 def main(train_path: str, dev_path: str) -> None:
@@ -55,20 +54,24 @@ def main(train_path: str, dev_path: str) -> None:
 
     for epoch in range(1, epochs + 1):
         model.train()  # dropout on
+        total = 0.0
         for group in group_by_length(lengths, BATCH_SIZE, words=2048, rng=rng):
             batch = model.inputs.batch([train[i] for i in group])
-            loss = model.loss(batch)  # eq. (10), with the teacher's starts
+            loss = model.loss(batch)  # eq. (10), with teacher forcing
             adam.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0)  # section 4.1
             adam.step()
+            total += loss.item() * len(group)
 
         if epoch == epochs:
             example = next((s for s in dev if len(s.spans) > 1), dev[0])
             print(*example.tokens)
             for first, last, p in predict(model, [example])[0]:
                 print(f"  {p:.2f}", *example.tokens[first : last + 1])
-        print(f"epoch {epoch}:", Score.of(count(dev, predict(model, dev))))
+        # At first the model finds no mentions, so F1 is 0 while the loss falls.
+        score = Score.of(count(dev, predict(model, dev)))
+        print(f"epoch {epoch}: loss {total / len(train):.2f}  {score}")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ def sentences(draw, words=None, longest=12):
 
 
 corpora = st.lists(sentences(), min_size=1, max_size=5)
+seeds = st.integers(0, 10_000)
 
 
 def random_model(
@@ -65,7 +66,7 @@ def random_model(
 
 models = st.builds(
     random_model,
-    st.integers(0, 10_000),
+    seeds,
     st.booleans(),
     st.booleans(),
     st.sampled_from([0, 2]),
@@ -97,8 +98,35 @@ def weights(folder):
 
 
 def assert_same_mentions(a, b):
-    assert [m[:2] for m in a] == [m[:2] for m in b]
-    assert [m[2] for m in a] == pytest.approx([m[2] for m in b], abs=1e-3)
+    assert [m[:2] for m in a] == [m[:2] for m in b], "the spans differ"
+    probabilities = [m[2] for m in a], [m[2] for m in b]
+    assert probabilities[0] == pytest.approx(probabilities[1], abs=1e-3)
+
+
+def check(got, expected, rule):
+    """Compare tensors or numbers, up to rounding. A failure shows `rule` and both."""
+    __tracebackhide__ = True
+    if got is None:
+        pytest.fail(f"{rule}\nexpected {expected}\ngot None")
+    got, expected = (torch.as_tensor(x).detach().float() for x in (got, expected))
+    if got.shape != expected.shape:
+        shapes = f"expected the shape {[*expected.shape]}, got {[*got.shape]}"
+        pytest.fail(f"{rule}\n{shapes}")
+    if not torch.allclose(got, expected, rtol=1e-3, atol=1e-4):
+        pytest.fail(f"{rule}\nexpected\n{expected.numpy()}\ngot\n{got.numpy()}")
+
+
+def set_weights(module, **values):
+    """Give the named parameters these values, and all the others zero."""
+    for name, weight in module.named_parameters():
+        value = torch.tensor(values.pop(name.replace(".", "_"), 0), dtype=weight.dtype)
+        weight.data = value.expand_as(weight).clone()
+    assert not values, f"no such parameters: {values}"
+    return module
+
+
+def random_tensor(seed, *shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed))
 
 
 def gradients(module):

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import metrics
 
+pytest.register_assert_rewrite("cases")  # so that its assertions show their values
 settings.register_profile(
     "quick",
     max_examples=25,

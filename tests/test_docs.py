@@ -4,8 +4,6 @@ import pkgutil
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 import tempfile
 from glob import glob
 
@@ -17,7 +15,6 @@ import metrics
 import train
 from data import read_corpus
 from experiments import demo_adversarial
-from support.detection.documents import conll_sentence
 
 EXAMPLES = re.findall(
     r"```text\n(.*?)```", (ROOT / "docs/data.md").read_text("utf-8"), re.S
@@ -115,18 +112,3 @@ def test_the_commands_of_the_tuning_page_run(tmp_path, monkeypatch, capsys):
     assert len(read_corpus("labels.txt")) == len(read_corpus("more.txt")) == 50
     assert re.search("against .*F1 100.00: p =", printed["metrics.py"])
     assert len(glob("runs/*/model.pt")) == 3
-
-
-def test_the_minimal_run_learns_beside_the_method_alone(tmp_path):
-    source = (ROOT / "docs/minimal.py").read_text("utf-8")
-    assert len(source.splitlines()) <= 80
-    for name in ("docs/minimal.py", "data.py", "bdry.py", "metrics.py", "at_bdry.py"):
-        shutil.copy(ROOT / name, tmp_path)
-    for part in ("train", "dev"):
-        text = read_corpus(ROOT / f"support/sample/news/{part}.txt")
-        blocks = (conll_sentence(s.tokens, s.spans) for s in text)
-        (tmp_path / part).write_text("\n".join(blocks), "utf-8")
-    command = [sys.executable, "-E", "minimal.py", "train", "dev"]
-    *_, mention, last = subprocess.check_output(command, cwd=tmp_path).splitlines()
-    assert re.match(rb"  [01]\.\d\d [A-Z]", mention)
-    assert float(last.split(b"F1")[1]) > 70

@@ -79,5 +79,7 @@ def test_the_four_files_alone_train_adapt_decode_and_score(tmp_path):
         "Ada B-PER,Byron I-PER,met O,Tom B-PER,,we O,saw O,New B-LOC,York I-LOC,,no O"
     )
     (tmp_path / "train.conll").write_text(rows.replace(",", "\n"))
-    printed = subprocess.check_output([sys.executable, "-Ec", ALONE], cwd=tmp_path)
+    printed = subprocess.check_output(
+        [sys.executable, "-Ec", ALONE], cwd=tmp_path, timeout=120
+    )
     assert printed.split() == [b"1.0", b"1.0", b"False"]

@@ -19,7 +19,7 @@ from experiments.bench.builtin_gru import on_builtin_gru
 from experiments.bench.peers import System, bert_ner, spacy_pipeline, spacy_small
 from support.datasets.corpora import locate
 from support.datasets.splits import load_target, load_test
-from support.system.machine import PRECISIONS, choose_device
+from support.system.machine import PRECISIONS, choose_device, keep_few_kernels
 from support.training.resolve import recipe_settings
 from train import Learner, train_epoch
 
@@ -51,6 +51,7 @@ def training(
         target = load_target("wnut16").train
         width = 2 * settings.hidden
         adversary = Adversary(width, target, 1.0, settings.alignment).to(device)
+    keep_few_kernels()
     learner = Learner(model, settings, adversary, precision)
     groups = group_by_length([len(s.tokens) for s in text], settings.batch_size, 4096)
     stride = len(groups) // BATCHES

@@ -11,7 +11,16 @@ import torch
 from torch import Tensor
 
 from bdry import BdryBot
-from data import Batch, Floats, Found, Sentence, as_array, teacher_steps, to_tensor
+from data import (
+    Batch,
+    Floats,
+    Found,
+    Sentence,
+    as_array,
+    check_spans,
+    teacher_steps,
+    to_tensor,
+)
 from detect import Detector
 from experiments.bundle.labelled import conform
 from support.detection.spans import span_probabilities, without_overlaps
@@ -77,6 +86,7 @@ def read_labels(path: Path) -> Iterator[SoftLabelled]:
 def expected_steps(sentence: Sentence, counts: Floats) -> None:
     """Fill in how often decoding should point from each word to each end, (N, N+1)."""
     if not isinstance(sentence, SoftLabelled):
+        check_spans(sentence)
         for start, end in teacher_steps(sentence):
             counts[start, -1 if end is None else end] = start not in sentence.masked
         return

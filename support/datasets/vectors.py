@@ -1,4 +1,4 @@
-"""Finds pretrained word vectors, and reads text files of GloVe, word2vec or fastText."""
+"""Finds pretrained word vectors, and reads the text formats that they come in."""
 
 import logging
 from collections.abc import Container, Iterator

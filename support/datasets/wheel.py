@@ -1,7 +1,7 @@
 """Reads the word vectors out of spaCy's en_core_web_lg, a zip file, without spaCy.
 
 Three files in the archive matter. `vectors` is a numpy table, `strings.json` lists the
-words, and `key2row` maps each word's hash to its row, with the most frequent word first.
+words, and `key2row` maps each word's hash to its row, from the most frequent word on.
 """
 
 import json

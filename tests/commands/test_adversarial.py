@@ -64,7 +64,7 @@ def test_training_follows_the_targets_mentions_from_its_second_epoch(
     monkeypatch.setattr(
         Adversary,
         "report",
-        lambda self: states.append((self.shares, self.target)) or report(self),
+        lambda self: states.append((self.importance, self.target)) or report(self),
     )
     target = str(tmp_path / "corpus")
     train(
@@ -100,6 +100,8 @@ class Words(nn.Linear):
 
 def judging_words(kind):
     class OfWords(kind):
+        judges_words = True
+
         def __init__(self, width, target, weight):
             super().__init__(width, target, weight)
             self.discriminator = Words(width, 1)

@@ -20,7 +20,7 @@ from torch.testing import assert_close
 
 import detect
 import train
-from data import Sentence, read_corpus, teacher_steps
+from data import Sentence, check_spans, read_corpus
 from experiments.bundle import __main__ as bundle
 from experiments.bundle import labelled, own_domain, student, teacher, text
 from experiments.bundle.distillation import SoftLabelled, Student
@@ -134,7 +134,8 @@ REAL = parse("[Ada Byron] later left the very big old [Tarn Motors] for [Oslo] .
 def test_the_grammar_gives_sound_labels_and_leaves_no_symbol():
     grammar, rng = Grammar(TYPED, [REAL]), random.Random(0)
     made = grammar.sample(rng)
-    assert all(teacher_steps(sentence) for sentence in made)  # it checks the spans
+    for sentence in made:
+        check_spans(sentence)
     assert not re.search(
         r"[{}<>|]|\S[][]|[][]\S", " ".join(t for s in made for t in s.tokens)
     )

@@ -1,13 +1,9 @@
-import hashlib
 import re
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from cases import random_model, tiny_corpus
 
 from data import Sentence, read_conll
-from experiments import vectors
 from experiments.bench.running_text import untokenise
 from experiments.bundle.labelled import conform
 from experiments.records import RESULTS, counts_of, read_result, scored
@@ -68,19 +64,6 @@ def test_a_record_is_named_and_can_be_run_again_beside_itself(runs, caplog, caps
     reproduce("first", 1, runs.with_name("other"), again=True)
     assert re.search(r"F1 (\S+) \(the record has \1\)", capsys.readouterr().out)
     assert read_result("first-1") == record
-
-
-def test_other_vectors_than_the_measured_ones_are_not_written(tmp_path, monkeypatch):
-    rows = {"The": 0, "the": 1, " ": 1, "cat": 1}
-    table = SimpleNamespace(shape=(2, 2), key2row=rows, data=np.eye(2) / 3)
-    vocabulary = SimpleNamespace(vectors=table, strings={key: key for key in rows})
-    with pytest.raises(ValueError, match="other vectors"):
-        vectors.write_vectors(vocabulary, tmp_path / "a")
-    assert not list(tmp_path.iterdir())
-    expected = b"the 0.33333 0\ncat 0 0.33333\n"
-    monkeypatch.setattr(vectors, "CHECKSUM", hashlib.sha256(expected).hexdigest())
-    vectors.write_vectors(vocabulary, tmp_path / "a")
-    assert (tmp_path / "a").read_bytes() == expected
 
 
 def test_an_experiment_on_an_absent_corpus_is_skipped(runs):

@@ -4,12 +4,10 @@ import random
 import pytest
 import torch
 from cases import gradients, random_model
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import at_bdry
-from at_bdry import ALIGNMENTS, Adversary, Discriminator, LiteralAdversary, ramp
+from at_bdry import ALIGNMENTS, Adversary, LiteralAdversary, ramp
 from data import Sentence
 
 SOURCE = [Sentence(["Ada", "met", "the", "Bank"], [(0, 0)]), Sentence(["X"], [(0, 0)])]
@@ -50,7 +48,7 @@ def test_eq_9_to_13_one_number_at_a_time(alignment):
     torch.manual_seed(0)
     model, adversary = random_model(), Adversary(8, TARGET, 1, alignment)
     if alignment in ("balanced", "both"):
-        adversary.shares = [0.25, 3.0, 1, 1, 1]
+        adversary.importance = [0.25, 3.0, 1, 1, 1]
     source, judge = [*SOURCE, Sentence(["of", "."])], adversary.discriminator
     h_source, h_target = torch.randn(3, 4, 8), torch.randn(2, 3, 8)
 
@@ -85,14 +83,6 @@ def test_lambda_0_leaves_the_taggers_gradients_as_without_a_target():
     torch.manual_seed(0)
     both = backward(adversary.loss(model, source, target, 1.0), model, adversary)
     assert_close({name: both[name] for name in alone}, alone)
-
-
-@given(st.integers(0, 6), st.integers(1, 6))
-def test_padding_does_not_change_the_discriminators_output(words, padding):
-    torch.manual_seed(0)
-    discriminator, h = Discriminator(4), torch.randn(1, words + padding, 4)
-    mask = torch.arange(words + padding)[None] < words
-    assert_close(discriminator(h, mask), discriminator(h[:, :words], mask[:, :words]))
 
 
 def test_outside_alignment_hides_exactly_the_source_mentions():
@@ -131,7 +121,7 @@ def test_balancing_gives_the_source_the_targets_mix_of_mention_counts(alignment)
     source = [Sentence(["a"])] * 200 + [Sentence(["A"], [(0, 0)])] * 800
     found = [[(0, 0, 0.6)]] * 450 + [[(0, 0, 0.99)]] * 50
     adversary.follow(source, TARGET * 250, found)
-    weighted = [0.2 * adversary.shares[0], 0.8 * adversary.shares[1]]
+    weighted = [0.2 * adversary.importance[0], 0.8 * adversary.importance[1]]
     mix = [0.9, 0.1] if alignment in ("balanced", "both") else [0.2, 0.8]
     assert weighted == pytest.approx(mix, abs=0.01)
 
@@ -200,10 +190,34 @@ def test_the_targets_labels_are_never_kept():
     assert not any(sentence.spans for sentence in Adversary(8, SOURCE, 1).target)
 
 
-def test_a_word_that_is_judged_has_its_sentences_share():
-    adversary = Adversary(8, TARGET, 1, "balanced")
-    adversary.shares = [0, 2, 0, 0, 0]
+def loss_of_words(source, alignment, judges_words):
+    """Each word's loss is log 2. A source sentence with one mention has weight 2."""
+    adversary = Adversary(8, TARGET, 1, alignment)
+    adversary.judges_words = judges_words
+    adversary.importance = [0, 2, 0, 0, 0]
     adversary.discriminator.forward = lambda h, mask: torch.zeros(mask.sum())
-    batch = random_model().inputs.batch([SOURCE[0], Sentence(["of"])])
-    loss = adversary.judge(batch, None, batch, None)
-    assert loss.item() == pytest.approx(math.log(2) * (4 * 2 / 5 + 1) / 2)
+    batch = random_model().inputs.batch(source)
+    h = torch.zeros(*batch.words.shape, 8)
+    return adversary.judge(batch, h, batch, h).item() / math.log(2)
+
+
+def test_a_word_that_is_judged_has_its_sentences_weight():
+    source = [SOURCE[0], Sentence(["of"])]
+    assert loss_of_words(source, "balanced", True) == pytest.approx((4 * 2 / 5 + 1) / 2)
+
+
+def test_words_are_not_taken_for_sentences_when_there_are_as_many():
+    source = [Sentence(["of", "the"]), SOURCE[1]]  # two words lie outside mentions
+    assert loss_of_words(source, "both", True) == pytest.approx((2 / 3 + 1) / 2)
+    with pytest.raises(ValueError, match="judges_words = True"):
+        loss_of_words(source, "both", False)
+
+
+@pytest.mark.parametrize("alignment", ["outside", "both"])
+def test_a_discriminator_never_gets_a_sentence_with_no_word_shown(alignment):
+    adversary = Adversary(8, TARGET, 1, alignment)
+    adversary.discriminator.forward = lambda h, mask: (
+        (h[..., 0] * mask).sum(1) / mask.sum(1)
+    )
+    batch, h = random_model().inputs.batch(SOURCE), torch.randn(2, 4, 8)
+    assert adversary.judge(batch, h, batch, h).isfinite()

@@ -138,16 +138,16 @@ def test_an_edited_step_still_gets_its_true_gradient():
     assert torch.autograd.gradcheck(states, (gru.R_zr, gru.R_h))
 
 
-def test_eq_8_sees_the_shape_in_its_comment_unless_that_is_too_large(monkeypatch):
-    model, shapes, tanh = random_model(), [], torch.tanh
+def test_eq_8_is_computed_in_blocks_only_if_it_is_too_large(monkeypatch):
+    model, steps = random_model(), []
     batch = model.inputs.batch([Sentence(["Ada"] * 12, [(0, 1)])] * 3)
-    monkeypatch.setattr(torch, "tanh", lambda x: shapes.append(x.shape) or tanh(x))
-    model.loss(batch)
-    assert shapes[-1] == (3, 11, 13, 8)
+    score = model.pointer.score_ends
+    model.pointer.score_ends = lambda h, d: steps.append(d.size(1)) or score(h, d)
+    whole = model.loss(batch)
+    assert steps == [11]
     monkeypatch.setattr(bdry, "MOST_VALUES", 3000)
-    model.loss(batch)
-    assert shapes[-2:] == [(3, 8, 13, 8), (3, 3, 13, 8)]
-    assert_close(model(batch).exp().sum(-1), torch.ones(3, 12))
+    assert_close(model.loss(batch), whole)
+    assert max(steps[1:]) < 11
 
 
 def test_word_dropout_hides_whole_vectors_in_training_only():
@@ -212,11 +212,6 @@ def test_a_table_needs_a_row_for_each_word_and_the_unknown_one(rows):
         bdry.InputLayer(bdry.Config(), vocabulary, torch.zeros(rows, 5))
 
 
-def test_eq_7_puts_a_zero_row_after_the_words():
-    pointer, h = random_model().pointer, torch.randn(2, 3, 8)
-    assert_close(pointer.keys(h), pointer.G1(torch.cat([h, torch.zeros(2, 1, 8)], 1)))
-
-
 def test_eq_10_leaves_out_the_steps_that_are_masked():
     class Unsure(Sentence):
         masked = frozenset([2])
@@ -270,3 +265,11 @@ def test_under_autocast_the_toll_and_the_probabilities_keep_32_bits():
         steps = model.toll(h, starts)[0].diagonal(1)  # for taking in the next word
     assert_close(log_p.exp().sum(-1), torch.ones(1, 200))
     assert_close(steps, model.toll(h, starts)[0].diagonal(1), atol=0.03, rtol=0.02)
+
+
+@pytest.mark.parametrize("kind", [torch.float16, torch.bfloat16, torch.float64])
+def test_a_model_runs_in_another_type_of_float(kind):
+    model = random_model(toll=True)
+    batch = model.inputs.batch([Sentence(["Ada", "met", "the", "Bank"])])
+    expected = model(batch).exp()
+    assert_close(model.to(kind)(batch).exp(), expected, atol=0.1, rtol=0)

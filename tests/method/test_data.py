@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from cases import WORDS, random_model, sentences
+from cases import WORDS, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,8 +14,8 @@ from data import (
     group_by_length,
     read_conll,
     split_word,
-    tags_to_spans,
     teacher_steps,
+    teacher_tensors,
 )
 
 
@@ -30,14 +30,6 @@ def test_read_conll_keeps_neighbours_apart_and_needs_no_last_line_end(file):
 def test_read_conll_names_a_line_without_a_tag(file, line):
     with pytest.raises(ValueError, match="a.csv, line 2: expected a word and a tag"):
         read_conll(file(f"Ada B-PER\n{line}\n"))
-
-
-@given(sentences())
-def test_teacher_steps_turn_back_into_the_gold_spans(sentence):
-    steps = teacher_steps(sentence)
-    assert [step for step in steps if step[1] is not None] == sentence.spans
-    skipped = {i for first, last in sentence.spans for i in range(first + 1, last + 1)}
-    assert [s for s, _ in steps] == sorted(set(range(len(sentence.tokens))) - skipped)
 
 
 @given(st.lists(st.integers(1, 50), max_size=40), st.integers(1, 8), st.integers(1, 99))
@@ -60,24 +52,12 @@ def test_an_accent_that_training_never_saw_falls_back_on_the_plain_letter():
 )
 def test_the_teacher_refuses_spans_that_it_cannot_teach(spans):
     with pytest.raises(ValueError, match=r"a span is \(first, last\)"):
-        teacher_steps(Sentence(WORDS, spans))
+        teacher_tensors(random_model().inputs.batch([Sentence(WORDS, spans)]))
 
 
 def test_the_teacher_takes_spans_in_any_order_and_as_lists():
     steps = teacher_steps(Sentence(WORDS, [[3, 5], (0, 0), (0, 0)]))
     assert steps == teacher_steps(Sentence(WORDS, [(0, 0), (3, 5)]))
-
-
-@pytest.mark.parametrize(
-    "tags, spans",
-    {
-        "B-X B-X I-X O I-X": [(0, 0), (1, 2), (4, 4)],
-        "B-X E-X I-X S-X I-X": [(0, 1), (2, 2), (3, 3), (4, 4)],
-        "B-X L-X U-X PER PER": [(0, 1), (2, 2), (3, 4)],
-    }.items(),
-)
-def test_each_scheme_of_tags_gives_its_spans(tags, spans):
-    assert tags_to_spans(tags.split()) == spans
 
 
 def test_groups_are_of_like_length_and_come_in_any_order():

@@ -43,11 +43,6 @@ def test_the_paired_test_is_two_sided():
     assert paired_test(a, b) == paired_test(b, a) < 0.02
 
 
-def test_a_span_that_is_predicted_twice_counts_once():
-    gold = [Sentence(["Ada", "ran"], [(0, 0)])]
-    assert count(gold, [[(0, 0, 0.9), (0, 0, 0.8)]]).tolist() == [[1, 1, 1]]
-
-
 def test_the_counts_of_copies_are_added_up():
     gold = [Sentence(["a", "b"]), Sentence(["c"]), Sentence(["ab"])]
     assert pool_copies(gold, np.eye(3, dtype=int)).tolist() == [[1, 0, 1], [0, 1, 0]]

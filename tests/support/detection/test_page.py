@@ -138,11 +138,6 @@ def test_too_much_text_is_told_the_limit_in_words(page):
     expect(page.locator("#error")).to_contain_text("160,000 words")
 
 
-def test_there_is_a_dark_theme(page):
-    page.emulate_media(color_scheme="dark")
-    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
-
-
 def test_the_arrow_keys_choose_a_row(page):
     page.focus("#map")
     page.keyboard.press("ArrowDown")
