@@ -59,9 +59,9 @@ class Discriminator(nn.Module):
     def forward(self, h: Tensor, mask: Tensor) -> Tensor:
         """Eq. (9)-(11): the log-odds (B,) that each sentence is from the target.
 
-        The log-odds are the MLP's output, with no sigmoid. h (B, N, 2H) does not yet
-        have the sentinel, a row of zeros, which the attention takes in as it does a
-        word. `mask` (B, N) is True at the words to attend to.
+        The log-odds are the MLP's output, with no sigmoid. The attention covers the
+        words where `mask` (B, N) is True, and also the sentinel. The sentinel is a row
+        of zeros, which is not yet part of h (B, N, 2H).
 
         Paper: does not mention padding. We give it no attention, because it would
         reveal the sentence's length.
@@ -119,10 +119,10 @@ def objective(
     """Eq. (12)-(15) as one loss, for an ordinary optimiser to lower.
 
     `weight` is lambda, and `judge(source, h_source, target, h_target)` gives the domain
-    loss from each batch and its encoder states. The result's value is the tag loss plus
-    the domain loss. Its gradient makes the model lower E = tag loss - lambda * domain
-    loss. It makes the discriminator lower the domain loss, at full strength whatever
-    lambda is.
+    loss from each batch and its encoder states. The result is the tag loss plus the
+    domain loss. Thanks to the reversal, lowering it makes the model lower the paper's
+    E = tag loss - lambda * domain loss. The discriminator lowers the domain loss, and
+    its gradient is not scaled by lambda.
 
     Paper: the prose of section 3.5 swaps the names of the decoder's and the
     discriminator's parameters. We follow the equations.
@@ -175,6 +175,11 @@ class LiteralAdversary(nn.Module):
         self, model: BdryBot, source: Batch, target: Batch, progress: float
     ) -> Tensor:
         """The loss of one training step. `progress` goes from 0 to 1 over training."""
+        if getattr(model.loss, "__func__", None) is not BdryBot.loss:
+            raise ValueError(
+                f"{type(model).__name__} overrides `loss`, which an adversary never "
+                "calls. Override `tag_loss` instead"
+            )
 
         def logged_judge(*states: Any) -> Tensor:
             loss = self.judge(*states)
@@ -193,10 +198,10 @@ class LiteralAdversary(nn.Module):
         self.log["discriminator_accuracy"].append(accuracy(s, t))
         return domain_loss(s, t)  # eq. (13)
 
-    def follow(self, source: Text, probe: Text, found: list[list[Found]]) -> None:
+    def follow(self, source: Text, sample: Text, found: list[list[Found]]) -> None:
         """A hook for subclasses, which train.py calls between epochs.
 
-        `probe` is a sample of the target's sentences, and `found` has the mentions
+        `sample` is a sample of the target's sentences, and `found` has the mentions
         that the model finds in them. The paper's method has no use for these.
         """
 
@@ -263,9 +268,9 @@ class Adversary(LiteralAdversary):
             )
         return domain_loss(s, t, weights)
 
-    def follow(self, source: Text, probe: Text, found: list[list[Found]]) -> None:
+    def follow(self, source: Text, sample: Text, found: list[list[Found]]) -> None:
         """Update the importance weights, and choose whether to hide target mentions."""
-        pairs = zip(probe, found, strict=True)
+        pairs = zip(sample, found, strict=True)
         text = [Sentence(s.tokens, [m[:2] for m in sure(row)]) for s, row in pairs]
         # With these weights, sentences with k mentions are as common in both domains.
         if self.alignment in WEIGHTING:

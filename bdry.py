@@ -48,7 +48,8 @@ class Config:
 def pick(x: Tensor, positions: Tensor) -> Tensor:
     """Gather vectors from each sentence: result[b, m] is x[b, positions[b, m]].
 
-    x (B, N, K) and positions (B, M) give (B, M, K).
+    x (B, N, K) and positions (B, M) give (B, M, K). Every position must lie between 0
+    and N - 1, even one whose result is only padding.
     """
     B, N, K = x.shape
     rows = positions + N * torch.arange(B, device=x.device)[:, None]
@@ -90,9 +91,9 @@ class CharCNN(nn.Module):
     def forward(self, chars: Tensor) -> Tensor:
         """Convolution and max pooling: character ids (W, C) give (W, filters).
 
-        Each of `self.convolutions` is a linear layer for one size of window. A smaller
-        window is the first `in_features` values of the widest one. The layers' outputs
-        are joined in order.
+        `self.convolutions` has a linear layer for each size of window. A layer reads
+        the first `layer.in_features` values of each window from `windows_of`. The
+        layers' outputs are joined in order.
 
         Paper: names no activation. We apply tanh to the result, which keeps it on the
         scale of a word's vector.
@@ -360,14 +361,15 @@ class BdryBot(nn.Module):
         return F.nll_loss(log_p.mT, ends, ignore_index=-1, reduction="sum") / len(h)
 
     def loss(self, batch: Batch) -> Tensor:
+        """To change the loss, change `tag_loss`, which AT-Bdry calls directly."""
         return self.tag_loss(batch, *self.encode(batch))
 
     def walk(self, sentence: Sentence) -> Iterator[Found]:
-        """Decoding (section 3.4): yield each mention as (start, end, probability).
+        """Decoding (sections 3.4, 3.5): yield each (start, end, probability).
 
-        The decoder begins at the first word. The end that it takes is the pointer's
-        most probable one, and that choice decides which word it reads next. The layers
-        are those of `point`, and each keeps its state from one step to the next.
+        The decoder begins at the first word, and takes the most probable end at each
+        step. As in training, it never reads a mention's later words. Its layers are
+        those of `point`, and each keeps its state from one step to the next.
         Positions are ints and the probability is a float. Call `eval()` first.
         """
         batch = self.inputs.batch([sentence])

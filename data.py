@@ -71,12 +71,15 @@ def parse_tag(tag: str) -> tuple[str, str]:
 def tags_to_spans(tags: Iterable[str]) -> list[Span]:
     """The spans of the mentions that a sentence's tags mark, from left to right.
 
-    `parse_tag` gives each tag's role and type. B and S always begin a mention, and E
-    and S always finish one. I, E and the empty role continue the mention of the word
-    before if that is unfinished and has the same type, and otherwise begin a new one.
-    So I-MISC I-ORG is two mentions, as in CoNLL's own scoring script.
+    `parse_tag` gives each tag's role and type. The rules are these:
 
-    Paper: merges such adjacent mentions of different types. We keep them apart.
+    - O is in no mention. A bare type such as "PER" has the role "", which acts like I.
+    - B and S always begin a mention. E and S always finish one.
+    - I and E continue the previous word's mention if that is unfinished and has the
+      same type. Otherwise they begin a new mention.
+
+    So I-MISC I-ORG is two mentions, as in CoNLL's own scoring script. Both papers
+    merge such a pair into one mention, but we do not.
     """
     spans: list[Span] = []
     open_type = None
@@ -199,8 +202,10 @@ class Batch:
         `starts` (B, M) holds word positions. The result (B, M, N) is True at the
         allowed words, and has no column for the sentinel.
 
-        Paper: eq. (8) lets the end j run from step m to step M, but j counts words and
-        not steps. We allow any word of the sentence that does not precede the start.
+        We allow any word of the sentence that does not precede the start.
+
+        Paper: eq. (8) writes this range as (m, ..., M), with the numbers of decoder
+        steps where it means the positions of words.
         """
         return (self.positions >= starts[..., None]) & self.mask[:, None]
 

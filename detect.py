@@ -137,7 +137,7 @@ class Detector:
 
     def heat_map(self, text: str) -> HeatMap:
         """The pointer's weights over the first sentence (the paper's figure 2)."""
-        return self.heat_map_tokens(sentence_of(text).tokens)
+        return self.heat_map_tokens(sentence_of(text, None, self.known_names).tokens)
 
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:
         return pointer_map(self.active_model, list(tokens))

@@ -68,8 +68,11 @@ def count(
     return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
 
-def pool_copies(gold: Sequence[Sentence], counts: Counts) -> Counts:
-    """A row for each distinct sentence: its copies are no independent evidence."""
+def pool_duplicates(gold: Sequence[Sentence], counts: Counts) -> Counts:
+    """Add up the rows of sentences that have the same text. The totals stay the same.
+
+    A duplicate is no new evidence, so intervals and tests should get the pooled rows.
+    """
     rows: dict[str, int] = {}
     places = [rows.setdefault("".join(s.tokens), len(rows)) for s in gold]
     pooled = np.zeros((len(rows), 3), np.int64)
@@ -118,22 +121,21 @@ def paired_test(a: Counts, b: Counts, samples: int = 2000, seed: int = 0) -> flo
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Score any system's predictions: python metrics.py GOLD PREDICTED"""
-    from support.datasets.corpora import is_named
     from support.datasets.predictions import parse_flags, read_systems
+    from support.datasets.seen import evidence, remarks
     from support.system.command import command
 
     flags = parse_flags(argv)
     with command():
         gold, systems = read_systems(flags)
-        tables = [count(gold, spans) for spans in systems]
-        if not is_named(flags.gold):  # which is scored as published
-            tables = [pool_copies(gold, counts) for counts in tables]
+        tables = [pool_duplicates(gold, count(gold, spans)) for spans in systems]
         counts, *other = tables
         score = Score.of(counts)
         result = summary(counts)
         low, high = result["f1_95"]
         text = (
-            f"{score}  (95% interval {100 * low:.2f}-{100 * high:.2f})\n"
+            f"{score}  (95% interval {100 * low:.2f}-{100 * high:.2f})"
+            f"{remarks(evidence(gold))}\n"
             f"{score.correct} correct, {score.found} found, {score.gold} gold"
         )
         if other:

@@ -22,12 +22,15 @@ from data import Sentence, group_by_length
 from metrics import Score, count
 from support import UserError
 from support import training as plumbing
+from support.detection.scoring import count_test
 from support.training import load_model, load_splits, new_model, predict, save_model
 
 __all__ = ["load_model", "load_splits", "new_model", "predict", "save_model", "train"]
 log = logging.getLogger("bdrybot")
 
-WORDS_A_SENTENCE = 64  # a batch of longer sentences than this has fewer of them
+# A batch has at most this many words for each sentence of --batch-size. So a batch of
+# very long sentences has fewer sentences, which limits the memory that it needs.
+WORDS_A_SENTENCE = 64
 
 
 def train_epoch(
@@ -41,7 +44,9 @@ def train_epoch(
     model.train()
     device = model.inputs.vectors.device
     total = torch.zeros((), device=device)
-    with plumbing.Progress(f"epoch {epoch + 1}", sum(lengths), "words") as progress:
+    # In a log file, lines of progress after the first epoch would break up the table.
+    progress = plumbing.Progress(f"epoch {epoch + 1}", sum(lengths), "words", not epoch)
+    with progress:
         for step, group in enumerate(groups):
             done = epoch + step / len(groups)
             learner.set_rates(done)
@@ -51,7 +56,7 @@ def train_epoch(
                     target = model.inputs.batch(adversary.draw(batch, rng))
                     loss = adversary.loss(model, batch, target, done / settings.epochs)
                 else:
-                    loss = model.loss(batch)  # eq. (10), with the teacher's starts
+                    loss = model.loss(batch)  # eq. (10), with teacher forcing
             learner.adam.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(learner.weights, settings.clip)  # section 4.1
@@ -75,10 +80,11 @@ VECTOR_RATE = 0.1  # of the learning rate, for pretrained word vectors
 
 
 class Learner:
-    """All that training changes: the model, its adversary, Adam and the average.
+    """Everything that training changes: the model, its adversary and the optimiser.
 
-    Paper: has no `average`. It is the model to score and keep: a moving average of the
-    weights if the settings ask for one, and otherwise the model itself.
+    `average` is the model that is scored and saved. For the paper's method it is the
+    model itself. With our setting --average, it is a second model whose weights are a
+    moving average of the trained weights.
     """
 
     def __init__(
@@ -100,16 +106,17 @@ class Learner:
         bert = list(inputs.context.parameters()) if inputs.context else []
         apart = {inputs.shifts, *bert}
         ours = [weight for weight in self.weights if weight not in apart]
-        # Paper: the L2 term of eq. (10) takes in every weight. Pretrained ones, the
-        # transformer's and the word vectors, get none here.
+        # Paper: the L2 term of eq. (10) covers every weight. We leave out the
+        # pretrained weights, which are the transformer's and the word vectors.
         groups: list[dict[str, Any]] = [
             {"params": ours, "weight_decay": settings.l2},
             {"params": bert},
             {"params": [inputs.shifts]},
         ]
         self.adam = torch.optim.Adam(groups, fused=True)
-        # Paper: has one rate. Adam goes on moving a vector long after its word has
-        # gone by, and at the full rate a rare word loses what pretraining taught it.
+        # Paper: has one learning rate. We lower it for pretrained word vectors. Adam's
+        # momentum moves a vector for many steps after its word occurs, so at the full
+        # rate a rare word's vector would lose what pretraining taught it.
         self.vector_rate = VECTOR_RATE if inputs.vectors.any() else 1
 
     def set_rates(self, epochs_done: float) -> None:
@@ -123,8 +130,9 @@ class Learner:
 
     @torch.no_grad()
     def update_average(self) -> None:
-        """Its memory is short at first, or the random start would linger."""
+        """Move the averaged weights a little towards the trained ones."""
         self.steps += 1
+        # Early on we keep less of the average, to forget the random first weights.
         keep = min(self.settings.average, self.steps / (self.steps + 9))
         pairs = zip(self.average.parameters(), self.model.parameters(), strict=True)
         for mean, weight in pairs:
@@ -158,9 +166,9 @@ class Learner:
 def fit(learner: Learner, run: plumbing.Run) -> None:
     """Train until dev F1 stops improving. The run's folder keeps the best model."""
     model, adversary, settings = learner.average, learner.adversary, learner.settings
-    best = run.restore(learner)  # in tuning, the starting model is epoch 0
-    probe = run.probe()  # some target sentences, to look at after each epoch
-    found = predict(model, probe) if run.history else []
+    best = run.restore(learner)  # in fine-tuning, the starting model is epoch 0
+    sample = run.target_sample()  # after each epoch, we find the mentions in these
+    found = predict(model, sample) if run.history else []
     for epoch in range(len(run.history), settings.passes):
         if epoch - best.epoch >= settings.patience and not settings.keeps_last:
             log.info("no better dev F1 for %d epochs: stopping", settings.patience)
@@ -171,20 +179,22 @@ def fit(learner: Learner, run: plumbing.Run) -> None:
         began = time.monotonic()
         sentences = run.sentences(model, epoch, rng)  # as a rule, the training set
         if adversary and found:
-            adversary.follow(sentences, probe, found)
+            adversary.follow(sentences, sample, found)
         report = train_epoch(learner, sentences, epoch, rng)
         dev = count(run.source.dev, predict(model, run.source.dev))
-        if found := predict(model, probe):
-            rate = sum(map(len, found)) / sum(len(s.tokens) for s in probe)
+        if found := predict(model, sample):
+            rate = sum(map(len, found)) / sum(len(s.tokens) for s in sample)
             report["mentions_per_100_target_tokens"] = 100 * rate
         report["seconds"] = round(time.monotonic() - began, 1)
 
         weights = plumbing.weights_of(model)
         last = plumbing.Snapshot(epoch + 1, Score.of(dev).f1, weights)
-        # Section 4.1. A young model finds nothing, so at 0 the later one is the better.
+        # Section 4.1: keep the best model on the dev set. Early epochs may find no
+        # mentions at all, so while the best F1 is 0 we keep the latest.
         if last.f1 > best.f1 or best.f1 == 0:
             best = last
-        # A dev set too small to choose on can still show that tuning has done harm.
+        # With too small a dev set to choose an epoch, we keep the last one, unless the
+        # dev set shows that fine-tuning has made the model significantly worse.
         take_last = settings.keeps_last and not run.has_done_harm(dev)
         run.keep(model, last if take_last else best)
         run.end_epoch(learner, best, report, dev)
@@ -195,14 +205,19 @@ def run_training(
     make: plumbing.Make,
     make_adversary: plumbing.MakeAdversary = None,
 ) -> None:
+    """Train the run's model to the end, and score it."""
+    if make_adversary and not run.settings.adversarial:
+        raise UserError("make_adversary needs adversarial=True and a target")
     with plumbing.locked(run.folder):
         run.begin()
-        if first := plumbing.source_run(run):  # ours: what --adapt starts from
+        if first := plumbing.source_run(
+            run
+        ):  # --adapt first trains on the source alone
             run_training(first, make)
-        model = plumbing.starting_model(run, make)
+        model = plumbing.starting_model(run, make, count_test)
         adversary = plumbing.adversary_of(run, model, make_adversary)
         fit(Learner(model, run.settings, adversary, run.precision), run)
-        plumbing.finish(run, make)
+        plumbing.finish(run, make, count_test)
 
 
 def train(
@@ -217,8 +232,9 @@ def train(
     `make` is the model's class, and `make_adversary(width, target, weight)` the
     adversary's. `sample_epoch(model, epoch, rng)` may choose each epoch's sentences.
     """
-    run = plumbing.open_run(out, **flags)
-    run_training(run, make, make_adversary)
+    with plumbing.showing_progress():
+        run = plumbing.open_run(out, **flags)
+        run_training(run, make, make_adversary)
     return run.record
 
 

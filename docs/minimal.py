@@ -64,14 +64,14 @@ def main(train_path: str, dev_path: str) -> None:
             adam.step()
             total += loss.item() * len(group)
 
-        if epoch == epochs:
-            example = next((s for s in dev if len(s.spans) > 1), dev[0])
-            print(*example.tokens)
-            for first, last, p in predict(model, [example])[0]:
-                print(f"  {p:.2f}", *example.tokens[first : last + 1])
         # At first the model finds no mentions, so F1 is 0 while the loss falls.
         score = Score.of(count(dev, predict(model, dev)))
         print(f"epoch {epoch}: loss {total / len(train):.2f}  {score}")
+
+    example = next((s for s in dev if len(s.spans) > 1), dev[0])
+    print("\nThe mentions found in:", *example.tokens)
+    for first, last, p in predict(model, [example])[0]:
+        print(f"  {p:.2f}", *example.tokens[first : last + 1])
 
 
 if __name__ == "__main__":

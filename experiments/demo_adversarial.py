@@ -4,6 +4,7 @@ The two domains hold the same names, and differ only in how they are written. Ea
 is trained at lambda 0, where the discriminator only watches, and then at lambda 1.
 """
 
+import logging
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -91,6 +92,7 @@ def explain(control: list[float], reversal: list[float]) -> str:
 
 
 def main() -> None:
+    logging.getLogger("bdrybot").setLevel(logging.ERROR)  # we print our own table
     curves = {}
     print("From the sample's news (source) to news in lower case (target)\n")
     print("lambda  seed  source F1  target F1  domain loss  discriminator's accuracy")

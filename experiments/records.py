@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from data import Sentence
-from metrics import Counts, count, summary
+from metrics import Counts, count, pool_duplicates, summary
 from support.datasets.corpora import is_named
 from support.system.files import atomic, write_json
 
@@ -21,9 +21,9 @@ LONG = 9  # words; a "mention" of this many is nearly always a pointer that ran 
 def scored(
     gold: Sequence[Sentence], found: Iterable[Iterable[Sequence[float]]]
 ) -> dict[str, Any]:
-    """The score, and each sentence's counts (packed), which a paired test needs."""
+    """The score, and each distinct sentence's counts (compressed) for a paired test."""
     found = [list(row) for row in found]
-    counts = count(gold, found)
+    counts = pool_duplicates(gold, count(gold, found))
     long = sum(m[1] - m[0] + 1 >= LONG for row in found for m in row)
     packed = base64.b64encode(zlib.compress(counts.astype("<u2").tobytes(), 9)).decode()
     return summary(counts) | {"long_mentions": long, "counts": packed}

@@ -1,6 +1,8 @@
 """The plumbing. It is internal, and may change in any release."""
 
-VERSION = "0.7.0"
+VERSION = "0.8.0"
+# How messages name the detection command. Once installed, we are bdrybot.support.
+DETECT = "detect.py" if __name__ == "support" else "bdrybot detect"
 
 
 class UserError(ValueError):

@@ -31,6 +31,14 @@ def pytest_unconfigure():
     gc.freeze()  # nor need the last one, at exit
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_secret(tmp_path_factory):
+    """No test sees or makes the secret in the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     """No test sees the user's corpora or vectors."""

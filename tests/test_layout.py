@@ -61,7 +61,12 @@ def imports(part):
 def test_imports_go_only_downwards_but_through_the_doors(part):
     allowed = {*ORDER[: ORDER.index(part) + 1], "numpy", "torch"}
     if part not in METHOD:
-        allowed |= {"support.VERSION", "support.UserError", "transformers"}
+        allowed |= {
+            "support.VERSION",
+            "support.DETECT",
+            "support.UserError",
+            "transformers",
+        }
     for name, where in imports(part):
         door = where == DOORS.get(part) and name.startswith("support.")
         assert name in allowed or name in sys.stdlib_module_names or door, name

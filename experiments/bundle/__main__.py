@@ -5,6 +5,7 @@ the text that this student is least sure of, and the student goes on with all of
 """
 
 import argparse
+import json
 import logging
 import shutil
 from collections.abc import Iterable, Sequence
@@ -27,8 +28,16 @@ from experiments.bundle.text import fetch, shards
 from experiments.records import scored, write_result
 from experiments.reproduce.plan import CROSSNER
 from support.datasets.corpora import is_named
+from support.datasets.seen import TrainedOn
 from support.datasets.splits import hash_of, load_test
-from support.models.folder import BUNDLED, SCALES, VECTORS, Arrays, read_arrays
+from support.models.folder import (
+    BUNDLED,
+    SCALES,
+    VECTORS,
+    Arrays,
+    read_arrays,
+    read_description,
+)
 from support.models.saved import as_tensors, load_model, save_model
 from support.system.command import command
 from support.system.download import data_folder
@@ -74,7 +83,11 @@ def as_shipped(run: Path, labelled: Iterable[Sentence] = ()) -> Detector:
     small = run / "small"
     arrays: Any = quantised(read_arrays(run))
     model.load_state_dict(as_tensors(arrays))  # so that the answer is of these
-    save_model(model, small, set(map(hash_of, labelled)))
+    save_model(model, small, TrainedOn())
+    # The text is public, so its hashes are not keyed, and everyone can read the list.
+    description = read_description(small)[1] | {"trained_on_complete": True}
+    description["trained_on"] = " ".join(sorted(set(map(hash_of, labelled))))
+    (small / "model.json").write_text(json.dumps(description) + "\n")
     np.savez(small / "model.npz", **arrays)
     (small / "model.pt").unlink()
     return Detector.load(small)

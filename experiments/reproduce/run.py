@@ -20,7 +20,7 @@ from support.models.tagger import predict
 from support.system.download import data_folder
 from support.system.machine import choose_device
 from support.training import open_run
-from support.training.run import Run, commit, read_record
+from support.training.run import commit, read_record
 from train import run_training
 
 log = logging.getLogger("bdrybot")
@@ -52,14 +52,6 @@ def arguments(experiment: Experiment, seed: int, out: Path) -> dict[str, Any]:
     return flags
 
 
-def put_back_repeats(run: Run, folder: Path, method: str) -> None:
-    """A copy of CoNLL-2003 is scored whole, as the named corpus is."""
-    whole = read_source(str(folder), {})
-    run.source.dev, run.source.test = whole.dev, whole.test
-    if method == "joined":  # the papers trained on the repeats too
-        run.source.train = whole.train
-
-
 def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
     """The experiment's record and its system, trained now unless `runs` holds it."""
     experiment = plan()[name]
@@ -80,8 +72,8 @@ def trained(name: str, seed: int, runs: Path) -> tuple[dict[str, Any], System]:
     if "scores" not in record:
         flags = arguments(experiment, seed, out)
         run = open_run(out, resume=True, **flags)
-        if experiment.method in ("joined", "lower"):
-            put_back_repeats(run, flags["data"], experiment.method)
+        if experiment.method == "joined":  # as in the built-in corpus, keep them all
+            run.source.train = read_source(str(flags["data"]), {}).train
         run_training(run, experiment.make)
         record = run.record
     model = load_model(out, experiment.make).to(choose_device(None))

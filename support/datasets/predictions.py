@@ -11,13 +11,12 @@ from functools import cache
 from itertools import accumulate, pairwise
 from os.path import commonprefix
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from data import Sentence, Span
 from support import UserError
-from support.datasets.splits import read_test, reading_of, reading_options, test_files
-from support.readers.formats import Labelled, read_labelled
-from support.readers.lines import reporting_once
+from support.datasets.splits import Files, read_test, reading_options
+from support.readers.formats import read_labelled
 from support.readers.records import Reading
 from support.system.command import Parser, add_reading_flags, column_pair
 
@@ -28,8 +27,7 @@ SELECTOR = re.compile("[\ufe00-\ufe0f\u20e3]")  # invisible, though they count a
 
 
 class Gold(NamedTuple):
-    files: list[Labelled]
-    sentences: list[Sentence]  # of all the files
+    sentences: list[Sentence]
     nested: set[Place]  # the spans inside others, which the sentences lack
 
 
@@ -108,18 +106,16 @@ def without_nested(gold: Gold, found: list[Sentence]) -> Spans:
     return [[span for span in row if row[span] not in gold.nested] for row in rows]
 
 
-def read_gold(source: str, options: dict[str, Any]) -> Gold:
-    with reporting_once() as notes:
-        files = read_test(source, **options)
-    sentences = [sentence for file in files for sentence in file.sentences]
-    paths = test_files(source)
+def gold_of(files: Files) -> Gold:
+    sentences = files.sentences
     nested: set[Place] = set()
-    if "nested spans dropped" in notes and all(map(Path.is_file, paths)):
-        reading = reading_of(source, "nested", options)
-        whole = [s for path in paths for s in read_labelled(path, reading).sentences]
+    if files.had_nested_spans and all(map(Path.is_file, files.paths)):
+        reading = files.reading._replace(use="nested")
+        contents = (read_labelled(path, reading) for path in files.paths)
+        whole = [sentence for content in contents for sentence in content.sentences]
         nested = {place for row in locate(whole)[2] for place in row.values()}
         nested -= {place for row in locate(sentences)[2] for place in row.values()}
-    return Gold(files, sentences, nested)
+    return Gold(sentences, nested)
 
 
 def read_predictions(gold: Gold, path: Path, reading: Reading) -> Spans:
@@ -155,7 +151,7 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
 def read_systems(flags: argparse.Namespace) -> tuple[list[Sentence], list[Spans]]:
     """The gold sentences, and the spans of the one or two systems."""
     options = reading_options(vars(flags))
-    gold = read_gold(flags.gold, options)
+    gold = gold_of(read_test(flags.gold, **options))
     options["columns"] = flags.predicted_columns or flags.columns
     options["read_as"] = flags.predicted_as or flags.read_as
     reading = Reading("predictions", **options)

@@ -1,16 +1,17 @@
-"""The sentences that --data, --target and --score name, and which of them are scored.
+"""Reads what --data, --target and --score name, and decides which sentences are scored.
 
-What is scored: the user's dev and test sets or, with no dev set, a fixed tenth of the
-sentences. Whatever is scored is then dropped from the labelled training sentences.
-What the starting model trained on is never scored, and copies count once.
+A run is scored on the user's dev and test sets. With no dev set, a tenth of the
+training sentences is held out as one. A sentence that is scored is dropped from
+training, and a sentence that the starting model has trained on is never in the dev set.
+Nothing is dropped for being a duplicate.
 """
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from data import Sentence, read_conll
 from support import UserError
@@ -23,8 +24,25 @@ log = logging.getLogger("bdrybot")
 
 PARTS = ("train", "dev", "test")
 READING_FLAGS = "encoding columns tag_names read_as text_column skip_types".split()
-FEWEST_CUT, SHARE_CUT = 10, 0.2  # so many spans inside our tokens are refused
-FEWEST_IN_TUNING = 500  # sentences; a tenth of fewer flatters a tuned model
+# A file is refused if this many of its spans, and this share, begin or end in a token.
+FEWEST_CUT, SHARE_CUT = 10, 0.2
+FEWEST_IN_TUNING = 500  # with fewer sentences, fine-tuning holds out no dev set
+# Given some sentences, returns the positions of those that the starting model learned.
+Seen = Callable[[list[Sentence]], list[int]]
+
+
+class Files(NamedTuple):
+    """The files of one split of one corpus, as they were read."""
+
+    source: str
+    paths: list[Path]
+    reading: Reading
+    contents: list[Labelled]
+    had_nested_spans: bool  # which the sentences no longer have
+
+    @property
+    def sentences(self) -> list[Sentence]:
+        return [s for content in self.contents for s in content.sentences]
 
 
 @dataclass
@@ -35,11 +53,17 @@ class Splits:
     source: str = ""  # the name, folder or file, if there is just one
     names: dict[str, str] = field(default_factory=dict)  # of each part, for a report
     files: dict[str, list[Sentence]] = field(default_factory=dict)  # of train and dev
-    left_out: set[str] = field(default_factory=set)  # hashes: the start trained on them
+    tests: list[Files] = field(default_factory=list)  # what `test` was read from
+    left_out: list[int] = field(default_factory=list)  # what a Seen function returned
 
     def add(self, part: str, sentences: list[Sentence], name: str) -> None:
         getattr(self, part).extend(sentences)
         self.names[part] = " and ".join(filter(None, [self.names.get(part), name]))
+
+    def add_files(self, part: str, files: Files) -> None:
+        self.add(part, files.sentences, f"the {part} set of {files.source}")
+        if part == "test":
+            self.tests.append(files)
 
 
 def reading_options(values: dict[str, Any]) -> dict[str, Any]:
@@ -72,6 +96,13 @@ def read_file(source: str, path: Path, reading: Reading) -> Labelled:
         raise UserError(str(error)) from error
 
 
+def read_files(source: str, paths: list[Path], reading: Reading) -> Files:
+    with reporting_once() as notes:
+        contents = [read_file(source, path, reading) for path in paths]
+        nested = any(path in notes.get("nested spans dropped", ()) for path in paths)
+    return Files(source, paths, reading, contents, nested)
+
+
 def refuse_cut_tokens(path: Path, found: Labelled) -> None:
     """A model would learn on tokens cut at the labels, which detection never gives."""
     texts = {text.text: text for text in found.raw}.values()  # copies count once
@@ -93,22 +124,20 @@ def read_source(source: str, options: dict[str, Any]) -> Splits:
         raise UserError(f"{source} has no training set; it can only be scored")
     if others := unread(source):
         log.warning(
-            f"{source}: not read, since their names say neither train, dev nor test, "
-            f"or they are not data: {', '.join(others)}"
+            f"{source}: these files are not read, because they are not data or their "
+            f"names do not say exactly one of train, dev and test: {', '.join(others)}"
         )
     reading = reading_of(source, "labels", options)
     corpus = Splits(source=source)
     for part, paths in parts.items():
-        sentences = []
-        for path in paths:
-            found = read_file(source, path, reading)
+        files = read_files(source, paths, reading)
+        for path, found in zip(paths, files.contents, strict=True):
             if reading.strict:
                 refuse_cut_tokens(path, found)
             if part != "test":
                 name = source if is_named(source) else str(path)
                 corpus.files.setdefault(name, []).extend(found.sentences)
-            sentences += found.sentences
-        corpus.add(part, sentences, f"the {part} set of {source}")
+        corpus.add_files(part, files)
     return corpus
 
 
@@ -154,14 +183,29 @@ def can_trust_a_tenth(count: int, init: str | None, partial: bool | None) -> boo
     return not init or (init == "bundled" and not partial and count >= FEWEST_IN_TUNING)
 
 
-def hold_out_tenth(corpora: list[Splits]) -> None:
-    """Unless that would leave the tenth, or the rest, with no mention."""
-    sides = {in_tenth(s) for corpus in corpora for s in corpus.train if s.spans}
+def find_seen(corpora: list[Splits], seen: Seen) -> tuple[list[int], set[str]]:
+    """Which of the sentences that could be scored the starting model has trained on.
+
+    Their positions go into the run's record, where they reveal nothing of the text and
+    let the run resume without the starting model. Their wordings are returned too.
+    """
+    text = [s for c in corpora for s in [*filter(in_tenth, c.train), *c.dev, *c.test]]
+    positions = [i for i in seen(text) if i < len(text)]  # the data may have changed
+    return positions, {wording(text[i]) for i in positions}
+
+
+def hold_out_tenth(corpora: list[Splits], seen: set[str]) -> None:
+    """Hold out unseen sentences as a dev set, if both sides then have a mention."""
+
+    def held(sentence: Sentence) -> bool:
+        return in_tenth(sentence) and wording(sentence) not in seen
+
+    sides = {held(s) for corpus in corpora for s in corpus.train if s.spans}
     for corpus in corpora if len(sides) == 2 else ():
-        if tenth := [s for s in corpus.train if in_tenth(s)]:
+        if tenth := list(filter(held, corpus.train)):
             log.info("%s: holding out a tenth of it as the dev set", corpus.source)
             corpus.add("dev", tenth, f"a held-out tenth of {corpus.source}")
-            corpus.train = [s for s in corpus.train if not in_tenth(s)]
+            corpus.train = [s for s in corpus.train if not held(s)]
 
 
 def drop_scored(corpus: Splits, scored: Iterable[Splits]) -> None:
@@ -178,31 +222,26 @@ def drop_scored(corpus: Splits, scored: Iterable[Splits]) -> None:
     corpus.train = kept
 
 
-def drop_seen(corpus: Splits, seen: set[str]) -> None:
-    """From what is scored. A named corpus keeps its copies, and its whole test set."""
-    named = is_named(corpus.source)
-    for part in ("dev",) if named else ("dev", "test"):
-        whole = getattr(corpus, part)
-        once = whole if named else distinct(whole)
-        hashes = list(map(hash_of, once))
-        kept = [s for s, key in zip(once, hashes, strict=True) if key not in seen]
-        corpus.left_out |= seen.intersection(hashes)
-        causes = {"are copies": len(whole) - len(once)}
-        causes["were trained on before"] = len(once) - len(kept)
-        for cause in filter(causes.get, causes):
-            share = f"{causes[cause]:,} of {len(whole):,} {part} sentences"
-            log.warning(f"{corpus.source}: {share} {cause}, so they are left out")
-        if has_mentions(whole) and not has_mentions(kept):  # no score could be had
-            del corpus.names[part]
-            kept = []
-        setattr(corpus, part, kept)
+def leave_out(corpus: Splits, part: str, seen: set[str]) -> None:
+    """Drop the sentences that the starting model trained on from one split."""
+    whole = getattr(corpus, part)
+    kept = [sentence for sentence in whole if wording(sentence) not in seen]
+    if dropped := len(whole) - len(kept):
+        log.warning(
+            f"{corpus.source}: {dropped:,} of {len(whole):,} {part} sentences are left "
+            "out, because the starting model has trained on them"
+        )
+    if has_mentions(whole) and not has_mentions(kept):  # nothing is left to score
+        del corpus.names[part]
+        kept = []
+    setattr(corpus, part, kept)
 
 
 def join(corpora: list[Splits]) -> Splits:
     splits = Splits()
     for corpus in corpora:
         splits.files |= corpus.files
-        splits.left_out |= corpus.left_out
+        splits.tests += corpus.tests
         for part in filter(corpus.names.__contains__, PARTS):
             sentences = getattr(corpus, part)
             log.info("%s %s: %s", corpus.source, part, describe(sentences))
@@ -216,12 +255,15 @@ def join(corpora: list[Splits]) -> Splits:
     return splits
 
 
-def divide(corpora: list[Splits], target: Splits, tenth: bool) -> None:
-    """Hold out a tenth if one is wanted and needed, then drop what is scored."""
+def divide(corpora: list[Splits], target: Splits, tenth: bool, seen: set[str]) -> None:
+    """Settle the dev set, and then drop from training whatever is scored."""
     if tenth and not any("dev" in corpus.names for corpus in corpora):
-        hold_out_tenth(corpora)
-    for corpus in corpora:  # the target's dev set is only watched, and yields instead
+        hold_out_tenth(corpora, seen)
+    for corpus in [*corpora, target]:
+        leave_out(corpus, "dev", seen)
+    for corpus in corpora:
         drop_scored(corpus, [*corpora, replace(target, dev=[])])
+    # The target's dev set decides nothing, so it gives way to the training set.
     learned = {wording(sentence) for corpus in corpora for sentence in corpus.train}
     target.dev = [s for s in target.dev if wording(s) not in learned]
 
@@ -232,21 +274,18 @@ def load_splits(
     target: Splits | None = None,
     init: str | None = None,
     partial: bool | None = None,
-    seen: set[str] | None = None,
+    seen: Seen | None = None,
     **options: Any,
 ) -> Splits:
-    """The corpora, joined part by part. `options` are read_corpus's."""
+    """The train, dev and test sets of these corpora. `options` go to read_corpus."""
     sources = [sources] if isinstance(sources, str | Path) else sources
     with reporting_once():
         corpora = [read_source(str(source), options) for source in sources]
     target = target or Splits()
+    positions, wordings = find_seen([*corpora, target], seen) if seen else ([], set())
     count = len(distinct(s for corpus in corpora for s in corpus.train))
-    divide(corpora, target, can_trust_a_tenth(count, init, partial))
-    for corpus in [*corpora, target]:
-        drop_seen(corpus, seen or set())
-    splits = join(corpora)
-    splits.left_out |= target.left_out
-    return splits
+    divide(corpora, target, can_trust_a_tenth(count, init, partial), wordings)
+    return replace(join(corpora), left_out=positions)
 
 
 def test_files(source: str) -> list[Path]:
@@ -257,17 +296,22 @@ def test_files(source: str) -> list[Path]:
     return parts.get("test") or parts["train"]
 
 
-def read_test(source: str, **options: Any) -> list[Labelled]:
+def read_test(source: str, **options: Any) -> Files:
     reading = reading_of(source, "labels", options)
-    with reporting_once():
-        files = [read_file(source, path, reading) for path in test_files(source)]
-    if not any(has_mentions(file.sentences) for file in files):
+    files = read_files(source, test_files(source), reading)
+    if not has_mentions(files.sentences):
         raise UserError(f"{source} has no mentions, so any system would score 0 on it")
     return files
 
 
 def load_test(source: str, **options: Any) -> list[Sentence]:
-    return [s for file in read_test(source, **options) for s in file.sentences]
+    return read_test(source, **options).sentences
+
+
+def is_published_test(files: Files) -> bool:
+    """Whether these files are the test set of a built-in corpus."""
+    corpus = files.source.partition(":")[0]
+    return is_named(corpus) and files.paths == locate(corpus).get("test")
 
 
 def load_target(source: str, **options: Any) -> Splits:
@@ -296,10 +340,7 @@ def load_target(source: str, **options: Any) -> Splits:
     reading = reading_of(source, "labels", options)
     for part in filter(parts.__contains__, ("dev", "test")):
         try:
-            with reporting_once():
-                files = [read_file(source, path, reading) for path in parts[part]]
-            gold = [sentence for file in files for sentence in file.sentences]
-            splits.add(part, gold, f"the {part} set of {source}")
+            splits.add_files(part, read_files(source, parts[part], reading))
         except UserError as error:
             log.warning("the target's %s set will not be scored: %s", part, error)
     return splits

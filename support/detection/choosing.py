@@ -9,13 +9,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from data import Sentence
 from support import UserError
-from support.detection.detecting import Detecting, text_of
+from support.detection.detecting import Detecting, text_of, trained_on
 from support.detection.documents import Document, as_brackets, read_all
+from support.detection.known import KnownNames
+from support.detection.mentions import sentences_of
 from support.readers.formats import find_form
 from support.readers.read_inline import NEVER_A_NAME, read_brackets
 from support.readers.records import Notes, Reading
-from support.text.tokeniser import Words, split
 from support.text.view import View
 
 log = logging.getLogger("bdrybot")
@@ -84,16 +86,18 @@ class Chooser:
         return [self.pool[key].line for key in self.best(self.wanted)]
 
 
-def sentences_in(texts: Iterable[str], markup: str | None) -> dict[str, list[str]]:
-    """Each sentence as a person reads it, on one line, with its tokens."""
+def sentences_in(
+    texts: Iterable[str], markup: str | None, known: KnownNames | None
+) -> dict[str, list[str]]:
+    """Each sentence as one line of text, with the tokens that a model is shown."""
     found = {}
     for text in texts:
         view = View(text, markup)
-        for places in split(view):
-            words = Words([view.text[a:b] for a, b in places], places).shown()
-            if any(map(str.isalnum, "".join(words.tokens))):
-                line = " ".join(view.text[places[0][0] : places[-1][1]].split())
-                found[line] = words.tokens
+        for words in sentences_of(view, known):
+            tokens = words.shown().tokens
+            if any(map(str.isalnum, "".join(tokens))):
+                sentence = view.text[words.offsets[0][0] : words.offsets[-1][1]]
+                found[" ".join(sentence.split())] = tokens
     return found
 
 
@@ -102,24 +106,29 @@ def visible(text: str) -> str:
 
 
 def reads_back(line: str) -> bool:
-    """Whether a file of brackets gives it as one sentence. A line of JSON, say, not."""
+    """Whether the line would be read back unchanged. A line of JSON would not be."""
     lines = [(1, as_brackets({"text": line, "mentions": []})), (2, NEIGHBOUR)]
     try:
         _, reading = find_form(iter(lines), Path("labels.txt"), Reading("labels"))
         if reading.form != "brackets" or reading.table:
             return False
-        records = read_brackets(lines, reading, Notes())
+        *records, _ = read_brackets(lines, reading, Notes())
     except UserError:
         return False
-    return len(records) == 2 and visible("".join(records[0][0])) == visible(line)
+    return visible("".join("".join(tokens) for tokens, _ in records)) == visible(line)
 
 
 def write_to_label(detector: Detecting, flags: argparse.Namespace) -> bool:
     usable = lru_cache(maxsize=2 * flags.to_label + POOL)(reads_back)
     chooser = Chooser(detector, flags.to_label, usable)
+    seen = trained_on(detector)
 
     def consider(documents: list[Document], markup: str | None) -> None:
-        chooser.add(sentences_in(map(text_of, documents), markup))
+        found = sentences_in(map(text_of, documents), markup, detector.known_names)
+        lines = list(found)
+        for i in seen.among([Sentence(line.split()) for line in lines]):
+            del found[lines[i]]  # labelling it again would teach the model nothing
+        chooser.add(found)
 
     all_read = read_all(flags, consider)
     lines = chooser.lines()
@@ -127,5 +136,8 @@ def write_to_label(detector: Detecting, flags: argparse.Namespace) -> bool:
         mentions = [vars(m) for m in found if not NEVER_A_NAME.fullmatch(m.text)]
         print(as_brackets({"text": line, "mentions": mentions}))
     if len(lines) < flags.to_label:
-        log.info("the text has only %d distinct sentences to label", len(lines))
+        log.info(
+            f"the text has only {len(lines)} distinct sentences to label, not counting "
+            "any that the model has trained on"
+        )
     return all_read

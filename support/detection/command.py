@@ -19,7 +19,7 @@ def make_parser() -> Parser:
     task("--text", help="one document, given here")
     task("--score", metavar="CORPUS", help="print P/R/F1 on a test set or a file")
     task("--serve", action="store_true", help="serve a page and POST /detect")
-    add("--model", metavar="DIR", help="a folder from train.py (default: bundled)")
+    add("--model", metavar="DIR", help="a training run's folder (default: bundled)")
     add("--lines", action="store_true", help="each line is a document")
     add("--markup", choices=["html", "markdown", "none"], help="(default: by suffix)")
     add(
@@ -54,7 +54,7 @@ def make_parser() -> Parser:
 
 
 def draw(detector: Detecting, flags: argparse.Namespace) -> None:
-    words = sentence_of(flags.text, markup_of("", flags.markup))
+    words = sentence_of(flags.text, markup_of("", flags.markup), detector.known_names)
     heat_map = detector.heat_map_tokens(words.tokens)
     flags.svg.expanduser().write_text(heat_map.svg(), "utf-8")
 

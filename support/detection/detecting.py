@@ -1,14 +1,19 @@
 """What the command and the server ask of a detector, and checks of what it is given."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from data import Found, Span
+from data import Found
 from support import UserError
 from support.detection.heat_map import HeatMap
+from support.detection.known import KnownNames
 from support.detection.spans import Tokens
+from support.models.forward import NumpyBdryBot
 from support.readers.read_json import markup_in
 from support.readers.tables import with_fields
+
+if TYPE_CHECKING:
+    from support.datasets.seen import TrainedOn
 
 CHUNK = 300_000  # characters of a stream that are decoded together
 FLOOR = 0.01  # the least probable candidate, by default
@@ -16,19 +21,31 @@ FLOOR = 0.01  # the least probable candidate, by default
 
 class Detecting(Protocol):
     threshold: float
+    known_names: KnownNames | None
 
+    @property
+    def active_model(self) -> Any: ...
     def detect_together(
         self, texts: Iterable[str], markup: str | None = None
     ) -> list[list[Any]]: ...
-    def detect_tokens(self, rows: Tokens, /) -> list[list[Span]]: ...
     def with_candidates(
         self, texts: Iterable[str], floor: float, markup: str | None = None
     ) -> tuple[list[list[Any]], list[list[Any]]]: ...
     def tokens_with_candidates(
-        self, rows: Tokens, /, floor: float
+        self, rows: Tokens, /, floor: float | None
     ) -> tuple[list[list[Found]], list[list[Found]]]: ...
     def candidate_tokens(self, rows: Tokens, /, floor: float) -> list[list[Found]]: ...
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap: ...
+
+
+def trained_on(detector: Detecting) -> "TrainedOn":
+    """The list of the sentences that the detector's model has trained on."""
+    from support.datasets.seen import TrainedOn  # which would slow every start
+
+    model = detector.active_model
+    if isinstance(model, NumpyBdryBot):
+        return TrainedOn.read(model.description)
+    return getattr(model, "trained_on", TrainedOn())
 
 
 def probability(name: str, value: float) -> float:

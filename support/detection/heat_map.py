@@ -8,9 +8,12 @@ import numpy as np
 
 from data import Sentence, greedy
 from support import UserError
+from support.detection.known import KnownNames
+from support.detection.mentions import sentences_of
 from support.detection.spans import CORE, MARGIN, point
 from support.models.tagger import in_batches
-from support.text.tokeniser import Words, read
+from support.text.tokeniser import Words
+from support.text.view import View
 
 CELL, LETTER = 26, 8  # pixels
 LONGEST_LABEL = 18
@@ -64,11 +67,14 @@ class HeatMap:
         return "\n".join([*parts, "</svg>\n"])
 
 
-def sentence_of(text: str, markup: str | None = None, index: int = 0) -> Words:
+def sentence_of(
+    text: str, markup: str | None, known: KnownNames | None, index: int = 0
+) -> Words:
     """One sentence's words, as a model is shown them."""
-    for i, words in enumerate(read(text, markup)):
+    view = View(text, markup)
+    for i, (tokens, places) in enumerate(sentences_of(view, known)):
         if i == index:
-            return words.shown()
+            return Words(tokens, view.places(places)).shown()
     if index:
         raise UserError(f"the text has no sentence {index}; they are counted from 0")
     return Words([], [])

@@ -29,6 +29,8 @@ class Mention:
 
 
 Mentions = list[list[Mention]]  # of each text
+# From sentences of tokens, and a floor or None, to their mentions and their candidates.
+Find = Callable[[Tokens, float | None], tuple[Rows, Rows]]
 
 
 def checked(texts: Iterable[str]) -> Iterator[str]:
@@ -72,8 +74,8 @@ def without_stops(words: Words, found: list[Found], known: KnownNames) -> Offset
     return places
 
 
-def shown_sentences(view: View, known: KnownNames | None) -> Iterator[Words]:
-    """As a model is shown them. A stop inside a known name ends none."""
+def sentences_of(view: View, known: KnownNames | None) -> Iterator[Words]:
+    """The text's sentences. A full stop inside a known name does not end one."""
     held = Words([], [])
     for places in split(view):
         words = Words([view.text[a:b] for a, b in places], places)
@@ -82,9 +84,11 @@ def shown_sentences(view: View, known: KnownNames | None) -> Iterator[Words]:
             held.tokens.extend(words.tokens)
             held.offsets.extend(places)
         else:
-            yield held.shown()
+            if held.tokens:
+                yield held
             held = words
-    yield held.shown()
+    if held.tokens:
+        yield held
 
 
 def in_characters(places: Offsets, found: list[Found]) -> list[Found]:
@@ -101,7 +105,7 @@ def find_mentions(
     texts: Iterable[str],
     markup: str | None,
     known: KnownNames | None,
-    find: Callable[[Tokens, float | None], tuple[Rows, Rows]],
+    find: Find,
     floor: float | None,
 ) -> tuple[Mentions, Mentions]:
     """Each text's mentions and, given a floor, its candidates."""
@@ -110,7 +114,8 @@ def find_mentions(
     mentions: Mentions = [[] for _ in texts]
     candidates: Mentions = [[] for _ in texts]
     views = enumerate(View(text, markup) for text in texts)
-    every = ((i, v, w) for i, v in views for w in shown_sentences(v, known) if w.tokens)
+    shown = ((i, v, w.shown()) for i, v in views for w in sentences_of(v, known))
+    every = ((i, view, words) for i, view, words in shown if words.tokens)
     while chunk := list(islice(every, SENTENCES)):
         both = find([words.tokens for *_, words in chunk], floor)
         for (i, view, words), found, wider in zip(chunk, *both, strict=True):

@@ -13,9 +13,11 @@ from typing import Any
 from support import UserError
 from support.detection.detecting import FLOOR, Detecting, annotate
 from support.detection.heat_map import sentence_of
+from support.detection.mentions import sentences_of
 from support.readers.read_json import markup_in
 from support.readers.tables import with_fields
-from support.text.tokeniser import read, split_sentences
+from support.text.tokeniser import read
+from support.text.view import View
 
 Json = dict[str, Any]
 LARGEST_REPLY = 50_000_000  # characters of candidates, with a floor below the default
@@ -106,14 +108,16 @@ def detect(detector: Detecting, request: Json) -> Json:
 
 def split(detector: Detecting, request: Json) -> Json:
     check_options(request, "markup")
-    found = split_sentences(text_of(request), markup_in(request))
-    return {"sentences": [{"start": start, "end": end} for start, end in found]}
+    view = View(text_of(request), markup_in(request))
+    found = (view.places(s.offsets) for s in sentences_of(view, detector.known_names))
+    return {"sentences": [{"start": s[0][0], "end": s[-1][1]} for s in found]}
 
 
 def heat_map(detector: Detecting, request: Json) -> Json:
     check_options(request, "markup", "sentence")
     index = request.get("sentence") or 0
-    tokens, offsets = sentence_of(text_of(request), markup_in(request), index)
+    known = detector.known_names
+    tokens, offsets = sentence_of(text_of(request), markup_in(request), known, index)
     result = detector.heat_map_tokens(tokens)
     places = offsets[: len(result.tokens)]
     return vars(result) | {"svg": result.svg(), "offsets": places}

@@ -1,21 +1,24 @@
-"""detect.py --score, and its --errors: each of the mistakes once, by kind."""
+"""Scores a model on labelled files, for detect.py --score, and lists its mistakes."""
 
 import argparse
 import json
 import logging
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
+from itertools import groupby, islice, pairwise
+from typing import Any, NamedTuple
 
 from data import Sentence, Span
-from metrics import Score, count
-from support.datasets.predictions import Gold, Spans, align, read_gold, without_nested
-from support.datasets.splits import reading_options
-from support.detection.detecting import Detecting
+from metrics import Counts, Score, count
+from support.datasets.predictions import Gold, align, gold_of, without_nested
+from support.datasets.seen import coverage, evidence, remarks
+from support.datasets.splits import Files, is_published_test, read_test, reading_options
+from support.detection.detecting import Detecting, trained_on
 from support.detection.documents import conll_sentence
-from support.detection.mentions import Mention
-from support.readers.records import RawText
+from support.detection.known import KnownNames
+from support.detection.mentions import Find, Mention, find_mentions
+from support.detection.spans import Rows, Tokens, find_spans
+from support.readers.records import RawText, at_breaks
 
 log = logging.getLogger("bdrybot")
 
@@ -58,80 +61,117 @@ def list_errors(
     return {kind: [line for _, line in sorted(errors[kind])] for kind in KINDS}
 
 
-def on_tokens(text: RawText, mentions: list[Mention]) -> Spans:
-    """Mentions of the raw text as spans of the gold's tokens, sentence by sentence."""
-    rows: Spans = [[] for _ in text.sentences]
-    openings = [tokens[0][0] for tokens in text.sentences]
-    for mention in mentions:
-        s = bisect_right(openings, mention.start) - 1
-        tokens = text.sentences[s]
-        first = bisect_right(tokens, mention.start, key=lambda token: token[0]) - 1
-        last = bisect_left(tokens, mention.end, key=lambda token: token[1])
-        rows[s].append((first, min(last, len(tokens) - 1)))  # a known name may go on
-    return rows
-
-
-def find(
-    gold: Gold, detector: Detecting, floor: float | None
+def side_by_side(
+    text: RawText, gold: list[Sentence], mentions: list[Mention]
 ) -> tuple[list[Sentence], list[Sentence]]:
-    """The gold's sentences with the detector's mentions, and with its candidates.
+    """A raw text's gold sentences, and the same tokens with the mentions found in it.
 
-    Without a floor the two are the same. Raw text is detected as it stands: the reader
-    has cut its tokens at the gold's edges, which would give the answer away.
+    A mention is never adjusted to fit the gold, which could make a wrong one right. If
+    it ends inside a token, that token is cut. If it crosses into the next sentence, the
+    two sentences are joined. Only a known name can do either.
     """
+    edges = sorted({edge for m in mentions for edge in (m.start, m.end)})
+    tokens: list[str] = []
+    starts: list[int] = []  # of each token, in the text
+    right: list[Span] = []  # the gold mentions, in characters
+    breaks = set()
+    for sentence, places in zip(gold, text.sentences, strict=True):
+        for token, (a, b) in zip(sentence.tokens, places, strict=True):
+            cuts = [a, *edges[bisect_right(edges, a) : bisect_left(edges, b)]]
+            tokens += [token[i - a : j - a] for i, j in pairwise(cuts)]
+            tokens.append(token[cuts[-1] - a :])
+            starts += cuts
+        right += [(places[first][0], places[last][1]) for first, last in sentence.spans]
+        breaks.add(len(tokens))
 
-    def in_tokens(rows: list[list[str]]) -> Any:
-        if floor is None:
-            return [detector.detect_tokens(rows)] * 2
-        return detector.tokens_with_candidates(rows, floor)
+    def in_tokens(offsets: list[Span]) -> list[Span]:
+        return [
+            (bisect_left(starts, a), bisect_left(starts, b) - 1) for a, b in offsets
+        ]
 
-    def in_texts(texts: list[str], markup: str | None) -> Any:
-        if floor is None:
-            return [detector.detect_together(texts, markup)] * 2
-        return detector.with_candidates(texts, floor, markup)
+    def in_sentences(spans: list[Span]) -> list[Sentence]:
+        return [Sentence(*part) for part in at_breaks(tokens, spans, list(breaks))]
 
-    both: tuple[Spans, Spans] = [], []
-    for file in gold.files:
-        if sum(len(text.sentences) for text in file.raw) < len(file.sentences):
-            answers = in_tokens([sentence.tokens for sentence in file.sentences])
-            for rows, found in zip(both, answers, strict=True):
-                rows += [[span[:2] for span in row] for row in found]
+    found = in_tokens([(mention.start, mention.end) for mention in mentions])
+    breaks -= {i for first, last in found for i in range(first + 1, last + 1)}
+    return in_sentences(in_tokens(right)), in_sentences(found)
+
+
+class Answers(NamedTuple):
+    """A model's mentions or its candidates, beside the gold on the same tokens."""
+
+    gold: list[Sentence]
+    found: list[Sentence]
+
+
+def answer(
+    files: Files, find: Find, known: KnownNames | None, floor: float | None
+) -> tuple[Answers, Answers]:
+    """The mentions found in the files' text and, given a floor, the candidates.
+
+    Raw text is detected as it stands. The reader has cut its tokens at the edges of the
+    gold mentions, so those tokens would give the answer away.
+    """
+    both = Answers([], []), Answers([], [])
+    for sentences, raw in files.contents:
+        if sum(len(text.sentences) for text in raw) < len(sentences):
+            tokens = [sentence.tokens for sentence in sentences]
+            for answers, rows in zip(both, find(tokens, floor), strict=True):
+                spans = ([span[:2] for span in row] for row in rows)
+                answers.gold.extend(sentences)
+                answers.found.extend(map(Sentence, tokens, spans))
             continue
-        for markup, group in groupby(file.raw, lambda text: text.markup):
+        remaining = iter(sentences)
+        for markup, group in groupby(raw, lambda text: text.markup):
             texts = list(group)
-            answers = in_texts([text.text for text in texts], markup)
-            for rows, found in zip(both, answers, strict=True):
-                for text, mentions in zip(texts, found, strict=True):
-                    rows += on_tokens(text, mentions)
-    tokens = [sentence.tokens for sentence in gold.sentences]
-    return list(map(Sentence, tokens, both[0])), list(map(Sentence, tokens, both[1]))
+            results = find_mentions([t.text for t in texts], markup, known, find, floor)
+            for text, *mentions in zip(texts, *results, strict=True):
+                own = list(islice(remaining, len(text.sentences)))
+                for answers, row in zip(both, mentions, strict=True):
+                    gold, found = side_by_side(text, own, row)
+                    answers.gold.extend(gold)
+                    answers.found.extend(found)
+    return both
 
 
-def score_of(gold: Gold, found: list[Sentence]) -> Score:
+def counts_of(gold: Gold, answers: Answers) -> Counts:
     """Counted as metrics.py counts any system's file."""
-    return Score.of(count(gold.sentences, align(gold, found, "the predictions")))
+    return count(gold.sentences, align(gold, answers.found, "the predictions"))
+
+
+def count_test(model: Any, files: Files) -> Counts:
+    """What --score counts for this model. A training run scores its test set so."""
+
+    def find(rows: Tokens, floor: float | None) -> tuple[Rows, Rows]:
+        return find_spans(model, rows, None, floor)
+
+    return counts_of(gold_of(files), answer(files, find, None, None)[0])
 
 
 def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
-    gold = read_gold(flags.score, reading_options(vars(flags)))
-    found, candidates = find(gold, detector, flags.candidates)
-    score = score_of(gold, found)
-    values: dict[str, Any] = score.as_dict()
+    files = read_test(flags.score, **reading_options(vars(flags)))
+    gold = gold_of(files)
+    find, known = detector.tokens_with_candidates, detector.known_names
+    mentions, candidates = answer(files, find, known, flags.candidates)
+    counts = counts_of(gold, mentions)
+    exempt = [is_published_test(files)] * len(counts)
+    values: dict[str, Any] = Score.of(counts).as_dict()
+    values |= coverage(trained_on(detector), gold.sentences, counts, exempt)
     lines = []
     if flags.errors:
-        errors = list_errors(gold.sentences, without_nested(gold, found))
+        errors = list_errors(mentions.gold, without_nested(gold, mentions.found))
         values["errors"] = errors
         lines.append(", ".join(f"{len(errors[kind])} {kind}" for kind in KINDS))
         lines += [f"{kind}\t{line}" for kind in KINDS for line in errors[kind]]
-    lines.append(str(score))
+    lines.append(f"{Score.of(counts)}{remarks(values | evidence(gold.sentences))}")
     if flags.candidates is not None:
-        wide = score_of(gold, candidates)
+        wide = Score.of(counts_of(gold, candidates))
         recall = wide.recall
         each = wide.found / wide.gold
         values |= {"candidate_recall": recall, "candidates_per_mention": each}
         lines += [f"candidates: recall {100 * recall:.2f}, {each:.2f} per gold mention"]
     if flags.format == "conll":
-        print(*(conll_sentence(s.tokens, s.spans) for s in found), sep="\n")
+        print(*(conll_sentence(s.tokens, s.spans) for s in mentions.found), sep="\n")
         log.info("%s", "\n".join(lines))
     else:
         print(json.dumps(values) if flags.format == "json" else "\n".join(lines))

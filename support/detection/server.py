@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from support import VERSION, UserError
+from support import DETECT, VERSION, UserError
 from support.detection.detecting import Detecting
 from support.detection.routes import OPTIONS, ROUTES
 from support.models.tagger import CHECK
@@ -24,7 +24,7 @@ log = logging.getLogger("bdrybot")
 LARGEST_REQUEST = 1_000_000  # bytes
 TOO_LARGE = (
     f"too much text: the limit is {LARGEST_REQUEST:,} bytes, about 160,000 words of "
-    "English. Send less, or give detect.py a file"
+    f"English. Send less, or give {DETECT} a file"
 )
 SMALL_REQUEST = 10_000  # bytes; a larger one is dropped when its client goes away
 LOOPBACK = re.compile(r"(?i)(([\w-]+\.)*localhost\.?|127(\.\d+){3}|\[::1\])(:\d+)?")

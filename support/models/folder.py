@@ -89,12 +89,6 @@ def read_description(folder: str | Path) -> tuple[Path, dict[str, Any]]:
     return path, description
 
 
-def trained_on(folder: str | Path | None) -> set[str]:
-    """The hashes of the labelled sentences that a model and its ancestors learned."""
-    description = read_description(folder)[1] if folder else {}
-    return set(str(description.get("trained_on", "")).split())
-
-
 def weights_file(folder: Path) -> Path:
     small, full = folder / "model.npz", folder / "model.pt"
     return small if small.exists() and not full.exists() else full

@@ -3,9 +3,8 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 from bdry import BdryBot, Config, InputLayer
 from data import Vocabulary
 from support import UserError
+from support.datasets.seen import TrainedOn
 from support.models import folder as stored
 from support.models.bert import Bert, check_version
 from support.models.folder import BUNDLED, SCALES, VECTORS, reporting_damage
@@ -42,10 +42,20 @@ def checksum(model: Any) -> int:
     return total
 
 
-def save_model(model: Any, folder: str | Path, trained_on: Iterable[str] = ()) -> None:
+def list_of(model: Any, current_checksum: int) -> TrainedOn:
+    """A loaded model's list. It is incomplete if the weights have changed since."""
+    seen: TrainedOn = getattr(model, "trained_on", TrainedOn())
+    unchanged = getattr(model, "loaded_checksum", None) == current_checksum
+    return seen if unchanged else replace(seen, complete=False)
+
+
+def save_model(
+    model: Any, folder: str | Path, trained_on: TrainedOn | None = None
+) -> None:
     """Write model.json and model.pt, in place of any that are there.
 
-    `trained_on` has the hashes of the labelled sentences that the model learned from.
+    `trained_on` lists the sentences that the model learned from. By default, the model
+    keeps the list that it was loaded with.
     """
     folder = Path(folder).expanduser()
     vocabulary = model.inputs.vocabulary
@@ -60,16 +70,17 @@ def save_model(model: Any, folder: str | Path, trained_on: Iterable[str] = ()) -
         answer = answer_of(as_loaded) if has_forward else None
     for part, training in modes.items():
         part.training = training
+    weights_checksum = checksum(model)
     description = {
         "format": stored.FORMAT,
         "class": name_of(type(model)),
         "own_decode": own_decode(model),
         "answer": answer,
-        "checksum": checksum(model),
+        "checksum": weights_checksum,
         "config": asdict(model.config),
         "bert": context is not None,
         "vocabulary": {key: getattr(vocabulary, key) for key in stored.VOCABULARY},
-        "trained_on": " ".join(sorted(trained_on)),
+        **(trained_on or list_of(model, weights_checksum)).entries(),
     }
     with atomic(folder / "model.json") as text, atomic(folder / "model.pt") as file:
         text.write(json.dumps(description).encode() + b"\n")
@@ -156,7 +167,8 @@ def rebuild(
     with OwnRandomNumbers() if strict else nullcontext(), torch.device("cpu"):
         with reporting_damage(folder / "bert"):
             bert = Bert.untrained(folder / "bert") if description["bert"] else None
-        model = make(config, InputLayer(config, vocabulary, tensors[VECTORS], bert))
+        inputs = InputLayer(config, vocabulary, tensors[VECTORS], bert)
+        model: Any = make(config, inputs)
     for weight in model.parameters():  # whatever the program's default type is
         weight.data = weight.data.float()
     load_weights(model, tensors, folder, description, strict)
@@ -165,6 +177,8 @@ def rebuild(
             weights = {k: w.detach().numpy() for k, w in model.named_parameters()}
             stored.check_finite(weights)
         check_code(model, folder, description)
+    model.trained_on = TrainedOn.read(description)
+    model.loaded_checksum = description.get("checksum")
     return model.eval()
 
 

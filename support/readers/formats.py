@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from data import Sentence
-from support import UserError
+from support import DETECT, UserError
 from support.readers import read_json
 from support.readers.columns import (
     TITLE_LINES,
@@ -169,7 +169,7 @@ def unless_garbled(lines: Stream, name: str, marked_up: bool) -> Stream:
         if number == 1 and line.startswith("{\\rtf"):
             raise BadLine(1, "this is rich text (RTF); save it as plain text")
         if number == 1 and not marked_up and XML.search(f"{name}\n{line[:100]}"):
-            advice = "save its text, or give detect.py --markup html to skip its tags"
+            advice = f"save its text, or give {DETECT} --markup html to skip its tags"
             raise BadLine(1, f"XML is not read; {advice}")
         captions = captions or (number == 1 and line.startswith("WEBVTT"))
         if captions and WORD_TIME.search(line):

@@ -58,19 +58,31 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
+def showing_progress(always: bool = False) -> Iterator[None]:
+    """Print our log on standard error, unless the program has set up logging."""
+    log = logging.getLogger("bdrybot")
+    handler, level = logging.StreamHandler(), log.level
+    if always or not log.hasHandlers():
+        log.addHandler(handler)
+        log.setLevel(logging.INFO if always else level or logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+@contextmanager
 def command(interrupted: str = "interrupted", smaller: str = "input") -> Iterator[None]:
     """A user's mistake, or the system's refusal, ends as one line on standard error."""
     keep_freed_memory()
-    log = logging.getLogger("bdrybot")
-    handler = logging.StreamHandler()
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             encoding="utf-8", errors="backslashreplace", newline="\n"
         )
     try:
-        yield
+        with showing_progress(always=True):
+            yield
         sys.stdout.flush()
     except BrokenPipeError:  # as with `| head`; Python would complain again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -90,8 +102,6 @@ def command(interrupted: str = "interrupted", smaller: str = "input") -> Iterato
             raise
         print(f"error: out of memory; try a smaller {smaller}", file=sys.stderr)
         sys.exit(1)
-    finally:
-        log.removeHandler(handler)
 
 
 def column_pair(text: str) -> tuple[int, int]:

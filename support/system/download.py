@@ -23,9 +23,12 @@ USUAL_WAIT = 5
 LONGEST_WAIT = 300  # Hugging Face counts requests in windows of five minutes
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "bdrybot").expanduser()
+
+
 def data_folder() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "bdrybot"
-    return Path(os.environ.get("BDRY_DATA") or cache).expanduser()
+    return Path(os.environ.get("BDRY_DATA") or cache_folder()).expanduser()
 
 
 def digest(path: Path, git_blob: bool) -> str:

@@ -39,6 +39,12 @@ def tried(name: str) -> torch.device:
         cause = str(error).strip().partition("\n")[0]
         message = f"{name!r} is not available ({cause}); try --device cpu"
         raise UserError(message) from error
+    if device.type == "cuda":
+        # Newer versions of torch hand some small products to Triton, which fails on a
+        # machine without a C compiler. torch's own kernels need none.
+        native = getattr(torch.backends, "python_native", None)
+        if triton := getattr(native, "triton", None):
+            triton.enabled = False
     return device
 
 
@@ -81,8 +87,6 @@ def choose_precision(
     shape of matrix product, and a small model loses more time to that than it gains.
     """
     emulated = device.type == "cpu" and not cpu_has_bfloat16()
-    if asked not in (None, *PRECISIONS):
-        raise UserError(f"--precision must be one of {', '.join(PRECISIONS)}")
     if asked == "bfloat16" and emulated:
         log.warning(
             "this CPU has no instructions for bfloat16, so training can be up to seven "

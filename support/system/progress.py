@@ -8,7 +8,11 @@ log = logging.getLogger("bdrybot")
 
 
 class Progress:
-    def __init__(self, label: str, total: float, unit: str) -> None:
+    def __init__(
+        self, label: str, total: float, unit: str, logged: bool = True
+    ) -> None:
+        """Unless `logged`, the line appears only on a terminal."""
+        self.logged = logged
         self.label = label
         self.total = total
         self.unit = unit
@@ -33,7 +37,7 @@ class Progress:
             line += f", {minutes}:{seconds:02} left"
         if self.redraw:
             print(f"\r{line}\033[K", end="", file=sys.stderr, flush=True)
-        else:
+        elif self.logged:
             log.info(line)
 
     def __enter__(self) -> "Progress":

@@ -1,14 +1,16 @@
 """All that train.py needs around its loop. A run answers five questions, in order:
 
-What is read, and what of it is scored?    datasets/splits.py
-What are the settings?                     settings.py lists them, resolve.py sets them
-Which model is kept?                       `fit` in train.py, with run.py's folder
-What is reported?                          report.py
+What is read?                          datasets/splits.py, with the readers
+What is scored, and never trained on?  datasets/splits.py
+What are the settings?                 settings.py lists them, and resolve.py sets them
+Which model is kept?                   `fit` in train.py decides, and run.py saves it
+What is reported?                      report.py
 """
 
 from support.datasets.splits import load_splits
 from support.models.saved import load_model, save_model
 from support.models.tagger import Make, MakeAdversary, Tagger, copy_of, predict
+from support.system.command import showing_progress
 from support.system.files import locked
 from support.system.machine import autocast
 from support.system.progress import Progress
@@ -46,6 +48,7 @@ __all__ = [
     "predict",
     "run_command",
     "save_model",
+    "showing_progress",
     "source_run",
     "starting_model",
     "weights_of",

@@ -7,9 +7,10 @@ from data import Found, Sentence
 from support import UserError
 from support.datasets.splits import distinct
 from support.models.tagger import Tagger, predict
-from support.training.fingerprints import of_sentences
 
-Added = dict[str, list[list[int]]]  # spans by their sentence's hash, for a record
+# The spans to add, by their sentence's position in the training set. A run's record
+# holds them, so the key must reveal nothing of the sentence.
+Added = dict[str, list[list[int]]]
 PROBE = 1000  # sentences, at most, that decide whether to ask
 FEWEST, SHARE = 5, 0.4  # of the model's sure mentions: with so many unmarked, we ask
 
@@ -20,15 +21,16 @@ def unmarked(sentence: Sentence, found: list[Found]) -> list[Found]:
 
 def missing_mentions(model: Tagger, text: Sequence[Sentence]) -> Added:
     return {
-        of_sentences([sentence]): [[first, last] for first, last, _ in spans]
-        for sentence, found in zip(text, predict(model, text), strict=True)
-        if (spans := unmarked(sentence, found))
+        str(i): [[first, last] for first, last, _ in spans]
+        for i, found in enumerate(predict(model, text))
+        if (spans := unmarked(text[i], found))
     }
 
 
 def completed(text: Sequence[Sentence], added: Added) -> list[Sentence]:
-    pairs = ((s, [(i, j) for i, j in added.get(of_sentences([s]), [])]) for s in text)
-    return [Sentence(s.tokens, sorted(s.spans + more)) for s, more in pairs]
+    more = ([(a, b) for a, b in added.get(str(i), [])] for i in range(len(text)))
+    pairs = zip(text, more, strict=True)
+    return [Sentence(s.tokens, sorted(s.spans + spans)) for s, spans in pairs]
 
 
 def refuse_if_partial(model: Tagger, name: str, text: Sequence[Sentence]) -> None:

@@ -1,17 +1,25 @@
-"""What a run reports: only scores on the user's labels that it never trained on."""
+"""What a run prints: a row for each epoch, and then its scores on the user's labels."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from at_bdry import HIDING, WEIGHTING
-from data import Sentence
-from metrics import Score, count, summary
-from support.datasets.splits import Splits
-from support.models.tagger import Tagger, predict
+from metrics import Counts, count, pool_duplicates, summary
+from support import DETECT
+from support.datasets.seen import coverage, evidence, in_words, remarks
+from support.datasets.splits import Files, Splits, is_published_test
+from support.models.tagger import predict
 from support.training.resolve import FEW_MENTIONS, GIVE_DEV, recipe_settings
 from support.training.settings import Settings, Values
 
 log = logging.getLogger("bdrybot")
+
+# Counts a model's right and wrong mentions in a test set, just as detect.py does.
+CountTest = Callable[[Any, Files], Counts]
 
 
 def departures(settings: Settings, own_adversary: bool = False) -> str:
@@ -37,43 +45,54 @@ def departures(settings: Settings, own_adversary: bool = False) -> str:
     )
 
 
-def true_part(score: Values, settings: Settings) -> Values:
-    """Labels that mark only some names can show a miss, but not a false alarm."""
-    keys = ("correct", "gold", "recall") if settings.partial else score
-    return {key: score[key] for key in keys}
+def measurable(score: Values, settings: Settings) -> Values:
+    """Only the recall if the labels are partial, since an unmarked name is no error."""
+    if not settings.partial:
+        return score
+    return {key: score[key] for key in ("correct", "gold", "recall")}
 
 
-def labelled_sets(source: Splits, target: Splits) -> dict[str, list[Sentence]]:
-    parts = {"dev": source.dev, "test": source.test, "target": target.test}
-    return {name: gold for name, gold in parts.items() if gold}
+def evaluate(
+    model: Any, source: Splits, target: Splits, settings: Settings, counter: CountTest
+) -> Values:
+    """The record's "scores" of a model, with the sets' names and their sizes."""
+    scores, names, sizes = {}, {}, {}
+    if gold := source.dev:
+        counts = pool_duplicates(gold, count(gold, predict(model, gold)))
+        scores["dev"] = measurable(summary(counts), settings)
+        names["dev"] = f"{source.names['dev']}, {len(gold):,} sentences"
+        sizes["dev"] = evidence(gold) | {"cannot_tell": not model.trained_on.tells_all}
+    for part, tests in {"test": source.tests, "target": target.tests}.items():
+        if gold := [sentence for files in tests for sentence in files.sentences]:
+            counts = np.concatenate([counter(model, files) for files in tests])
+            exempt = []
+            for files in tests:
+                exempt += [is_published_test(files)] * len(files.sentences)
+            covered = coverage(model.trained_on, gold, counts, exempt)
+            if covered["unseen"]:
+                covered["unseen"] = measurable(covered["unseen"], settings)
+            whole = summary(pool_duplicates(gold, counts))
+            scores[part] = measurable(whole, settings) | covered
+            sets = " and ".join(f"the test set of {files.source}" for files in tests)
+            names[part] = f"{sets}, {len(gold):,} sentences"
+            sizes[part] = evidence(gold)
+    return {"scores": scores, "scored_on": names, "evidence": sizes}
 
 
-def scores(model: Tagger, source: Splits, target: Splits, settings: Settings) -> Values:
-    return {
-        part: true_part(summary(count(gold, predict(model, gold))), settings)
-        for part, gold in labelled_sets(source, target).items()
-    }
-
-
-def scored_on(source: Splits, target: Splits) -> dict[str, str]:
-    names = source.names | {"target": target.names.get("test")}
-    return {
-        part: f"{names[part]}, {len(gold):,} sentences"
-        for part, gold in labelled_sets(source, target).items()
-    }
-
-
-def in_words(score: Values) -> str:
-    if "f1" not in score:
-        return f"R {100 * score['recall']:.2f}"
-    return str(Score(score["correct"], score["found"], score["gold"]))
-
-
-def log_epoch(epoch: int, report: Values, devs: Values, settings: Settings) -> None:
-    shown = (f"{k.replace('_', ' ')} {round(v, 3):g}" for k, v in report.items())
-    names = {"dev": " + ".join(settings.data), "target_dev": settings.target}
-    on_dev = [f" {names[k]} dev {in_words(s)}" for k, s in devs.items() if s["gold"]]
-    log.info("epoch %d:%s (%s)", epoch, ",".join(on_dev), ", ".join(shown))
+def log_epoch(entry: Values, with_header: bool) -> None:
+    """Print an entry of the run's history as a row of a table."""
+    cells = {"epoch": str(entry["epoch"]), "loss": f"{entry['loss']:.3f}"}
+    for key, name in {"dev": "dev", "target_dev": "target dev"}.items():
+        if (score := entry.get(key)) and score["gold"]:
+            measure = "F1" if "f1" in score else "recall"
+            cells[f"{name} {measure}"] = f"{100 * score[measure.lower()]:.2f}"
+    if "discriminator_accuracy" in entry:
+        cells["discriminator accuracy"] = f"{entry['discriminator_accuracy']:.1%}"
+    cells["seconds"] = f"{entry['seconds']:.1f}"
+    widths = [max(len(name), 7) for name in cells]
+    if with_header:
+        log.info("%s", "  ".join(map(str.rjust, cells, widths)))
+    log.info("%s", "  ".join(map(str.rjust, cells.values(), widths)))
 
 
 def advise(record: Values, settings: Settings) -> None:
@@ -106,16 +125,18 @@ def describe(record: Values) -> str:
         low, high = after.get("f1_95", (0, 0))
         if low < high:  # resampling sentences that are all right shows nothing
             line += f"  (95% interval {100 * low:.2f}-{100 * high:.2f})"
-        if before := record["scores_before"].get(part):
+        before = record["scores_before"].get(part)
+        if before and before["gold"] == after["gold"]:  # both are of the same set
             name, key = ("F1", "f1") if "f1" in after else ("R", "recall")
             line += f"  (before: {name} {100 * before[key]:.2f})"
         line += f"  on {record['scored_on'][part]}"
-        if after["gold"] < FEW_MENTIONS:
-            line += f": too small to tell, with only {after['gold']} mentions"
-        lines.append(line)
+        facts = record["evidence"][part] | after
+        if (mentions := facts["distinct_mentions"]) < FEW_MENTIONS:
+            line += f": too small to tell, with only {mentions} mentions"
+        lines.append(line + remarks(facts))
     if not record["scores"]:
         lines.append(
-            "no score, since nothing was held out. Label other text and run detect.py "
+            f"no score, since nothing was held out. Label other text and run {DETECT} "
             f"--score FILE --model {record['folder']}, or {GIVE_DEV}"
         )
     return "\n".join(lines)

@@ -14,7 +14,8 @@ from typing import Any
 
 from support import UserError
 from support.datasets.corpora import is_named
-from support.datasets.splits import Splits, distinct
+from support.datasets.seen import evidence
+from support.datasets.splits import Splits
 from support.datasets.vectors import NAMES as VECTOR_NAMES
 from support.models.folder import read_description
 from support.training.self_training import SelfTraining
@@ -80,7 +81,7 @@ def of_model(init: str) -> Values:
 def of_data(flags: Values, recipe: Values, source: Splits, target: Splits) -> Values:
     """Enough steps to learn from a few sentences, and no more than is safe."""
     values: Values = {}
-    size = len(distinct(source.train))
+    size = len(source.train)
     tuning = bool(flags.get("init")) and not target.train
     papers = PAPERS_CORPORA.issuperset((recipe | flags)["data"])
     if tuning or not (papers or flags.get("init")):
@@ -89,7 +90,7 @@ def of_data(flags: Values, recipe: Values, source: Splits, target: Splits) -> Va
     if flags.get("adapt"):
         values["rate_scale"] = SelfTraining(source.train, target.train).rate_scale
 
-    mentions = 0 if flags.get("partial") else sum(len(s.spans) for s in source.dev)
+    mentions = 0 if flags.get("partial") else evidence(source.dev)["distinct_mentions"]
     if mentions < FEW_MENTIONS and tuning:
         values["epochs"] = 20 if size < 500 else 10
         values["learning_rate"] = GENTLE_RATE

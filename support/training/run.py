@@ -18,9 +18,10 @@ from typing import Any
 import torch
 
 from data import Sentence
-from metrics import Counts, Score, count, paired_test
+from metrics import Counts, Score, count, paired_test, pool_duplicates
 from support import VERSION, UserError
-from support.datasets.splits import Splits, hash_of
+from support.datasets.seen import TrainedOn
+from support.datasets.splits import Splits
 from support.models.folder import reporting_damage
 from support.models.saved import save_model
 from support.models.tagger import Tagger, predict
@@ -28,7 +29,7 @@ from support.system.files import PARTIAL, atomic, write_json
 from support.system.machine import describe_hardware, load_checked, peak_memory_mb
 from support.training.checkpoint import Snapshot, load_weights, weights_of
 from support.training.fingerprints import check_unchanged, fingerprints
-from support.training.report import log_epoch, true_part
+from support.training.report import log_epoch, measurable
 from support.training.resolve import recorded
 from support.training.settings import Settings, Values
 from support.training.upgrade import upgrade_checkpoint, upgrade_record
@@ -122,8 +123,10 @@ class Run:
     sample_epoch: SampleEpoch | None = None  # if not simply the training set
     history: list[Values] = field(default_factory=list)  # an entry for each epoch
     start: Counts | None = None  # in tuning: the starting model's, on the dev set
-    trained_on: set[str] = field(default_factory=set)  # hashes of labelled sentences
-    saved: int | None = None  # the epoch whose model this process last wrote
+    classes: Values = field(default_factory=dict)  # what a resumed run began with
+    trained_on: TrainedOn = TrainedOn()
+    saved: tuple[int, TrainedOn] | None = None  # the epoch and list last written
+    rows: int = 0  # how many epochs this process has printed
 
     @property
     def checkpoint(self) -> Path:
@@ -156,8 +159,9 @@ class Run:
             precision=self.precision,
             hardware=describe_hardware(self.device),
             fingerprints=prints,
-            left_out=sorted(self.source.left_out),  # of what is scored, on resuming too
+            left_out=self.source.left_out,  # so that resuming gives the same dev set
             history=self.record.get("history", []),
+            **self.classes,
         )
 
     def write(self, **entries: object) -> None:
@@ -181,8 +185,8 @@ class Run:
         self.start = count(self.source.dev, predict(learner.average, self.source.dev))
         return Snapshot(0, Score.of(self.start).f1, weights_of(learner.average))
 
-    def probe(self) -> list[Sentence]:
-        """An adversary follows their mentions. Otherwise they are only counted."""
+    def target_sample(self) -> list[Sentence]:
+        """An adversary adjusts to the mentions in these. --adapt only counts them."""
         most = 3000 if self.settings.adversarial else 300
         return self.target.train[:: 1 + len(self.target.train) // most]
 
@@ -193,7 +197,7 @@ class Run:
         choose = self.sample_epoch
         chosen = choose(model, epoch, rng) if choose else self.source.train
         labelled = self.source.train if self.settings.adapt else chosen
-        self.trained_on.update(map(hash_of, labelled))
+        self.trained_on = self.trained_on.plus(labelled)
         return chosen
 
     def has_done_harm(self, dev: Counts) -> bool:
@@ -201,23 +205,24 @@ class Run:
         if self.start is None or not self.settings.reject_worse:
             return False
         lower = Score.of(dev).f1 < Score.of(self.start).f1
-        return lower and paired_test(dev, self.start) < SIGNIFICANT
+        pooled = [pool_duplicates(self.source.dev, c) for c in (dev, self.start)]
+        return lower and paired_test(pooled[0], pooled[1]) < SIGNIFICANT
 
     def keep(self, model: Tagger, kept: Snapshot) -> None:
         """Save the model with that epoch's weights."""
         self.record["best_epoch"] = kept.epoch
-        if kept.epoch != self.saved:
+        if (kept.epoch, self.trained_on) != self.saved:
             current = weights_of(model)
             load_weights(model, kept.weights)
             save_model(model, self.folder, self.trained_on)
             load_weights(model, current)
-            self.saved = kept.epoch
+            self.saved = kept.epoch, self.trained_on
 
     def end_epoch(
         self, learner: Any, best: Snapshot, report: dict[str, float], dev: Counts
     ) -> None:
         epoch = len(self.history) + 1
-        devs = {"dev": true_part(Score.of(dev).as_dict(), self.settings)}
+        devs = {"dev": measurable(Score.of(dev).as_dict(), self.settings)}
         if gold := self.target.dev:  # only now, when the model has been chosen
             counts = count(gold, predict(learner.average, gold))
             devs["target_dev"] = Score.of(counts).as_dict()
@@ -235,4 +240,5 @@ class Run:
         self.record.pop("scores", None)  # they were another epoch's
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
         self.write(history=self.history, peak_memory_mb=peak)
-        log_epoch(epoch, report, devs, self.settings)
+        log_epoch(entry, with_header=not self.rows)
+        self.rows += 1

@@ -11,15 +11,27 @@ import torch
 from at_bdry import Adversary, LiteralAdversary
 from data import UNKNOWN, Sentence
 from support import UserError
-from support.datasets.splits import Splits, load_splits, load_target, reading_options
-from support.models.folder import read_description, trained_on
+from support.datasets.seen import TrainedOn
+from support.datasets.splits import (
+    Seen,
+    Splits,
+    load_splits,
+    load_target,
+    reading_options,
+)
+from support.models.folder import read_description
 from support.models.identity import class_in, name_of
 from support.models.saved import load_model, read_tensors, rebuild
 from support.models.tagger import Make, MakeAdversary, Tagger
-from support.system.machine import choose_device, choose_precision, keep_few_kernels
+from support.system.machine import (
+    PRECISIONS,
+    choose_device,
+    choose_precision,
+    keep_few_kernels,
+)
 from support.training.inputs import build_inputs
 from support.training.partial import completed, missing_mentions, refuse_if_partial
-from support.training.report import advise, departures, scored_on, scores
+from support.training.report import CountTest, advise, departures, evaluate
 from support.training.resolve import (
     DROPOUTS,
     MAY_CHANGE,
@@ -29,12 +41,14 @@ from support.training.resolve import (
 )
 from support.training.run import Run, SampleEpoch, read_record, record_to_resume
 from support.training.self_training import SelfTraining
-from support.training.settings import Settings, normalised
+from support.training.settings import Settings, Values, normalised
 from support.training.upgrade import reopen_earlier_run, upgrade_added
 
 log = logging.getLogger("bdrybot")
 
 LARGE = 200  # from this H on, a model trains faster in bfloat16
+# The entries of a record that say what was trained. Resuming must not change them.
+CLASSES = ("class", "adversary", "discriminator", "adversary_has")
 
 
 def default_folder(settings: Settings) -> Path:
@@ -46,8 +60,8 @@ def default_folder(settings: Settings) -> Path:
     return Path("runs", re.sub(r"[^\w.-]", "_", "-".join(parts)))
 
 
-def read_data(asked: Settings, seen: set[str]) -> tuple[Splits, Splits]:
-    """The source and the target. `seen` is what the starting model trained on."""
+def read_data(asked: Settings, seen: Seen | None) -> tuple[Splits, Splits]:
+    """The source and the target. `seen` finds what the starting model trained on."""
     options = reading_options(vars(asked))
     target = load_target(asked.target, **options) if asked.target else Splits()
     options |= {"target": target, "init": asked.init, "partial": asked.partial}
@@ -65,6 +79,8 @@ def open_run(
     """Check the flags and the folder, read the data, and build the settings."""
     flags = normalised(flags)
     folder = Path(out).expanduser() if out else default_folder(new_settings(flags))
+    if precision not in (None, *PRECISIONS):
+        raise UserError(f"--precision must be one of {', '.join(PRECISIONS)}")
     keep_few_kernels()
     where = choose_device(device)
     untrained = {}  # the record of a run that was stopped in its first epoch
@@ -74,7 +90,7 @@ def open_run(
         if "split" in record:  # as upgrade.py has marked it
             settings, source, target = reopen_earlier_run(folder, record, settings)
         else:
-            source, target = read_data(settings, set(record["left_out"]))
+            source, target = read_data(settings, lambda _: record["left_out"])
     else:
         if resume and (untrained := read_record(folder)):
             flags = recorded(untrained, "flags") | flags
@@ -85,7 +101,8 @@ def open_run(
         elif resume:
             log.warning("%s holds no run to resume, so a new one begins", folder)
         asked = new_settings(flags)  # a wrong flag need not wait for the data
-        source, target = read_data(asked, trained_on(asked.init))
+        start = read_description(asked.init)[1] if asked.init else {}
+        source, target = read_data(asked, TrainedOn.read(start).among)
         settings = new_settings(flags, source, target)
 
     if settings.adapt:
@@ -95,12 +112,13 @@ def open_run(
         if source.train:
             adapting.announce()
     large = settings.hidden >= LARGE or bool(settings.bert)
-    earlier = (record or untrained).get("precision")
-    precision = choose_precision(precision, earlier, where, large)
+    earlier = record or untrained
+    precision = choose_precision(precision, earlier.get("precision"), where, large)
     log.info("training on %s, in %s", where, precision)
-    return Run(
-        folder, record, flags, settings, where, precision, source, target, sample_epoch
-    )
+    run = Run(folder, record, flags, settings, where, precision, source, target)
+    run.sample_epoch = sample_epoch
+    run.classes = {key: earlier[key] for key in CLASSES if key in earlier}
+    return run
 
 
 def source_run(run: Run) -> Run | None:
@@ -133,7 +151,7 @@ def refuse_unknown_script(model: Tagger, text: list[Sentence]) -> None:
         )
 
 
-def note_the_start(run: Run, model: Tagger) -> None:
+def note_the_start(run: Run, model: Tagger, counter: CountTest) -> None:
     """What is needed of the starting model, before training changes it."""
     settings, source = run.settings, run.source
     if settings.init:
@@ -146,10 +164,11 @@ def note_the_start(run: Run, model: Tagger) -> None:
         for name, text in texts.items():
             refuse_if_partial(model, name, text)
     if settings.init or settings.adapt:
-        run.write(scores_before=scores(model, source, run.target, settings))
+        before = evaluate(model, source, run.target, settings, counter)
+        run.write(scores_before=before["scores"])
 
 
-def starting_model(run: Run, make: Make) -> Any:
+def starting_model(run: Run, make: Make, counter: CountTest) -> Any:
     """The resumed run's, the one that it goes on from, or a new one for this text."""
     settings = run.settings
     first_stage = run.folder / "source" if settings.adapt else None
@@ -164,51 +183,67 @@ def starting_model(run: Run, make: Make) -> Any:
         inputs = build_inputs(settings, run.source.train + run.target.train)
         model = make(settings.config, inputs)
     model.to(run.device)
-    run.record["class"] = name_of(type(model))
-    run.trained_on = trained_on(start)
+    now = name_of(type(model))
+    if class_in(then := run.record.get("class", now)) != class_in(now):
+        raise UserError(
+            f"{run.folder} was trained as {then}, not as {now}; resume it from Python, "
+            "with the same make="
+        )
+    run.trained_on = model.trained_on if start else TrainedOn(complete=True)
     if not run.checkpoint.exists():
-        note_the_start(run, model)
+        note_the_start(run, model, counter)
+    run.write(**{"class": now})
     if settings.partial:
-        added = upgrade_added(run.record.get("added", {}), run.source.train)
-        run.source.train = completed(run.source.train, added)
+        run.write(added=upgrade_added(run.record.get("added", {}), run.source.train))
+        run.source.train = completed(run.source.train, run.record["added"])
     return model
 
 
 def adversary_of(
     run: Run, model: Tagger, make: MakeAdversary
 ) -> LiteralAdversary | None:
-    """The user's class or ours. A resumed run must have the one that it began with."""
+    """The user's adversary or ours. A resumed run needs the one that it began with."""
     settings = run.settings
     if not settings.adversarial:
-        if make:
-            raise UserError("make_adversary needs adversarial=True and a target")
         return None
-    given = 2 * model.config.hidden, run.target.train, settings.domain_weight
-    adversary = make(*given) if make else Adversary(*given, settings.alignment)
+    width, text = 2 * model.config.hidden, run.target.train
+    if make:  # it gets the lambda that was asked for, and may choose another
+        asked = run.flags.get("domain_weight", Settings.domain_weight)
+        adversary = make(width, text, asked)
+    else:
+        adversary = Adversary(width, text, settings.domain_weight, settings.alignment)
+    has: Values = {"alignment": adversary.alignment}
+    has["domain_weight"] = float(adversary.weight)
     now = [name_of(type(part)) for part in (adversary, adversary.discriminator)]
-    then = [run.record.get(key, "") for key in ("adversary", "discriminator")]
-    if run.checkpoint.exists() and [*map(class_in, then)] != [*map(class_in, now)]:
+    then = [
+        run.record.get("adversary", now[0]),
+        run.record.get("discriminator", now[1]),
+    ]
+    had = run.record.get("adversary_has", has)
+    if [*map(class_in, then)] != [*map(class_in, now)] or had != has:
         raise UserError(
-            f"{run.folder} was trained with {' and '.join(then)}, not with "
-            f"{' and '.join(now)}; resume it from Python, with the same make_adversary="
+            f"{run.folder} was trained with {' and '.join(then)} {had}, not with "
+            f"{' and '.join(now)} {has}; resume it from Python, with the same "
+            "make_adversary="
         )
-    if run.flags.get("alignment", adversary.alignment) != adversary.alignment:
-        cause = f"alignment has no effect on {now[0]}"
-        raise UserError(f"{cause}, which has {adversary.alignment!r}; leave it out")
-    run.settings = replace(settings, alignment=adversary.alignment)
-    run.write(settings=vars(run.settings), adversary=now[0], discriminator=now[1])
+    for name, value in has.items():
+        if run.flags.get(name, value) != value and not run.checkpoint.exists():
+            cause = f"{name} has no effect on {now[0]}"
+            raise UserError(f"{cause}, which has {value!r}; leave it out")
+    run.settings = replace(settings, **has)
+    names = {"adversary": now[0], "discriminator": now[1], "adversary_has": has}
+    run.write(settings=vars(run.settings), **names)
     log.info("%s", departures(run.settings, own_adversary=bool(make)))
     return adversary.to(run.device)
 
 
-def finish(run: Run, make: Make) -> None:
+def finish(run: Run, make: Make, counter: CountTest) -> None:
     """Score the model that was kept."""
     model = load_model(run.folder, make).to(run.device)
     run.write(
         history=run.history,
         model=asdict(model.config),
-        scores=scores(model, run.source, run.target, run.settings),
         scores_before=run.record.get("scores_before", {}),
-        scored_on=scored_on(run.source, run.target),
+        **evaluate(model, run.source, run.target, run.settings, counter),
     )
     advise(run.record, run.settings)

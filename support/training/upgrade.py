@@ -1,7 +1,8 @@
 """Brings a run's folder from an earlier release up to date, as it is opened.
 
 Up to version 0.5 a record had no "flags", and a checkpoint had an "optimiser". Up to
-version 0.6 it had no "left_out", and named no adversary.
+version 0.6 it had no "left_out", and named no adversary. In version 0.7 "left_out" had
+plain hashes, where it now has positions.
 """
 
 import logging
@@ -15,12 +16,17 @@ import torch
 
 from data import Sentence
 from support import UserError
+from support.datasets.corpora import is_named
 from support.datasets.splits import (
     Splits,
     can_trust_a_tenth,
+    distinct,
     divide,
     drop_scored,
+    find_seen,
+    hash_of,
     join,
+    leave_out,
     load_target,
     read_source,
     reading_options,
@@ -44,6 +50,8 @@ log = logging.getLogger("bdrybot")
 
 def upgrade_record(record: Values, folder: Path) -> Values:
     """Its "split" names the version whose way of holding out it keeps."""
+    if record.get("version") == "0.7.0":
+        return {"split": "0.7"} | record
     if "left_out" in record:
         return record
     record["precision"] = "float32"
@@ -102,26 +110,49 @@ def check_one_fingerprint(
         raise UserError(f"the data changed since {folder} began; use a new --out")
 
 
+def divide_as_in_0_7(
+    corpora: list[Splits], target: Splits, record: Values, settings: Settings
+) -> Splits:
+    """It dropped duplicates and seen sentences from the user's dev and test sets."""
+    listed = set(record["left_out"])  # hashes, or positions if it has been resumed
+
+    def seen(text: list[Sentence]) -> list[int]:
+        return [i for i, s in enumerate(text) if i in listed or hash_of(s) in listed]
+
+    positions, wordings = find_seen([*corpora, target], seen)
+    count = len(distinct(s for corpus in corpora for s in corpus.train))
+    tenth = can_trust_a_tenth(count, settings.init, settings.partial)
+    divide(corpora, target, tenth, set())
+    for corpus in [*corpora, target]:
+        if not is_named(corpus.source):
+            corpus.dev, corpus.test = distinct(corpus.dev), distinct(corpus.test)
+            leave_out(corpus, "test", wordings)
+        leave_out(corpus, "dev", wordings)
+    return replace(join(corpora), left_out=positions)
+
+
 def reopen_earlier_run(
     folder: Path, record: Values, settings: Settings
 ) -> tuple[Settings, Splits, Splits]:
     """Its settings, its source and its target, divided as its release divided them."""
     version = record["split"]
-    careful = version != "0.4"
+    screened = version != "0.4"
     options = reading_options(vars(settings))
-    options |= {"split_long": careful, "strict": False}  # its release took the files
+    options |= {"split_long": screened, "strict": False}  # its release took the files
     with reporting_once():
         corpora = [read_source(name, options) for name in settings.data]
     target = load_target(settings.target, **options) if settings.target else Splits()
-    if version == "0.6":  # which counted copies, and scored them
+    if version == "0.7":
+        return settings, divide_as_in_0_7(corpora, target, record, settings), target
+    if version == "0.6":  # which counted duplicates, and scored them
         count = sum(len(corpus.train) for corpus in corpora)
         tenth = can_trust_a_tenth(count, settings.init, settings.partial)
-        divide(corpora, target, tenth)
+        divide(corpora, target, tenth, set())
         return settings, join(corpora), target
     for corpus in corpora:
         if "dev" not in corpus.names:
-            deal_tenth(corpus, copies_together=careful)
-    for corpus in corpora if careful else ():
+            deal_tenth(corpus, copies_together=screened)
+    for corpus in corpora if screened else ():
         drop_scored(corpus, [other for other in corpora if other is not corpus])
     source = join(corpora)
     if "fingerprints" not in record:
@@ -134,10 +165,15 @@ def reopen_earlier_run(
 
 
 def upgrade_added(added: Values, text: list[Sentence]) -> Values:
-    """Up to version 0.6, --partial's spans stood under their sentence's CRC32."""
-    crcs = (str(zlib.crc32(ascii((s.tokens, s.spans)).encode())) for s in text)
-    pairs = zip(text, crcs, strict=True)
-    return added | {of_sentences([s]): added[crc] for s, crc in pairs if crc in added}
+    """--partial's spans stood under a sentence's CRC32 or, in version 0.7, its hash."""
+    if all(key.isdecimal() and int(key) < len(text) for key in added):
+        return added
+    upgraded = {}
+    for i, s in enumerate(text):
+        crc = str(zlib.crc32(ascii((s.tokens, s.spans)).encode()))
+        if spans := added.get(of_sentences([s])) or added.get(crc):
+            upgraded[str(i)] = spans
+    return upgraded
 
 
 def one_adam(dense: Values, sparse: Values) -> Values:

@@ -1,10 +1,13 @@
 """AT-Bdry through `train`: the target, and an adversary of one's own."""
 
+from functools import partial
+
 import pytest
 from cases import ROOT, tiny_flags, weights
 from torch import nn
 
 from at_bdry import Adversary, LiteralAdversary, domain_loss
+from bdry import BdryBot
 from data import Sentence
 from support.datasets.splits import load_target
 from support.training import open_run
@@ -161,5 +164,51 @@ def test_each_epoch_shows_the_targets_dev_set_but_for_what_the_source_trains_on(
     caplog.set_level("INFO", "bdrybot")
     record = train(tmp_path / "run", **flags | {"target": target})
     assert [epoch["target_dev"]["gold"] for epoch in record["history"]] == [2, 2]
-    assert caplog.text.count(f"{target} dev P ") == 2
+    start = next(i for i, line in enumerate(caplog.messages) if "  epoch  " in line)
+    header, *rows = caplog.messages[start : start + 3]
+    columns = "epoch loss dev F1 target dev F1 discriminator accuracy seconds"
+    assert header.split() == columns.split() and len(header) <= 100
+    for row, epoch in zip(rows, record["history"], strict=True):
+        assert len(row) == len(header)
+        assert row.split()[3] == f"{100 * epoch['target_dev']['f1']:.2f}"
     assert "corpus train: 6 sentences" in caplog.text
+
+
+def test_a_loss_that_the_adversary_would_never_call_is_refused(tmp_path, flags):
+    class Doubled(BdryBot):
+        def loss(self, batch):
+            return 2 * super().loss(batch)
+
+    with pytest.raises(ValueError, match="Doubled overrides `loss`.*`tag_loss`"):
+        train(tmp_path / "run", make=Doubled, **flags)
+
+
+def halved(width, target, weight):
+    return Adversary(width, target, weight / 2)
+
+
+@pytest.mark.parametrize(
+    "make, has",
+    [
+        (partial(Adversary, alignment="literal"), ("literal", 1)),
+        (halved, ("both", 0.5)),
+    ],
+)
+def test_the_record_has_what_the_adversary_has_and_resuming_needs_the_same(
+    tmp_path, flags, make, has
+):
+    train(out := tmp_path / "run", make_adversary=make, **flags)
+    with pytest.raises(ValueError, match="with the same make_adversary="):
+        train(out, resume=True, epochs=3, make_adversary=Adversary)
+    for epochs, again in {3: make, 4: None}.items():
+        record = train(out, resume=True, epochs=epochs, make_adversary=again)
+        settings = record["settings"]
+        assert (settings["alignment"], settings["domain_weight"]) == has
+        assert record["history"][-1]["lambda"] == pytest.approx(has[1], abs=0.01)
+
+
+def test_an_adversary_is_refused_before_adapt_trains_anything(tmp_path):
+    flags = tiny_flags(tmp_path, adapt=True, target="sample/social")
+    with pytest.raises(ValueError, match="needs adversarial=True"):
+        train(tmp_path / "run", make_adversary=Adversary, **flags)
+    assert not (tmp_path / "run").exists()

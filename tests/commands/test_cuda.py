@@ -1,6 +1,7 @@
 """The CUDA path, on the stand-in of fake_cuda.py and on a GPU if there is one."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -173,3 +174,12 @@ def test_blocks_on_a_real_gpu_repeat_their_random_numbers(monkeypatch):
     u = bdry.in_blocks(with_dropout, G1h, torch.zeros(1, 19, 4, device="cuda"))
     u.sum().backward()
     assert_close(G1h.grad.sum(-1), u.sum(1))  # u is linear in G1h, which is all ones
+
+
+def test_choosing_cuda_turns_off_the_kernels_that_need_a_c_compiler(fake, monkeypatch):
+    native = SimpleNamespace(triton=SimpleNamespace(enabled=True))
+    monkeypatch.setattr(torch.backends, "python_native", native, raising=False)
+    choose_device("cpu")
+    assert native.triton.enabled
+    choose_device("cuda")
+    assert not native.triton.enabled

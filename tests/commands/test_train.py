@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import shutil
 
@@ -227,3 +228,15 @@ def test_a_vocabulary_does_not_spell_out_the_training_text(tmp_path):
     save_model(new_model([secret] * 2, vectors="none", hidden=4), tmp_path)
     words = json.loads((tmp_path / "model.json").read_text())["vocabulary"]["words"]
     assert words == sorted(secret.tokens)
+
+
+@pytest.mark.parametrize("has_logging", [False, True])
+def test_train_prints_its_table_unless_the_program_has_set_up_logging(
+    tmp_path, capsys, monkeypatch, has_logging
+):
+    log = logging.getLogger("bdrybot")
+    monkeypatch.setattr(log, "propagate", has_logging)  # to pytest's handlers
+    train(tmp_path / "run", **tiny_flags(tmp_path))
+    printed = capsys.readouterr()
+    assert printed.err.count("dev F1  seconds\n") == (not has_logging)
+    assert not printed.out and not log.handlers

@@ -72,7 +72,7 @@ def test_an_experiment_on_an_absent_corpus_is_skipped(runs):
 
 
 def test_a_verdict_says_who_is_ahead_and_for_how_many_seeds_significantly(monkeypatch):
-    gold = [Sentence(["A"], [(0, 0)])] * 60
+    gold = [Sentence([f"A{i}"], [(0, 0)]) for i in range(60)]
     right = {"ours": [30, 30, 49], "theirs": [50, 50, 50]}
 
     def entries(name, test):

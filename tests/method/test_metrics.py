@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data import Sentence
-from metrics import Score, bootstrap_interval, count, paired_test, pool_copies
+from metrics import Score, bootstrap_interval, count, paired_test, pool_duplicates
 
 
 @given(st.lists(st.tuples(sentences(), sentences()), max_size=6))
@@ -43,6 +43,9 @@ def test_the_paired_test_is_two_sided():
     assert paired_test(a, b) == paired_test(b, a) < 0.02
 
 
-def test_the_counts_of_copies_are_added_up():
+def test_the_counts_of_duplicates_are_added_up():
     gold = [Sentence(["a", "b"]), Sentence(["c"]), Sentence(["ab"])]
-    assert pool_copies(gold, np.eye(3, dtype=int)).tolist() == [[1, 0, 1], [0, 1, 0]]
+    assert pool_duplicates(gold, np.eye(3, dtype=int)).tolist() == [
+        [1, 0, 1],
+        [0, 1, 0],
+    ]

@@ -73,7 +73,7 @@ def test_step_9_only_the_allowed_ends_and_the_sentinel_share_the_probability():
     allowed = torch.tensor([[[True, True], [False, True], [False, False]]])
     expected = torch.tensor([[[1 / 4, 1 / 2, 1 / 4], [0, 3 / 4, 1 / 4], [0, 0, 1]]])
     got = Pointer(2).normalise(u, allowed)
-    check(got.exp(), expected, "eq. (9): these are the exponentials of the result")
+    check(got.exp(), expected, "eq. (9): exp of the log-probabilities that you return")
 
 
 @given(seeds, st.integers(1, 3), st.integers(1, 5))
@@ -151,7 +151,9 @@ def test_step_11_the_loss_sums_over_steps_and_averages_over_sentences():
     two_steps = Sentence(["it", "rains"])  # the sentinel has p = 1/4, and then 1/8
     batch = model.inputs.batch([one_step, two_steps])
     loss = model.tag_loss(batch, *model.encode(batch))
-    check(loss, (log(2) + log(4) + log(8)) / 2, "eq. (10), for two sentences")
+    check(
+        loss, (log(2) + log(4) + log(8)) / 2, "eq. (10), as a mean over two sentences"
+    )
 
 
 @given(seeds, corpora)
@@ -205,5 +207,5 @@ def test_step_12_decoding_has_the_same_states_as_training(seed, sentence):
     expected = [
         p[m].max().item() for m, (_, end) in enumerate(steps) if end is not None
     ]
-    rule = "eq. (6): walk's probabilities, beside those of `point` on the same starts"
+    rule = "eq. (6): if the states carry over, walk has the probabilities of `point`"
     check([mention[2] for mention in found], expected, rule)

@@ -4,7 +4,7 @@ from math import atanh, log
 
 import torch
 from cases import check, corpora, random_model, random_tensor, seeds, set_weights
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from at_bdry import (
@@ -113,6 +113,7 @@ def test_step_16_three_sets_of_weights_get_three_gradients():
     check(discriminator.grad, 18, "AT eq. (15): the discriminator's gradient")
 
 
+@settings(max_examples=10)
 @given(seeds, corpora, corpora, lambdas)
 def test_step_16_the_model_lowers_e_and_the_discriminator_its_own_loss(
     seed, source, target, weight

@@ -19,6 +19,8 @@ from support.training.flags import parse_flags
 
 
 class FindsAda:
+    known_names = active_model = None
+
     def __init__(self):
         self.calls = []
 
@@ -33,8 +35,9 @@ class FindsAda:
             [SimpleNamespace(start=m.start(), end=m.end()) for m in r] for r in found
         ]
 
-    def detect_tokens(self, sentences):
-        return [[(i, i) for i, t in enumerate(s) if t == "Ada"] for s in sentences]
+    def tokens_with_candidates(self, sentences, floor):
+        rows = [[(i, i, 1) for i, t in enumerate(s) if t == "Ada"] for s in sentences]
+        return rows, rows
 
 
 @pytest.fixture

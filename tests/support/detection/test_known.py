@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import detect
+import metrics
 from bdry import BdryBot
 from detect import Detector
 from support.detection.documents import as_conll, read_known
 from support.detection.known import KnownNames, with_endings, with_known
+from support.detection.routes import ROUTES
 
 NAMES = ["Antigua and Barbuda", "Antigua", "Will", "Turkey", "Chile", "York", "In Oslo"]
 
@@ -191,3 +193,45 @@ def test_conll_keeps_a_mention_across_a_stop_whole():
     first, second = as_conll(document).split("\n\n")
     assert first.split()[1::2] == ["O", "B-ENT", "I-ENT", "I-ENT", "I-ENT", "O"]
     assert second == "Bye O\n. O\n"
+
+
+@pytest.mark.parametrize(
+    "text, gold, name",
+    [
+        (
+            "We read Who Goes There? Masks are fun.",
+            "Who Goes There?",
+            "Who Goes There? Masks",
+        ),
+        ("She joined Acme Inc. in May.", "Acme Inc.", "Acme Inc"),
+    ],
+)
+def test_score_never_adjusts_a_known_name_to_fit_the_gold(
+    file, capsys, text, gold, name
+):
+    label = [[text.index(gold), text.index(gold) + len(gold)]]
+    labels = file(json.dumps({"text": text, "label": label}), "gold.jsonl")
+    known = ["--known", file(name, "known.txt")]
+    detect.main([labels, *known])
+    found = file(capsys.readouterr().out, "found.jsonl")
+    metrics.main([labels, found, "--json"])
+    other = json.loads(capsys.readouterr().out)
+    detect.main(["--score", labels, *known, "--format", "json", "--errors"])
+    ours = json.loads(capsys.readouterr().out)
+    assert (
+        (ours["correct"], ours["found"]) == (other["correct"], other["found"]) == (0, 1)
+    )
+    assert len(ours["errors"]["wrong boundary"]) == 1
+
+
+def test_no_sentence_to_label_or_on_the_page_ends_inside_a_known_name(file, capsys):
+    name = "Who Goes There? Masks"
+    text = f"We read {name} today. It rained."
+    detect.main(["--text", text, "--known", file(name, "known.txt"), "--to-label", "9"])
+    lines = capsys.readouterr().out.replace("[", "").replace("]", "").splitlines()
+    assert sorted(lines) == ["It rained.", f"We read {name} today."]
+    detector = Detector.load(known=[name])
+    first, _ = ROUTES["/sentences"](detector, {"text": text})["sentences"]
+    assert text[first["start"] : first["end"]] == f"We read {name} today."
+    second = ROUTES["/heatmap"](detector, {"text": text, "sentence": 1})
+    assert second["tokens"] == ["It", "rained", "."]

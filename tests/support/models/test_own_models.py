@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -415,3 +416,30 @@ def test_a_precision_set_for_all_of_mkldnn_is_lifted_and_put_back():
             assert mkldnn.matmul.fp32_precision == mkldnn.conv.fp32_precision == "ieee"
         assert mkldnn.matmul.fp32_precision == "bf16"
     assert mkldnn.matmul.fp32_precision == "none"
+
+
+class Smoothed(bdry.BdryBot):
+    def tag_loss(self, batch, x, h):
+        return 0.9 * super().tag_loss(batch, x, h)
+
+
+class Interrupted(bdry.BdryBot):
+    def tag_loss(self, batch, x, h):
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("make", [Smoothed, Interrupted])
+def test_resuming_needs_the_recorded_class_even_if_its_outputs_are_the_same(
+    tmp_path, make
+):
+    with suppress(KeyboardInterrupt):
+        train(out := tmp_path / "run", make=make, **tiny_flags(tmp_path, epochs=1))
+    for _ in range(2):  # the refusal leaves the record's class as it was
+        with pytest.raises(ValueError, match=f"trained as .*{make.__name__}.*make="):
+            train(out, resume=True, epochs=2)
+
+
+def test_a_detector_runs_with_half_precision_weights():
+    detector = Detector.load()
+    detector.model.half()
+    assert [m.text for m in detector.detect("We flew to Oslo.")] == ["Oslo"]

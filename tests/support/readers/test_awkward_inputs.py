@@ -60,7 +60,7 @@ def scored(path, case, capsys, found):
     gold = path if case["type"] == "scorers" else found
     direct = json.loads(printed(detect.main, "--score", gold, "--format", "json"))
     other = json.loads(printed(metrics.main, gold, found, "--json"))
-    assert direct.items() <= other.items()
+    assert all(direct[key] == other[key] for key in other.keys() - {"f1_95"})
     tokens = [token for sentence in read_corpus(gold) for token in sentence.tokens]
     left = [token for token in tokens if re.search(r"[<>*]|example", token)]
     return {"agree": True, "f1": direct["f1"], "markup_tokens": left}

@@ -60,6 +60,7 @@ def server(monkeypatch):
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(vectors, "GLOVE_URL", server.url)
         monkeypatch.setattr(vectors, "MIRROR_URL", server.url)
+        monkeypatch.setattr(vectors, "WHEEL_URL", server.url)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -98,6 +99,19 @@ def test_a_bad_download_leaves_nothing_and_says_where_the_file_goes(
 def test_without_glove_the_error_offers_the_bundled_vectors(server):
     with pytest.raises(ValueError, match="glove.6B.zip, or pass --vectors bundled"):
         vectors.locate_vectors("glove.6B")
+
+
+def test_the_default_vectors_are_fetched_once_after_their_terms(
+    server, monkeypatch, caplog
+):
+    monkeypatch.setattr(vectors, "WHEEL_CHECKSUM", CHECKSUM)
+    server.script = [WHOLE]
+    for _ in range(2):
+        assert (
+            vectors.locate_vectors("glove") == data_folder() / "glove" / vectors.WHEEL
+        )
+    assert server.requests == [(f"/{vectors.WHEEL}", None)]
+    assert caplog.text.count("MIT licence") == 1
 
 
 def test_glove_put_in_place_by_hand_gives_its_300d_member(server):

@@ -92,7 +92,12 @@ def test_tuning_on_a_small_file_prints_no_score_and_says_how_to_get_one(
 def test_the_report_gives_an_interval_and_says_when_a_set_is_too_small():
     large = {"correct": 300, "found": 400, "gold": 400, "f1_95": [0.7, 0.8]}
     small = {"correct": 7, "found": 7, "gold": 7, "f1_95": [1, 1]}
-    record = {"best_epoch": 2, "folder": "run", "scores_before": {"test": {"f1": 0.5}}}
+    record = {"best_epoch": 2, "folder": "run", "scores_before": {}}
+    record["scores_before"]["test"] = {"f1": 0.5, "gold": 400}
+    record["evidence"] = {
+        part: {"sentences": 9, "duplicates": 0, "distinct_mentions": mentions}
+        for part, mentions in {"dev": 7, "test": 400}.items()
+    }
     record["scores"] = {"dev": small | {"f1": 1}, "test": large | {"f1": 0.75}}
     record["scored_on"] = dict(dev="", test="")
     _, dev, test = describe(record).splitlines()

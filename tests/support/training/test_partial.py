@@ -10,7 +10,6 @@ import train
 from data import Sentence
 from detect import Detector
 from support.training import partial
-from support.training.fingerprints import of_sentences
 from support.training.partial import completed, refuse_if_partial, unmarked
 from support.training.run import read_record
 
@@ -20,7 +19,7 @@ NEW = "zelvarin"
 def test_the_files_own_labels_stand_where_they_overlap_the_models():
     sentence = Sentence(WORDS, [(3, 4)])
     kept = unmarked(sentence, [(0, 0, 0.9), (2, 3, 0.9), (4, 5, 0.9), (7, 7, 0.6)])
-    [whole] = completed([sentence], {of_sentences([sentence]): [m[:2] for m in kept]})
+    [whole] = completed([sentence], {"0": [m[:2] for m in kept]})
     assert whole.spans == [(0, 0), (3, 4), (7, 7)]
 
 
@@ -54,7 +53,7 @@ def test_a_fully_labelled_file_needs_no_flag(tmp_path, caplog):
             str(tmp_path),
         ]
     )
-    assert "epoch 1" in caplog.text and "--partial" not in caplog.text
+    assert "seconds" in caplog.text and "--partial" not in caplog.text
 
 
 def test_a_dev_set_that_is_given_shows_only_recall_and_chooses_nothing(

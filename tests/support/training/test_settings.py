@@ -109,12 +109,6 @@ def test_a_size_given_when_a_tuning_run_resumes_is_refused(tmp_path):
     assert train(tmp_path, resume=True, hidden=load_model(tmp_path).config.hidden)
 
 
-def test_copies_do_not_make_a_file_larger():
-    once, often = (Splits(text, MANY[-9:]) for text in (FEW, FEW * 200))
-    flags = {"init": "bundled"}
-    assert new_settings(flags, once, Splits()) == new_settings(flags, often, Splits())
-
-
 @pytest.mark.parametrize(
     "flags, cause",
     [

@@ -10,12 +10,12 @@ import tarfile
 import pytest
 from cases import ROOT, TINY, weights
 
-from data import Sentence
-from support.datasets.splits import Splits
+from data import Sentence, read_corpus
+from support.datasets.splits import Splits, hash_of
 from support.training.upgrade import deal_tenth
 from train import train
 
-VERSION_4, VERSION_5, VERSION_6 = "186e59a", "14e93c7", "b82ed4e"
+VERSION_4, VERSION_5, VERSION_6, VERSION_7 = "186e59a", "14e93c7", "b82ed4e", "71e84c6"
 
 
 def run_release(commit, folder, *runs):
@@ -97,3 +97,28 @@ def test_a_run_of_version_6_keeps_its_copies_and_its_partial_labels(tmp_path, ca
     pairs = resume_beside_whole_runs(VERSION_6, tmp_path, kinds)
     assert all(resumed == whole for resumed, whole in pairs)
     assert "differently" not in caplog.text
+
+
+@pytest.mark.slow
+def test_a_run_of_version_7_keeps_its_dev_set_and_loses_its_plain_hashes(
+    tmp_path, caplog
+):
+    seen = (ROOT / "experiments/bundle/written.txt").read_text("utf-8")
+    thirty = "".join(f"[Ada] won {i} games in Oslo\n" for i in range(30))
+    (folder := tmp_path / "a").mkdir()
+    (folder / "train.txt").write_text(thirty)
+    (folder / "dev.txt").write_text(TINY * 3 + seen, "utf-8")
+    (folder / "test.txt").write_text("[Bo] left\n" * 3 + seen, "utf-8")
+    (tmp_path / "b.txt").write_text(seen + thirty.replace("won", "lost") * 2, "utf-8")
+    more = "".join(f"[Bo] lost {i} games\n" for i in range(200))
+    (tmp_path / "c.txt").write_text(more)
+    flags = "--init bundled --precision float32 --batch-size 64"
+    kinds = {
+        "given": f"--data a {flags} --partial",
+        "tenth": f"--data b.txt c.txt {flags} --no-partial",
+    }
+    pairs = resume_beside_whole_runs(VERSION_7, tmp_path, kinds)
+    assert all(resumed == whole for resumed, whole in pairs)
+    assert "differently" not in caplog.text
+    saved = "".join(path.read_text() for path in tmp_path.glob("*-1/*.json"))
+    assert not any(hash_of(s) in saved for s in read_corpus(folder / "dev.txt"))
