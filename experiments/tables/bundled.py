@@ -30,6 +30,12 @@ def bundled() -> Table:
     return table
 
 
+def bundled_headline() -> Table:
+    tests = result("bundled")["tests"]
+    f1s = [percent(tests[name]["f1"]) for name in ("conll03", "wikigold", "wnut17")]
+    return [["", "News", "Wikipedia", "Social media"], ["The bundled model's F1", *f1s]]
+
+
 def calibration() -> Table:
     bands = result("linking")["calibration"]
     table = [["Score", *(TITLES[test] for test in bands)]]
@@ -57,13 +63,13 @@ def candidates() -> Table:
 
 
 def tuning() -> Table:
-    table = [["Fifty sentences of", "F1 before", "Random", "Most doubted"]]
-    table[0].append("Words to read: random, doubted")
+    table = [["Fifty sentences of", "F1 before", "After, random"]]
+    table[0] += ["After, least confident", "Words to label: random / least confident"]
     for name, runs in result("linking")["tuning"].items():
         ways = runs["random"], runs["doubted"]
         f1s = [[100 * f1 for f1 in way["f1"]] for way in ways]
         after = [f"{mean(row):.1f} ± {stdev(row):.1f}" for row in f1s]
-        words = ", ".join(f"{mean(way['words']):,.0f}" for way in ways)
+        words = " / ".join(f"{mean(way['words']):,.0f}" for way in ways)
         table.append([TITLES[name], percent(runs["before"]), *after, words])
     return table
 
@@ -86,9 +92,9 @@ def known_names() -> Table:
 
 def partly_labelled() -> Table:
     titles = {
-        "before": "Not tuned",
-        "plain": "Tuned with `--no-partial`",
-        "partial": "Tuned with `--partial`",
+        "before": "Not fine-tuned",
+        "plain": "Fine-tuned with `--no-partial`",
+        "partial": "Fine-tuned with `--partial`",
     }
     return [["The bundled model", "F1 on CoNLL03", "Recall of the new name"]] + [
         [titles[key], *map(percent, row)]
@@ -98,5 +104,5 @@ def partly_labelled() -> Table:
 
 def own_domain() -> Table:
     f1s = result("own-domain")["f1"]
-    titles = ["The bundled model", "Tuned on the labels", "The teacher", "The student"]
+    titles = ["The bundled model", "Fine-tuned", "The teacher", "The student"]
     return [["CrossNER ai", *titles], ["Test F1", *map(percent, f1s.values())]]

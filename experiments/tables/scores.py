@@ -185,8 +185,8 @@ def toll() -> Table:
 def teacher_starts() -> Table:
     runs = results("wnut17-teacher-starts")
     rows = {
-        "its own answers": [run["own_starts"] for run in runs],
-        "the teacher": [run["tests"]["wnut17"] for run in runs],
+        "The model's own answers": [run["own_starts"] for run in runs],
+        "The true labels": [run["tests"]["wnut17"] for run in runs],
     }
     table = [["The starts come from", "P", "R", "F1"]]
     for title, scores in rows.items():
@@ -237,7 +237,7 @@ def alignments() -> Table:
         "`both`, λ 1 (default)": "adversarial-compact-wnut16",
     }
     table = [["`--alignment`", "WNUT16 dev F1", "Test P", "Test R", "Test F1"]]
-    table[0] += ["Mentions found", "Discriminator's accuracy"]
+    table[0] += ["Mentions predicted / true", "Discriminator's accuracy"]
     for title, name in rows.items():
         if result := read_result(f"{name}-1"):
             dev, test = result["tests"]["wnut16:dev"], result["tests"]["wnut16"]
@@ -247,7 +247,7 @@ def alignments() -> Table:
             )
             table.append([title, *(f"{100 * score:.1f}" for score in scores)])
             table[-1] += [
-                f"{test['found']:,} for {test['gold']:,}",
+                f"{test['found']:,} / {test['gold']:,}",
                 f"{judged:.0%}" if judged else "",
             ]
     return table
@@ -266,19 +266,24 @@ def precisions() -> Table:
 
 
 def headline() -> Table:
+    joined = f"{JOINED}-paper"
+    published, ours = "literal-paper-wnut16", "adversarial-compact-wnut16"
     rows = [
-        ("BdryBot on CoNLL03", "conll03-paper", "conll03", ""),
-        ("… with the papers' labels (below)", f"{JOINED}-paper", JOINED, "95.9"),
-        ("BdryBot on WNUT17 (social media)", "wnut17-paper", "wnut17", "59.6"),
-        ("Trained on news, tested on tweets", "source-paper", "wnut16", "40.6"),
-        ("… with AT-Bdry as published", "literal-paper-wnut16", "wnut16", "45.2"),
-        ("The same with our `compact` recipe", "source-compact", "wnut16", ""),
-        ("… with our `--adversarial`", "adversarial-compact-wnut16", "wnut16", ""),
+        ("BdryBot", "News (CoNLL-2003)", "conll03-paper", "conll03", ""),
+        ("BdryBot", "News, with the papers' labels", joined, JOINED, "95.9"),
+        ("BdryBot", "Social media (WNUT17)", "wnut17-paper", "wnut17", "59.6"),
+        ("BdryBot, trained on news", "Tweets", "source-paper", "wnut16", "40.6"),
+        ("AT-Bdry as published", "Tweets", published, "wnut16", "45.2"),
+        (
+            "Our smaller model, trained on news",
+            "Tweets",
+            "source-compact",
+            "wnut16",
+            "",
+        ),
+        ("Our smaller model, with `--adversarial`", "Tweets", ours, "wnut16", ""),
     ]
-    ours = (read_result("bundled") or {})["tests"]
-    f1s = [f"{100 * ours[t]['f1']:.1f}" for t in ("conll03", "wikigold", "wnut17")]
-    return [
-        ["Exact-match F1 on test sets", "Ours", "The papers'"],
-        ["The bundled model on news / Wikipedia / social media", " / ".join(f1s), ""],
-        *([title, cell(name, test, False), paper] for title, name, test, paper in rows),
+    return [["Model", "Test set", "Our F1", "The paper's F1"]] + [
+        [model, text, cell(name, test, False), paper]
+        for model, text, name, test, paper in rows
     ]

@@ -36,11 +36,17 @@ def speed() -> Table:
     one = detection["one_thread"]
     spacy = "spaCy `en_core_web_sm`"
     return [
-        ["Work (words a second)", "Beside", "Ours", "Theirs", "Ratio"],
+        [
+            "Work (in words a second, unless stated)",
+            "Compared with",
+            "Ours",
+            "Theirs",
+            "Ratio",
+        ],
         ["Detection in bulk, two cores", spacy, *ratio(detect, "tokens", "spacy")],
         ["The same, one thread", spacy, *ratio(one, "tokens", "spacy")],
         [
-            "Calls on one sentence, a second",
+            "Single sentences, in calls a second",
             spacy,
             *ratio(detect, "sentence", "spacy sentence"),
         ],
@@ -74,7 +80,7 @@ def steps() -> Table:
         "adversarial step": "`compact` with an adversary",
     }
     training, peaks = bench()["training"], bench()["memory"]["peak_mb"]
-    table = [["bfloat16 / float32", "One thread", "Two", "Peak MB"]]
+    table = [["bfloat16 / float32", "One thread", "Two threads", "Peak MB"]]
     for step, title in titles.items():
         both = f"{step}, bfloat16", f"{step}, float32"
         rates = (ratio(training[key], *both) for key in ("one_thread", "rates"))
@@ -88,8 +94,8 @@ def commands() -> Table:
         "train": "CoNLL03, one epoch",
         "adversarial": "`--adversarial`, one epoch",
         "adapt": "`--adapt --init bundled`",
-        "50": "Tuning on 50 sentences",
-        "5000": "On 5,000, three epochs",
+        "50": "Fine-tuning on 50 sentences",
+        "5000": "Fine-tuning on 5,000 sentences, three epochs",
     }
     runs = bench()["commands"]["runs"]
 
@@ -151,7 +157,7 @@ def tuned() -> Table:
     seconds, peaks = (bench()["tuned"][key] for key in ("seconds", "peak_mb"))
     titles = {
         "bundled": "The bundled model",
-        "tuned": "Tuned from it",
+        "tuned": "A model fine-tuned from it",
         "tuned on torch": "The same, on torch",
     }
     return [["`detect.py` on CoNLL03's test text", "Seconds", "Peak memory"]] + [
