@@ -1,1 +1,5 @@
-"""Each form of file, labelled or not, as tokens and spans or as documents."""
+"""Reads input files in each supported format, as labelled sentences or as documents.
+
+Start with formats.py, which recognises a file's format and calls the right reader.
+docs/data.md has an example of each format.
+"""

@@ -1,4 +1,4 @@
-"""Finds a column file's separator, and which of its columns hold what."""
+"""Finds the separator, token column and tag column of a file with one token a line."""
 
 import csv
 import re
@@ -12,7 +12,8 @@ from support.readers.lines import BadLine
 from support.readers.tags import ROLE_LAST
 
 Row = list[str]
-TITLE_LINES = 8  # that may stand above a header or records
+TITLE_LINES = 8  # the first lines searched for a header, which may follow a title
+# The types in CoNLL's column of phrase tags (B-NP), which look like entity tags.
 CHUNKS = {"NP", "VP", "PP", "ADVP", "ADJP", "SBAR", "PRT", "CONJP", "INTJ", "LST"}
 PARTS_OF_SPEECH = re.compile(
     r"NNP?S?|VB[DGNPZ]?|DT|IN|JJ|NOUN|PROPN|VERB|ADP|DET|PUNCT"
@@ -23,6 +24,7 @@ TAG_NAME = re.compile(
 )
 BARE_TAG = re.compile(r"[A-Z_]{3,}")  # a type without a role, such as PER
 ALL_QUOTED = re.compile(r'"([^"]|"")*"([\t |]"([^"]|"")*")*')
+# A token's or a sentence's number, such as 7, 3-4 or "Sentence: 7", or an empty cell.
 NUMBER = re.compile(r"(?i:sent\w*:? ?|s)?\d+([-.]\d+)?(E\+\d+)?|")
 
 
@@ -42,7 +44,10 @@ def split(line: str, separator: str) -> Row:
 
 @lru_cache(maxsize=4096)
 def is_tag(field: str) -> bool:
-    """Sure to be a tag: O, or with a role. A bare type could as well be a word."""
+    """Whether the field is surely a tag: O, or a tag with a role, such as B-PER.
+
+    A bare type such as PER does not count, because it could also be a word.
+    """
     return bool(parse_tag(field)[0] or ROLE_LAST.fullmatch(field))
 
 
@@ -51,12 +56,14 @@ def column(rows: Sequence[Row], index: int) -> list[str]:
 
 
 def tag_share(values: Sequence[str]) -> float:
-    """How much of a column looks like tags, or 0 if it cannot be the tag column."""
+    """The fraction of values that look like tags, or 0 if this is no tag column."""
     counts = Counter(value.strip('"') for value in values)
     sure: float = sum(count for value, count in counts.items() if is_tag(value))
     if any(is_tag(value) and value[1:] for value in counts):
-        sure += counts["0"] + counts["_"] + counts["-"]  # to be refused by their line
-    elif 5 * (counts["O"] + counts["o"]) >= len(values):  # IO tags
+        # These are probably meant as O. Count them, so that the column is chosen and
+        # the check of its tags can report the faulty line.
+        sure += counts["0"] + counts["_"] + counts["-"]
+    elif 5 * (counts["O"] + counts["o"]) >= len(values):  # the IO scheme: O, PER, LOC
         bare = [(v, n) for v, n in counts.items() if not is_tag(v)]
         sure += 0.9 * sum(n for v, n in bare if v[:1].isalpha())
     elif not counts.keys() & {"O", "o", "B", "S", "U"}:  # "I" alone is a word
@@ -65,6 +72,7 @@ def tag_share(values: Sequence[str]) -> float:
 
 
 def holds_tags(names: Row, rows: Sequence[Row], besides: int) -> bool:
+    """Whether a column other than `besides` has tags, or a header such as "token"."""
     others = [(name, column(rows, i)) for i, name in enumerate(names) if i != besides]
     return any(TOKEN_NAME.fullmatch(name) or tag_share(cells) for name, cells in others)
 
@@ -80,7 +88,11 @@ def without_comments(rows: Sequence[Row]) -> list[Row]:
 
 
 def find_separator(head: Sequence[str], forced: bool) -> str | None:
-    """The one that best sets a column of tags apart. `forced`: any tags will do."""
+    """The separator that best splits off a column of tags, or None if none does.
+
+    With `forced`, the user has said that the file has columns. It is then enough that
+    most lines have the same number of fields, even if none looks like a tag.
+    """
     shares = {}
     for separator in "\t,;| ":
         rows = without_comments([split(line, separator) for line in head])
@@ -92,12 +104,13 @@ def find_separator(head: Sequence[str], forced: bool) -> str | None:
                 best = 0.1
             shares[separator] = best
     best = max(shares.values(), default=0)
-    # A few lines with spaces for a tab do not make a file space-separated.
+    # Take the first separator that is nearly the best. Tabs then win over spaces even
+    # if a few lines have a space in place of a tab.
     return next((s for s in shares if best and shares[s] >= 0.8 * best), None)
 
 
 def refuse_tags_in_one_cell(number: int, head: Sequence[str]) -> None:
-    """Look for a column of many tags a cell, beside one of about as many words."""
+    """Refuse a table with a sentence in one cell and all of its tags in another."""
     tables = [[split(line, separator) for line in head] for separator in "\t,;"]
     tables.append([line.split(",", 1) for line in head])  # The cell may lack quotes.
     for rows in tables:
@@ -115,7 +128,7 @@ def refuse_tags_in_one_cell(number: int, head: Sequence[str]) -> None:
 
 
 def refuse_empty_tags(number: int, head: Sequence[str]) -> None:
-    """Look for a token in each row, with a tag only where it is inside a mention."""
+    """Refuse a file with one token a row that has empty cells in place of O tags."""
     if 2 * sum(len(line.split()) > 3 for line in head) > len(head):
         return  # The rows hold sentences.
     for separator in "\t,;| ":
@@ -129,7 +142,10 @@ def refuse_empty_tags(number: int, head: Sequence[str]) -> None:
 
 
 def is_header(row: Row, below: Sequence[Row]) -> bool:
-    """Unless it is a token with an IO tag that could name a column: `Ada ENTITY`."""
+    """Whether the row names the columns, as `Word Tag` does.
+
+    `Ada ENTITY` could also be a token and its tag, so the rows `below` help to decide.
+    """
     names = [field.strip('"') for field in row]
     tokens = any(map(TOKEN_NAME.fullmatch, names))
     named = [i for i, n in enumerate(names) if TAG_NAME.fullmatch(n) and (i or tokens)]
@@ -143,13 +159,14 @@ def is_header(row: Row, below: Sequence[Row]) -> bool:
 
 
 def tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
+    """The index of the column of entity tags. An unclear choice is an error."""
     width = usual_width(rows)
     columns = {i: column(rows, i) for i in range(width)}
     found = [i for i in columns if tag_share(columns[i])]
-    if len(found) == width:  # one of them holds the tokens, however they look
+    if len(found) == width:  # all look like tags, but one must hold the tokens
         found = found[1:]
     if not found:
-        return width - 1  # integers; the check of the tags has the last word
+        return width - 1  # perhaps integer tags; standard_tags checks them later
 
     types = {i: {parse_tag(tag)[1] for tag in set(columns[i])} - {""} for i in found}
     chunks = [i for i in found if 2 * len(types[i] & CHUNKS) > len(types[i])]
@@ -157,7 +174,8 @@ def tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
     spans = {i: set(tags_to_spans(columns[i])) for i in found}
     found = [i for i in found if spans[i]] or found[-1:]
     for other in found[1:]:
-        # GermEval's second column holds the mentions that lie inside the first's.
+        # Keep the first tag column if each other one repeats its mentions or, as in
+        # the GermEval corpus, mostly holds mentions nested inside them.
         covered = {k for a, b in spans[found[0]] for k in range(a, b + 1)}
         inner = [s for s in spans[other] - spans[found[0]] if covered.issuperset(s)]
         if spans[other] != spans[found[0]] and 2 * len(inner) <= len(spans[other]):
@@ -174,11 +192,11 @@ def tag_column(number: int, rows: Sequence[Row], header: Row) -> int:
         cause = f"several columns hold mentions ({counts})"
     fullest = max(found, key=lambda i: len(spans[i])) if found else chunks[-1]
     example = f"--columns {token_column(rows, fullest, header) + 1},{fullest + 1}"
-    raise BadLine(number, f"{cause}; name the token's and the tag's, as in {example}")
+    raise BadLine(number, f"{cause}; give the token and tag columns, as in {example}")
 
 
 def repeats(values: Sequence[str]) -> bool:
-    """Mostly the same as the line above, or left empty: an id, not a word."""
+    """Whether most values are empty or equal the one above, as sentence ids do."""
     return 2 * sum(b in (a, "") for a, b in pairwise(values)) > max(len(values), 5)
 
 
@@ -187,7 +205,11 @@ def mostly(pattern: re.Pattern[str], values: Sequence[str], share: float) -> boo
 
 
 def token_column(rows: Sequence[Row], tag: int, header: Row) -> int:
-    """The one so named, or the first that is not numbers, ids, tags or word classes."""
+    """The index of the column of tokens.
+
+    A header such as "word" decides. Otherwise we take the first column that does not
+    hold numbers, ids, tags or parts of speech.
+    """
     others = [i for i in range(usual_width(rows)) if i != tag] or [int(tag == 0)]
     named = [i for i in others if TOKEN_NAME.fullmatch("".join(header[i : i + 1]))]
     named.sort(key=lambda i: header[i].lower() == "text")

@@ -1,4 +1,7 @@
-"""Decides a file's form, unless the user names it, and hands it to that reader."""
+"""Recognises a file's format, unless the user names it, and calls the right reader.
+
+A parameter called `head` holds the file's first non-blank lines, with their numbers.
+"""
 
 import csv
 import re
@@ -41,21 +44,23 @@ from support.readers.records import (
 from support.readers.tables import Json, Table, find_table, no_column, read_table
 from support.readers.tags import Record
 
-DETECTING = ("documents", "lines")  # the uses that want no labels
+DETECTING = ("documents", "lines")  # the values of Reading.use that need no labels
 TABLES = ("table", "unquoted-table")
 TAGGED = {"columns": read_columns, "joined": read_joined, "ontonotes": read_ontonotes}
 READERS = {"json": read_json.read_json, "brackets": read_brackets, **TAGGED}
-HEAD = 1000
-TABLE_HEAD = 50  # lines that decide the form
-PREVIEW = 20 * LONGEST_SENTENCE  # lines after which missing breaks are refused
+HEAD = 1000  # lines examined to recognise a labelled file's format
+TABLE_HEAD = 50  # lines examined to recognise a table
+PREVIEW = 20 * LONGEST_SENTENCE  # lines read before checking for sentence breaks
+# The first line of a format that we do not read: WebAnno, brat, XML and the like.
 FOREIGN = re.compile(
     r"#FORMAT=Web|T\d+\t\S+ \d+ \d+[\t;]|\s*<(\?xml|!DOCTYPE|DOC\b)|.*<(ENAMEX|START:)"
 )
+# The start of a Python or JSON list, such as ['Ada', 'wrote'] in a cell of a CSV file.
 LIST = re.compile(r"""\[\s?(['"]+[^'"]+['"]+,? ?['"]|\{\s?['"]+\w+['"]+:|[\[(]\d+,)""")
 ENCODED = re.compile(r"(?i)content-transfer-encoding:\s*(quoted-printable|base64)")
-# Searched for in a file's name, a line end and its first line.
+# This is matched against the file's name and its first line, joined by a newline.
 XML = re.compile(r"(?i)\.xml(\.(gz|bz2|xz|zip))?\n\s*<|\n\s*<\?xml")
-PIECE = re.compile(r"\[(CLS|SEP)]$|(##|▁|Ġ)\w")  # as a transformer's tokeniser writes
+PIECE = re.compile(r"\[(CLS|SEP)]$|(##|▁|Ġ)\w")  # a transformer's word piece or marker
 WORD_TIME = re.compile(r"<(\d\d+:)?\d\d:\d\d[.,]\d{3}>")
 NO_LABELS = (
     "found no labels: no column of tags such as O and B-PER, no JSON and no "
@@ -65,11 +70,11 @@ NO_LABELS = (
 
 class Labelled(NamedTuple):
     sentences: list[Sentence]
-    raw: list[RawText]  # the texts that they were split from, if we split them
+    raw: list[RawText]  # the original texts, if we had to tokenise them
 
 
 def tagged_form(head: Lines, reading: Reading) -> Reading | None:
-    """The forms that give each token a tag."""
+    """Recognise a format in which each token has a tag. Returns None if none fits."""
     name = reading.read_as
     first = head[0][0]
     lines = [line[:10_000].rstrip("\r\n") for _, line in head]
@@ -90,22 +95,27 @@ def tagged_form(head: Lines, reading: Reading) -> Reading | None:
 
 
 def text_form(head: Lines, table: Table | None, reading: Reading) -> str:
-    """Are the lines, or a table's texts, plain or labelled with brackets?"""
+    """Return "brackets" if the lines or the table's texts mark [names], or "text"."""
     name = reading.read_as
     lines = [line[:10_000] for _, line in head]
     if name in ("text", "brackets") or reading.use in DETECTING:
         return "brackets" if name == "brackets" else "text"
     lists = 4 * sum(bool(LIST.search(line)) for line in lines) > len(lines)
     if lists and not name and not (table and reading.use == "target"):
-        raise BadLine(head[0][0], "lists inside lines: export JSON, or see --read-as")
+        cause = "found Python or JSON lists inside lines"
+        raise BadLine(head[0][0], f"{cause}; export the data as JSON, or see --read-as")
     texts = column(table.sample, table.text) if table and table.sample else lines
-    # Prose has the odd bracket too, and a target is more likely to be prose.
+    # Ordinary prose has a few brackets too. Target text is usually unlabelled, so more
+    # of its lines must have brackets before we take them for labels.
     least = 0.3 if reading.use == "target" else 0.1
     return "brackets" if sum(map(has_names, texts)) >= least * len(texts) else "text"
 
 
 def settle_quotes(table: Table, path: Path, reading: Reading) -> Table:
-    """Between tabs a quote is often just a quote. Only the whole file can show it."""
+    """Decide whether the table's quotes enclose cells or are ordinary characters.
+
+    Tab-separated files do either, so we try parsing the whole file with quoting on.
+    """
     if table.separator == "\t" and reading.read_as not in TABLES and path.is_file():
         try:
             deque(read_table(read_lines(path, reading.encoding), table, True), maxlen=0)
@@ -115,7 +125,11 @@ def settle_quotes(table: Table, path: Path, reading: Reading) -> Table:
 
 
 def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
-    """It reads no further than it must, since a pipe may be waiting for an answer."""
+    """Work out the format from the non-blank lines `filled`, and add it to `reading`.
+
+    This reads as few lines as it can. At the other end of a pipe, a program may be
+    waiting for our answer before it sends its next line.
+    """
     name = reading.read_as
     labelled = reading.use not in DETECTING
     suffixes = {suffix.lower() for suffix in Path(own_name(path)).suffixes}
@@ -128,7 +142,8 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     if name == "json" or (seems_json and not name):
         by_line = any(read_json.is_record(line) for _, line in head[:1])
         return reading._replace(form="json", separator="\n" if by_line else "")
-    # Beside a labelled file, --text-column may be meant for another, such as a target.
+    # A flag applies to all of a command's files. So --text-column alone does not make
+    # a labelled file a table: the flag may be meant for another file, such as a target.
     meant = name or reading.use not in ("labels", "nested", "predictions")
     asked = name in TABLES or bool(reading.text_column and meant)
     if not head or (reading.use == "lines" and not asked):
@@ -136,8 +151,8 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
     head += islice(filled, HEAD if labelled else TABLE_HEAD)
     for number, line in head[1:TITLE_LINES]:
         if not name and read_json.RECORD.match(line[:100_000]):
-            cause = f"not JSON, though line {number} is; mend it, or see --read-as"
-            raise BadLine(head[0][0], cause)
+            cause = f"not JSON, though line {number} is"
+            raise BadLine(head[0][0], f"{cause}; fix this line, or see --read-as")
     sure = asked or (not name and bool(suffixes & {".csv", ".tsv"}))
     table = None
     if sure or (labelled and not name):
@@ -162,7 +177,10 @@ def decide(filled: Stream, path: Path, reading: Reading) -> Reading:
 
 
 def unless_garbled(lines: Stream, name: str, marked_up: bool) -> Stream:
-    """Refuse the files that look like text, but whose words would be read wrongly."""
+    """Pass the lines on, but refuse files whose words would be misread as plain text.
+
+    These are RTF, XML, encoded mail, and captions with a time for each word.
+    """
     mail = re.search(r"(?i)\.(eml|mbox|mht)", name)
     captions = bool(re.search(r"(?i)\.(vtt|srt)", name))
     for number, line in lines:
@@ -184,7 +202,10 @@ def unless_garbled(lines: Stream, name: str, marked_up: bool) -> Stream:
 
 
 def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Reading]:
-    """The one place where a form is chosen. The lines come back unread."""
+    """Choose the file's format. Every input file's format is chosen here.
+
+    Returns all the lines, from the first, and `reading` with the format filled in.
+    """
     forms = ["text", *TABLES, *(["json"] if reading.use in DETECTING else READERS)]
     if reading.read_as not in (None, *forms):
         raise UserError(f"--read-as takes one of these here: {', '.join(forms)}")
@@ -197,15 +218,16 @@ def find_form(lines: Stream, path: Path, reading: Reading) -> tuple[Stream, Read
 
 
 def refuse_pieces(found: list[Record]) -> None:
-    """Detection shows a model whole words, so it must learn from those."""
+    """Refuse tokens that are word pieces (##ing), since detection reads whole words."""
     rows = (next(filter(PIECE.match, tokens), None) for tokens, _ in found[:HEAD])
     pieces = list(filter(None, rows))
     if len(pieces) >= max(2, len(found[:HEAD]) / 5):
         cause = f"the tokens are a transformer's word pieces, such as {pieces[0]!r}"
-        raise BadLine(1, f"{cause}; give whole words, and leave its markers out")
+        raise BadLine(1, f"{cause}; give whole words, without markers such as [CLS]")
 
 
 def read_records(stream: Stream, path: Path, reading: Reading) -> Labelled:
+    """Parse the lines with the reader for `reading.form`, and log any repairs."""
     if reading.form == "text":
         empty = not any(line.strip() for _, line in stream)
         raise BadLine(1, "the file is empty" if empty else NO_LABELS)
@@ -216,10 +238,12 @@ def read_records(stream: Stream, path: Path, reading: Reading) -> Labelled:
     lines = list(islice(stream, PREVIEW))
     reader = READERS[reading.form]
     if len(lines) == PREVIEW and all(line.strip() for _, line in lines[HEAD:]):
-        try:  # rather than read gigabytes only to refuse them
+        # A huge file without blank lines may lack sentence breaks. Find that out from
+        # its start, rather than read gigabytes only to refuse them.
+        try:
             reader(lines, reading, Notes())
         except BadLine as error:
-            if TOO_LONG in error.args:  # any other fault may be the preview's own
+            if TOO_LONG in error.args:  # other errors may come from stopping mid-file
                 raise
     notes = Notes()
     found = reader([*lines, *stream], reading, notes)
@@ -236,13 +260,21 @@ def read_records(stream: Stream, path: Path, reading: Reading) -> Labelled:
 
 
 def refuse_dense(text: list[Sentence]) -> None:
+    """Refuse a file in which nearly every token is inside a mention.
+
+    Its tags probably mark parts of speech or phrases, and not names.
+    """
     tokens = sum(len(sentence.tokens) for sentence in text)
     inside = sum(last - first + 1 for s in text for first, last in s.spans)
-    # A few sentences may be dense by chance, and a list of names is all mentions.
+    # A small file may be 90% mentions by chance, so that test needs over 200 tokens.
+    # A list of names is all mentions, so a file of very short sentences is accepted.
     dense = inside == tokens or inside > 0.9 * tokens > 200
     if dense and tokens > 4 * len(text) + 5:
-        cause = f"{inside:,} of {tokens:,} tokens lie inside mentions: word classes"
-        raise BadLine(1, f"{cause} or phrases? If they are names, pass --read-as")
+        raise BadLine(
+            1,
+            f"{inside:,} of {tokens:,} tokens lie inside mentions; do the tags mark "
+            "word classes or phrases? If they do mark names, pass --read-as",
+        )
 
 
 def read_labelled(path: Path, reading: Reading) -> Labelled:
@@ -258,7 +290,7 @@ def read_labelled(path: Path, reading: Reading) -> Labelled:
 
 
 def read_texts(lines: Stream, reading: Reading) -> Iterator[tuple[int, Json]]:
-    """Each record, row or line, with the line on which it starts."""
+    """Each JSON record, table row or line as a dict, with its first line's number."""
     if reading.table:
         return read_table(lines, reading.table, not reading.read_as)
     if reading.form == "json":
@@ -267,13 +299,17 @@ def read_texts(lines: Stream, reading: Reading) -> Iterator[tuple[int, Json]]:
 
 
 def read_tokens(path: Path, reading: Reading) -> list[list[str]]:
-    """A labelled file's tokens, or each record, row or line of any other, tokenised."""
+    """Read a file as lists of tokens, ignoring any labels.
+
+    A labelled file keeps its own tokens. In any other file, each JSON record, table row
+    or line is tokenised.
+    """
     with naming(path):
         lines, reading = find_form(read_lines(path, reading.encoding), path, reading)
         if reading.form not in ("text", "json"):
             try:
                 return [s.tokens for s in read_records(lines, path, reading).sentences]
-            except BadLine:  # brackets that are no labels are still good prose
+            except BadLine:  # if the brackets are not labels, read the file as prose
                 if reading.form != "brackets" or reading.read_as == "brackets":
                     raise
                 lines = read_lines(path, reading.encoding)

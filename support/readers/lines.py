@@ -1,4 +1,4 @@
-"""A file as numbered lines of text, and what its reader has to say about them."""
+"""Opens a file, compressed or not, as numbered lines, and reports problems in it."""
 
 import bz2
 import gzip
@@ -22,8 +22,9 @@ log = logging.getLogger("bdrybot")
 
 LONGEST_LINE = 50_000_000  # characters; a whole JSON export may be one line
 MOST_BLANK_LINES = 100_000  # in a row
+# A NUL, or the character that Python's "surrogateescape" puts for an undecodable byte.
 UNDECODED = re.compile("[\udc80-\udcff\0]")
-PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BINARY = ".doc .docx .xls .xlsx .odt .ods .pdf .parquet .arrow .spacy".split()
 NOT_TEXT = "Office, PDF, Parquet, Arrow and DocBin files are not read; save it as text"
 TAR = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz))?|tgz|tbz2?|txz)$")
@@ -34,7 +35,7 @@ NOTES: ContextVar[dict[str, Counter[Path]] | None] = ContextVar("notes", default
 
 
 class BadLine(UserError):
-    """A fault at one line. Whoever opened the file adds its name."""
+    """An error at one line of a file. `naming` adds the file's name to the message."""
 
     def __init__(self, number: int, cause: str) -> None:
         super().__init__(number, cause)
@@ -45,6 +46,7 @@ class BadLine(UserError):
 
 @contextmanager
 def naming(path: Path | str) -> Iterator[None]:
+    """Turn a BadLine raised in this block into an error that also names the file."""
     try:
         yield
     except BadLine as error:
@@ -52,14 +54,20 @@ def naming(path: Path | str) -> Iterator[None]:
 
 
 def note(path: Path, what: str, count: int) -> None:
-    """Report a repair with its count, or with 0 a choice that the reader made."""
+    """Log that a repair was made `count` times in the file.
+
+    A count of 0 logs a choice that the reader made, as information and not a warning.
+    """
     with reporting_once() as notes:
         notes.setdefault(what, Counter())[path] += count
 
 
 @contextmanager
 def reporting_once() -> Iterator[dict[str, Counter[Path]]]:
-    """Gather notes to the outermost block's end: OntoNotes is thousands of files."""
+    """Collect notes, and log each kind once when the outermost such block ends.
+
+    Otherwise a corpus of thousands of files, like OntoNotes, would flood the log.
+    """
     if (notes := NOTES.get()) is not None:
         yield notes
         return
@@ -78,7 +86,7 @@ def reporting_once() -> Iterator[dict[str, Counter[Path]]]:
 
 
 def members(archive: zipfile.ZipFile) -> list[str]:
-    """Its files, without hidden ones such as those that macOS adds."""
+    """The names of a zip's files, without hidden ones such as those that macOS adds."""
     return [
         name
         for name in archive.namelist()
@@ -88,9 +96,10 @@ def members(archive: zipfile.ZipFile) -> list[str]:
 
 
 def own_name(path: Path) -> str:
-    """The name that says what a file is: for a zip its member's, if that has a suffix.
+    """The file name whose suffix tells the format.
 
-    A zip that cannot be read is reported when it is unpacked.
+    For a zip of one file, this is the inner file's name, provided that it has a suffix.
+    Errors in a zip are ignored here, because `unpack` reports them.
     """
     if path.suffix.lower() == ".zip":
         with (
@@ -104,7 +113,10 @@ def own_name(path: Path) -> str:
 
 
 def unpack(path: Path, stack: ExitStack, member: str | None) -> Any:
-    """The file's bytes, unpacked as its suffix says."""
+    """Open the file as bytes, decompressing it if its suffix calls for that.
+
+    `member` names the file to read if a zip holds several.
+    """
     suffix = path.suffix.lower()
     name = own_name(path)
     if Path(name).suffix.lower() in BINARY:
@@ -112,7 +124,7 @@ def unpack(path: Path, stack: ExitStack, member: str | None) -> Any:
     if TAR.search(name):
         raise BadLine(1, "a tar archive is not read; unpack it first, with tar -xf")
     if suffix != ".zip":
-        return stack.enter_context(PACKED.get(suffix, open)(path, "rb"))
+        return stack.enter_context(COMPRESSED.get(suffix, open)(path, "rb"))
     try:
         archive = stack.enter_context(zipfile.ZipFile(path))
         names = members(archive)
@@ -123,7 +135,7 @@ def unpack(path: Path, stack: ExitStack, member: str | None) -> Any:
     except UnicodeError as error:
         raise BadLine(1, "a name in the zip is not UTF-8; unpack it first") from error
     except RuntimeError as error:
-        cause = "the zip has a password, or a method that Python lacks, as Deflate64"
+        cause = "the zip needs a password or an unsupported method such as Deflate64"
         raise BadLine(1, f"{cause}; unpack it first") from error
 
 
@@ -139,10 +151,10 @@ def why_not_text(line: str, bad: str, encoding: str) -> str:
     cause = f"byte 0x{ord(bad) & 0xFF:02X} is not {encoding.removesuffix('-sig')} text"
     if "\0" in line:
         return (
-            f"{cause}. {NOT_TEXT}, or if it is packed, name it .gz, .bz2, .xz or .zip. "
-            "For UTF-16, pass --encoding utf-16-le"
+            f"{cause}. {NOT_TEXT}. If the file is compressed, name it .gz, .bz2, .xz "
+            "or .zip. For UTF-16, pass --encoding utf-16-le"
         )
-    return f"{cause}; name its encoding. From Windows, try --encoding cp1252"
+    return f"{cause}; give the file's encoding. For Windows, try --encoding cp1252"
 
 
 def read_lines(
@@ -152,9 +164,11 @@ def read_lines(
     member: str | None = None,
     strict: bool = True,
 ) -> Stream:
-    """Stream lines with their ends. U+0085, U+2028 and their like do not end one.
+    """Yield each line's number, counted from 1, and its text with the line ending.
 
-    Unless `strict`, bytes that are not text come through, for UNDECODED to find.
+    Unicode separators such as U+0085 and U+2028 do not end a line. Bytes that cannot be
+    decoded are an error if `strict`. Otherwise they are passed on, and the caller can
+    find them with UNDECODED.
     """
     number = filled = 0
     with ExitStack() as stack:

@@ -15,24 +15,33 @@ from support.text import tokeniser
 from support.text.view import View
 
 BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
+# Punctuation as in raw text ("Hello, Ada.") and as in tokenised text ("Hello , Ada .").
 ATTACHED = re.compile(r"[^\W\d]{2}[,!?]+(\s|$)|[^\W\d]{3}\.\s*$")
 DETACHED = re.compile(r"\s[,.!?](\s|$)")
-UNSPACED = ("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")  # as are all wide scripts
+# Scripts with no spaces between words. Chinese and Japanese are recognised separately,
+# by their wide characters.
+UNSPACED = ("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 UNREAD = "spans in fenced code, markup or other text that is not read, dropped"
 
 
 class Marked(NamedTuple):
-    number: int  # its line
+    """A text and its marks, which are its mentions given as character offsets.
+
+    A mark is (start, end, quoted), with the end excluded. `quoted` is the mention's
+    text if the file gives it, and lets us check the offsets.
+    """
+
+    number: int  # the record's line number
     text: str
-    marks: list[tuple[int, int, str | None]]  # start, end excluded, and text if given
-    tokens: tokeniser.Offsets | None = None  # if the record has its own
+    marks: list[tuple[int, int, str | None]]
+    tokens: tokeniser.Offsets | None = None  # if the record comes with its own tokens
     markup: str | None = None
 
 
 def cuts_word(text: str, offset: int) -> bool:
-    """Between two letters of one word, in a script that sets its words apart."""
+    """Whether the offset falls inside a word, in a script that spaces its words."""
     pair = text[max(offset - 1, 0) : offset + 1]
-    if len(pair) < 2 or (pair[0].islower() and pair[1].isupper()):  # as in a hashtag
+    if len(pair) < 2 or (pair[0].islower() and pair[1].isupper()):  # as in #VisitOslo
         return False
     return all(
         unicodedata.category(c)[0] in "LMN"
@@ -43,7 +52,12 @@ def cuts_word(text: str, offset: int) -> bool:
 
 
 def refuse_shifts(marked: Sequence[Marked]) -> None:
-    """Shifted offsets cut words: in a third of the spans, or after a CRLF."""
+    """Refuse a file whose offsets seem to be shifted, judging by the words they cut.
+
+    One sign is that over a third of the spans cut a word. The other is a cut word after
+    a CRLF line ending, which some tools count as one character. A span that comes with
+    its text is checked against that text instead, in `checked_spans`.
+    """
     cutting = []
     count = 0
     for number, text, marks, *_ in marked:
@@ -58,13 +72,13 @@ def refuse_shifts(marked: Sequence[Marked]) -> None:
         _, number, part = min(cutting)
         raise BadLine(
             number,
-            f"{len(cutting)} spans cut words, such as {part[:40]!r}; do their offsets "
-            "count this text's characters, a CRLF as two, with the end excluded?",
+            f"{len(cutting)} spans cut words, such as {part[:40]!r}; offsets must "
+            "count this text's characters (a CRLF is two) and exclude the span's end",
         )
 
 
 def misfits(text: str, start: int, end: int, quoted: str | None) -> int:
-    """0 for offsets that look right, 1 for odd ones, 2 for wrong ones."""
+    """Rate a span's offsets: 0 if they look right, 1 if suspicious, 2 if wrong."""
     if not 0 <= start < end <= len(text) or not (part := text[start:end]).strip():
         return 2
     if quoted is not None:
@@ -75,9 +89,13 @@ def misfits(text: str, start: int, end: int, quoted: str | None) -> int:
 
 
 def in_code_points(record: Marked, notes: Notes) -> Marked:
+    """Convert the offsets from UTF-16 units to characters, if they then fit better.
+
+    Tools written in JavaScript count any character above U+FFFF, like an emoji, as two.
+    """
     text = record.text
     marks = record.marks
-    if text and max(text) > "\uffff":  # JavaScript tools count such a character twice
+    if text and max(text) > "\uffff":
         units = accumulate((1 + (c > "\uffff") for c in text), initial=0)
         points = {unit: point for point, unit in enumerate(units)}
         other = [
@@ -92,7 +110,11 @@ def in_code_points(record: Marked, notes: Notes) -> Marked:
 
 
 def has_slipped(text: str, start: int, end: int, quoted: str | None) -> bool:
-    """Off at both ends, as a mouse leaves it. A quoted part of one word is meant."""
+    """Whether the span is off at both ends, as after a careless mouse selection.
+
+    An example is "da Lovelac". If the file quotes the span's text and that text has no
+    space, we assume that the annotator meant a part of one word.
+    """
     cuts = cuts_word(text, start), cuts_word(text, end)
     blank = text[start].isspace() or text[end - 1].isspace()
     meant = quoted is not None and " " not in quoted
@@ -100,7 +122,10 @@ def has_slipped(text: str, start: int, end: int, quoted: str | None) -> bool:
 
 
 def checked_spans(record: Marked, notes: Notes) -> list[Span]:
-    """Flat spans, both ends included."""
+    """Check and repair the marks, and return them as flat spans.
+
+    These spans count characters, and include both ends.
+    """
     number, text, marks, *_ = record
     spans = []
     for start, end, quoted in marks:
@@ -122,7 +147,7 @@ def checked_spans(record: Marked, notes: Notes) -> list[Span]:
         start += part.index(trimmed)
         end = start + len(trimmed)
         if slipped:
-            notes["slipped spans snapped to the words that they touch"] += 1
+            notes["misaligned spans moved to fit the words that they touch"] += 1
             while cuts_word(text, start):
                 start -= 1
             while cuts_word(text, end):
@@ -134,7 +159,11 @@ def checked_spans(record: Marked, notes: Notes) -> list[Span]:
 
 
 def is_raw(texts: Sequence[str], spans: Sequence[list[Span]]) -> bool:
-    """Is punctuation still attached to words? If not, spaces mark the tokens."""
+    """Whether the texts still need tokenising, or already have spaces between tokens.
+
+    They are raw if a mention touches the character next to it, or if punctuation is
+    more often attached to a word than not.
+    """
     for text, row in zip(texts, spans, strict=True):
         if any(
             (text[max(a - 1, 0) : a] + text[b + 1 : b + 2]).strip(" \t\r\n")
@@ -148,7 +177,10 @@ def is_raw(texts: Sequence[str], spans: Sequence[list[Span]]) -> bool:
 
 
 def in_view(view: View, spans: list[Span], notes: Notes) -> list[Span]:
-    """From characters of the original to those of the view, both ends included."""
+    """Convert spans from the original's characters to the view's, both ends included.
+
+    A span is dropped if the view leaves out all of its text.
+    """
     moved = [
         (bisect_right(view.ends, first), bisect_right(view.starts, last) - 1)
         for first, last in spans
@@ -161,7 +193,10 @@ def in_view(view: View, spans: list[Span], notes: Notes) -> list[Span]:
 def cut_tokens(
     sentences: list[tokeniser.Offsets], edges: list[int]
 ) -> tuple[tokeniser.Offsets, list[int]]:
-    """All the tokens, cut at the edges, and their count at each sentence's end."""
+    """Split any token that has a mention's start or end (one of `edges`) inside it.
+
+    Returns all the tokens, and for each sentence the number of tokens up to its end.
+    """
     tokens: tokeniser.Offsets = []
     breaks = []
     for sentence in sentences:
@@ -175,9 +210,10 @@ def cut_tokens(
 def split_record(
     record: Marked, spans: list[Span], raw: bool, notes: Notes
 ) -> list[Record]:
+    """Split one text into sentences of tokens, and turn its spans into token spans."""
     number, text, _, own, markup = record
     view = View(text, markup) if raw and not own else None
-    if own:  # they are kept, and our sentence breaks where they fall between two
+    if own:  # keep the record's tokens, and end sentences only between two of them
         opens = {sentence[0][0] for sentence in tokeniser.sentences(text)}
         firsts = [i for i, (start, _) in enumerate(own) if start in opens or not i]
         sentences = [own[a:b] for a, b in pairwise([*firsts, len(own)])]
@@ -205,6 +241,7 @@ def split_record(
 
 
 def from_offsets(marked: Sequence[Marked], notes: Notes) -> list[Record]:
+    """Turn all of a file's marked texts into sentences with flat spans."""
     marked = [in_code_points(record, notes) for record in marked]
     spans = [checked_spans(record, notes) for record in marked]
     refuse_shifts(marked)
@@ -216,7 +253,10 @@ def from_offsets(marked: Sequence[Marked], notes: Notes) -> list[Record]:
 
 
 def cut_at_marks(record: Marked, markup: str | None, notes: Notes) -> Record:
-    """A system's text is cut only at its spans' ends, which may lie anywhere."""
+    """Cut the text at the edges of its spans, and return the pieces as its tokens.
+
+    This is for scoring, where spans may overlap, or start and end anywhere in a word.
+    """
     number, text, marks, *_ = record
     for start, end, quoted in marks:
         part = text[start:end]

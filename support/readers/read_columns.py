@@ -1,4 +1,4 @@
-"""One token a line: CoNLL and its relatives, TSV, CSV, and OntoNotes' (TYPE*) form."""
+"""Reads files with one token a line: CoNLL, TSV, CSV and OntoNotes (CoNLL-2012)."""
 
 import re
 from collections.abc import Sequence
@@ -23,19 +23,25 @@ from support.readers.tags import Record
 Rows = list[tuple[int, Row]]  # an empty row ends a sentence
 SENTENCE_NAME = re.compile(r"(?i)sent(ence)?[ _.-]?(#|id|idx|index|no|nr|num|number)?")
 QUOTED = re.compile(r'"([^"]|"")*"')
+# OntoNotes marks a mention's first word "(PERSON*", its last "*)", and other words "*".
 BRACKETS = re.compile(r"(?=.)((?:\([\w-]+)*)\*?(\)*)")
-COLUMNS = (4, 11)
+COLUMNS = (4, 11)  # OntoNotes' columns of words and of mentions, counted from 1
 
 
 def opens_document(row: Row) -> bool:
-    """Tools write this line with spaces even where the others have tabs."""
+    """Whether the row is a -DOCSTART- line.
+
+    Some tools write that line with spaces even in a tab-separated file, so the marker
+    may be only the start of a field.
+    """
     return any(field.startswith("-DOCSTART-") for field in row[:2])
 
 
 def split_lines(lines: Lines, separator: str, notes: Notes) -> Rows:
     rows = [(number, split(line, separator)) for number, line in lines]
     quoted = [field for _, row in rows for field in row if '"' in field]
-    # Spreadsheets quote between tabs too, but there a lone " is more often a token.
+    # Spreadsheets quote fields in tab-separated files too, but there a " is more often
+    # a token. So remove quotes only if we see a doubled quote or a quoted tag.
     telling = any('""' in field[1:-1] or is_tag(field[1:-1]) for field in quoted)
     if separator not in ",;" and telling and all(map(QUOTED.fullmatch, quoted)):
         notes["quoted fields unquoted"] += len(quoted)
@@ -45,6 +51,7 @@ def split_lines(lines: Lines, separator: str, notes: Notes) -> Rows:
 
 
 def take_header(rows: Rows, notes: Notes) -> tuple[Row, Rows]:
+    """Return the header row, or [] if there is none, and the rows below it."""
     above = 0
     for i, (_, row) in enumerate(rows):
         below = [r for _, r in rows[i:1000]]
@@ -60,7 +67,7 @@ def take_header(rows: Rows, notes: Notes) -> tuple[Row, Rows]:
 def token_rows(
     rows: Rows, lines: Lines, separator: str, token: int, tag: int, notes: Notes
 ) -> Rows:
-    """Without comments, and with every other line checked to have a token and a tag."""
+    """Drop the comment lines, and check that every other line has a token and a tag."""
     body = find.without_comments([row for _, row in rows])
     width = usual_width(body)
     tags = set(column(body, tag)) - {""}
@@ -87,7 +94,7 @@ def token_rows(
         if row and not fits:
             cause = "a field is missing" if row[1:] else f"{row[0][:40]!r} has no tag"
             raise BadLine(number, f"{cause}: other lines have {width} fields")
-        if row and len(row) != width:  # only remarks after the tag may come and go
+        if row and len(row) != width:  # only fields after the tag are optional
             if not is_tag(row[tag]) or token > tag or any(map(is_tag, row[width:])):
                 cause = f"{len(row)} fields where other lines have {width}"
                 raise BadLine(number, f"{cause}; if a token holds a space, use tabs")
@@ -97,9 +104,14 @@ def token_rows(
 
 
 def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]:
-    """By a column of sentence ids, else blank lines, else numbers that restart."""
+    """Group the rows into sentences.
+
+    A column with a header such as `sentence_id` sets the boundaries, even if the file
+    has blank lines. Otherwise blank lines do. Failing both, we look to the left of the
+    tokens for a sentence id that changes, or a token number that starts again.
+    """
     marked: Rows = []
-    for number, row in rows:  # HIPE says so in its last column
+    for number, row in rows:  # the HIPE corpus marks sentence ends in its last column
         ends = len(row) > max(token, tag) + 1 and "EndOfSentence" in row[-1]
         marked.append((number, row))
         if ends:
@@ -111,12 +123,13 @@ def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]
     if len(blocks) > 1 and not ids:
         return blocks
     starts = {0}
-    for i in set(ids) - {token, tag} or set(range(token)) - {tag}:  # a named id alone
+    for i in set(ids) - {token, tag} or set(range(token)) - {tag}:
         values = column(body, i)
         if i in ids or find.repeats(values):
             current = ""
             for k, value in enumerate(values):
-                # An id that is given only on a sentence's first row may recur.
+                # Some files give the id only on a sentence's first row. So an id below
+                # an empty cell starts a sentence, even if it equals the previous id.
                 if value and (value != current or not values[k - 1]):
                     starts.add(k)
                 current = value or current
@@ -128,7 +141,7 @@ def split_sentences(rows: Rows, token: int, tag: int, header: Row) -> list[Rows]
 def read_columns(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     separator = reading.separator
     header, rows = take_header(split_lines(lines, separator, notes), notes)
-    if separator != " ":  # a last column may be mostly empty, as sentence numbers are
+    if separator != " ":  # put back the empty last cells that `split` removed
         for _, row in rows:
             row += [""] * (len(header) - len(row)) * (len(row) > 1)
     if not (body := find.without_comments([row for _, row in rows])):
@@ -138,7 +151,8 @@ def read_columns(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     if columns := reading.columns:
         token, tag = columns[0] - 1, columns[1] - 1
         if max(columns) > width:
-            raise BadLine(first, f"--columns names column {max(columns)} of {width}")
+            cause = f"--columns names column {max(columns)}"
+            raise BadLine(first, f"{cause}, but the file has only {width}")
     else:
         tag = find.tag_column(first, body, header)
         token = find.token_column(body, tag, header)
@@ -179,9 +193,9 @@ def read_ontonotes(lines: Lines, reading: Reading, notes: Notes) -> list[Record]
             opened += [(len(tokens), kind, number) for kind in match[1].split("(")[1:]]
             for _ in match[2]:
                 if not opened:
-                    raise BadLine(number, "a bracket closes what never opened")
+                    raise BadLine(number, "a mention closes here but was never opened")
                 first, kind, _number = opened.pop()
-                if kind in NUMERIC:  # the papers' counts come out only without them
+                if kind in NUMERIC:  # the papers' mention counts leave these types out
                     notes["dates, amounts and other numeric mentions dropped"] += 1
                 elif not is_skipped(kind, reading, notes):
                     spans.append((first, len(tokens)))

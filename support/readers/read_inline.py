@@ -1,4 +1,8 @@
-"""One sentence a line: `[Ada Lovelace] wrote .` or `Ada|NNP|B-PER wrote|VBD|O`."""
+"""Reads files with one sentence a line and the labels inside the sentence.
+
+The "brackets" format is `[Ada Lovelace] wrote .` and the "joined" format is
+`Ada|NNP|B-PER wrote|VBD|O`.
+"""
 
 import re
 from collections import Counter
@@ -11,30 +15,40 @@ from support.readers.records import Notes, Reading, Tagged, from_tags
 from support.readers.tags import Record
 
 BRACKETED = re.compile(r"(?<!\\)\[[^\[\]]{0,200}?[^\W\d][^\[\]]{0,200}\]")
+# Brackets that prose often has. They are no evidence that a file is labelled.
 REMARK = re.compile(
     r"(?i)\[(deleted|removed|redacted|sic|edit|citation needed|laugh(s|ter|ing)?"
     r"|applause|music|inaudible|crosstalk|link|url|image|photo|video|name|user)\]"
 )
-# Fewer than REMARK has, since [Link] and [1984] may be names.
+# Brackets that are refused as labels. [Link] and [1984] are not, as they may be names.
 NEVER_A_NAME = re.compile(
     r"sic|deleted|removed|redacted|\.\.\.|…|\d\d?([,–-] ?\d\d?)*"
     r"|(?i:laugh(s|ter|ing)|applause|inaudible|crosstalk|citation needed)"
 )
 TYPES = r"(?i:per|person|loc|location|org|organi[sz]ation|misc|gpe|ent|entity)"
 TYPE = rf"([A-Z][A-Z_]+|{TYPES})"
-SPACED = rf"([A-Z][A-Z_]{{3,}}|{TYPES})"  # shorter ones begin names: FC, BBC
+# A type that only a space separates from the name. Unless it is one of TYPES it needs
+# four capitals, because shorter words such as FC and BBC are often part of the name.
+SPACED = rf"([A-Z][A-Z_]{{3,}}|{TYPES})"
+# A bracket with a type, such as [PER Nora], [Nora|PER] or [Nora]PER.
 TYPED = re.compile(
     rf"^\[[@#]?(?:{TYPE} ?[:|=][ :|=]*|{SPACED} +)\w"
     rf"|(?:[:|/#] ?{TYPE}| {SPACED})\*?\](?!.*\[)|^[^\]]*\][_/:<{{(]?{TYPE}\b"
 )
+# A type in lower case, as in [song : blue].
 SLOT = re.compile(r"^ ?[a-z][\w.-]* ?[:|=](?!//)|[:|=] ?[a-z][a-z_.-]* ?$")
+# A |tag with another token after it on the same line.
 FOLLOWED = re.compile(r"(?i)\|(O|[BIESLUM](-[^\s|]+)?|[^\s|]+(?= \S+\|O$))[ \t]+\S")
 LINK = re.compile(r'\([\w:/.-]+\)|\{"')
 PIECE = re.compile(r"\\([\[\]\\])|([\[\]])|([^\[\]\\]+|\\)")
 
 
 def joined_by(head: Sequence[str], forced: bool) -> str | None:
-    """The mark that joins tokens to their tags. One token a line is a column file."""
+    """The character, | or /, that joins tokens to their tags, or None if neither does.
+
+    A file with only one `token|tag` a line is left to the reader of columns. `forced`
+    means that the user has named this format.
+    """
     items = BETWEEN_SPACES.findall(" ".join(head))
     if forced:
         return max("|/", key=lambda mark: sum(mark in item for item in items))
@@ -63,13 +77,17 @@ def read_joined(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
 
 
 def has_names(line: str) -> bool:
-    """Whether a bracket may mark a name. Stage directions stand alone."""
+    """Whether the line has a bracket that could mark a name.
+
+    Remarks such as [sic] do not count. Nor does a bracket that fills the whole line,
+    which is probably a stage direction.
+    """
     found = BRACKETED.findall(line[:10_000])
     return any(part != line.strip() and not REMARK.fullmatch(part) for part in found)
 
 
 def refuse_types(marked: Sequence[Marked]) -> None:
-    """[PER Nora], [Nora|PER] and [song : x] would put the type among the tokens."""
+    """Refuse brackets like [PER Nora], whose type would become part of the name."""
     count = sum(len(record.marks) for record in marked)
     typed = []
     for number, text, marks, *_ in marked:
@@ -78,7 +96,8 @@ def refuse_types(marked: Sequence[Marked]) -> None:
                 typed.append((number, match[0], "".join(match.groups(""))))
             elif SLOT.search(text[a:b]):
                 typed.append((number, f"[{text[a:b][:40]}]", "entity"))
-    kinds = {kind for _, _, kind in typed}  # types recur, as first words seldom do
+    # Real types repeat. Parts of names that only look like types are mostly distinct.
+    kinds = {kind for _, _, kind in typed}
     known = any(re.fullmatch(TYPES, kind) for kind in kinds)
     if len(typed) > 0.7 * count and (known or len(typed) >= max(4, 2 * len(kinds))):
         cause = f"the brackets hold types, as in {typed[0][1]!r}; leave only the names"
@@ -86,6 +105,7 @@ def refuse_types(marked: Sequence[Marked]) -> None:
 
 
 def unbracket(number: int, line: str) -> Marked:
+    """Remove a line's brackets, and record the offsets of the names inside them."""
     parts = []
     length = 0
     opened = []  # where each bracket that is still open stands in the text

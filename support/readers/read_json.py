@@ -1,5 +1,7 @@
-"""JSON records, one a line, in an array or in a wrapper, and their labels as Hugging
-Face, doccano, Label Studio, Prodigy, spaCy, GLiNER and AFET write them.
+"""Reads JSON records: one a line, in an array, or inside a wrapping object.
+
+It knows the labels that Hugging Face, doccano, Label Studio, Prodigy, spaCy, GLiNER and
+AFET write. docs/data.md has examples.
 """
 
 import json
@@ -39,12 +41,13 @@ FRAME = (
     'wrote the file, save it again with to_json(orient="records")'
 )
 STRING = r'"(?:[^"\\]|\\.)*"'
-PAIR = rf"\[\s*{STRING}\s*,\s*\{{"  # spaCy's: a text, then its entities
+PAIR = rf"\[\s*{STRING}\s*,\s*\{{"  # spaCy's training pair: ["text", {"entities": ...}]
+# The start of a JSON file.
 JSON = re.compile(
     rf"""\[?\s*(null\s*,\s*)?(\{{\s*({STRING}|'\w+')\s*:|{PAIR})"""
     rf"""|\[\s*({STRING}\s*,\s*"|({STRING}\s*)?\]\s*\Z|\[\s*\{{\s*{STRING}\s*:)"""
 )
-# A start that prose may have too, as in `[ ]` and `["Heroes"]`.
+# A start that could be JSON or prose, like `[ ]` or `["Heroes"]`, so we must read on.
 UNDECIDED = re.compile(rf"[\s\[\]{{}}]{{0,999}}|\[[\s\[]*{STRING}[\s,\]]*")
 SPACE = re.compile(r"\s*")
 # NaN and Infinity are not JSON, though Python writes them. They become null.
@@ -64,7 +67,7 @@ def is_record(line: str) -> bool:
 
 
 def values(lines: Lines) -> Iterator[tuple[int, Any]]:
-    """Each value with its first line, whether or not one array holds them all."""
+    """Yield each JSON value, or each item of an outer array, with its line number."""
     text = "\n".join(line.rstrip("\r\n") for _, line in lines)
 
     def skip(position: int) -> int:
@@ -72,7 +75,7 @@ def values(lines: Lines) -> Iterator[tuple[int, Any]]:
 
     in_array = text.startswith("[", skip(0)) and not re.match(PAIR, text.lstrip())
     position = skip(skip(0) + in_array)
-    counted = 0  # the line ends before this place are in `number`
+    counted = 0  # `number` includes the newlines before this position
     number = lines[0][0] if lines else 1
     while position < len(text) and not (in_array and text[position] == "]"):
         number += text.count("\n", counted, position)
@@ -88,7 +91,8 @@ def values(lines: Lines) -> Iterator[tuple[int, Any]]:
         if text.startswith(",", position):
             position = skip(position + 1)
     if text[position:].strip() != "]" * in_array:
-        raise BadLine(lines[-1][0], "not one JSON array to its end; see --read-as")
+        cause = "the JSON array is not closed, or has text after it"
+        raise BadLine(lines[-1][0], f"{cause}; see --read-as")
 
 
 def is_frame(record: Json) -> bool:
@@ -98,10 +102,14 @@ def is_frame(record: Json) -> bool:
 
 
 def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
-    """Each record as an object that has its "text" at the top, if it has one."""
+    """Yield each record's line number, and the record as a dict.
+
+    The text, if there is one, is put under "text", wherever the tool that wrote the
+    file keeps it. `field` is the text's key, if --text-column gave one.
+    """
     for number, value in values(lines):
         wrapped = isinstance(value, dict) and {"classes", "annotations"} <= set(value)
-        inner = value["annotations"] if wrapped else None  # NER Annotator's
+        inner = value["annotations"] if wrapped else None  # the tool NER Annotator
         for item in inner if isinstance(inner, list) else [value]:
             match item:
                 case None:
@@ -114,7 +122,7 @@ def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
                     raise BadLine(number, FRAME)
                 case dict() if field in item:
                     item = with_fields(item, {"text": item.pop(field)})
-                case {"data": dict(data)} if "text" not in item:  # Label Studio's
+                case {"data": dict(data)} if "text" not in item:  # Label Studio
                     keys = [k for k in (field, "text") if k in data][:1] or [*data]
                     if len(keys) != 1:
                         raise BadLine(number, "which field is text? Pass --text-column")
@@ -126,7 +134,7 @@ def records(lines: Lines, field: str | None) -> Iterator[tuple[int, Json]]:
 
 
 def has_null_text(record: Json) -> bool:
-    """As an export writes an empty cell."""
+    """Whether the text is null, which is how exported tables write an empty cell."""
     return record.get("text", "") is None
 
 
@@ -137,7 +145,10 @@ def markup_in(record: Json) -> str | None:
 
 
 def one_of(number: int, record: Json, keys: Sequence[str]) -> list[Any] | None:
-    """The list under one of the keys. Two that disagree are not ours to choose from."""
+    """The list under one of the keys, or None if the record has no such list.
+
+    Two different non-empty lists are an error, except that "ner_tags" always wins.
+    """
     present = [key for key in keys if isinstance(record.get(key), list)]
     filled = [key for key in present if record[key]]
     for other in filled[1:]:
@@ -147,12 +158,16 @@ def one_of(number: int, record: Json, keys: Sequence[str]) -> list[Any] | None:
 
 
 def holds(value: Any, *kinds: type) -> bool:
-    """Whether it is a list of those kinds, as an empty one is."""
+    """Whether the value is a list whose items all have these types. [] counts too."""
     return isinstance(value, list) and all(isinstance(item, kinds) for item in value)
 
 
 def given_spans(number: int, record: Json) -> list[Any] | None:
-    """Label Studio names the key after the project's control, so it may be any."""
+    """The record's spans, without rejected ones, or None if it has no list of spans.
+
+    Label Studio lets each project choose the key, so besides SPAN_KEYS we accept any
+    key whose items have a "start" and "labels".
+    """
     keys = [key for key in SPAN_KEYS if holds(record.get(key), dict, list)]
     for key, value in record.items():
         if holds(value, dict) and any({"start", "labels"} <= set(v) for v in value):
@@ -171,6 +186,7 @@ def type_of(span: Any) -> str:
 
 
 def mark(span: Any) -> tuple[int, int, str | None]:
+    """A span's start, its end, and its text if the file gives that."""
     if isinstance(span, dict):
         start = span["start"] if "start" in span else span["start_offset"]
         end = span["end"] if "end" in span else span["end_offset"]
@@ -183,7 +199,7 @@ def mark(span: Any) -> tuple[int, int, str | None]:
 
 
 def answers(record: Json) -> list[Json]:
-    """The record once for each annotator who finished it."""
+    """One copy of the record for each annotator who finished it, with their spans."""
     if "data" in record and "annotations" in record:  # Label Studio's full export
         done = [a for a in record["annotations"] if not a.get("was_cancelled")]
         done = [a for a in done if a.get("ground_truth")] or done
@@ -199,7 +215,11 @@ def answers(record: Json) -> list[Json]:
 def token_spans(
     number: int, tokens: list[str], given: list[Any], record: Json, notes: Notes
 ) -> list[Span]:
-    """In tokens: AFET's objects exclude the end; our pairs and GLiNER's include it."""
+    """Read spans that count tokens, and return them as (first, last).
+
+    An object such as AFET's {"start": 0, "end": 2} excludes its end. Our own pairs,
+    such as [0, 1], and GLiNER's lists include it.
+    """
     spans = []
     for span in given:
         first, end, quoted = mark(span)
@@ -215,14 +235,18 @@ def token_spans(
             cause = f"the span {first}-{end} is empty or out of range{hint}"
             raise BadLine(number, cause)
         elif quoted and "".join(quoted.split()) != "".join(tokens[first : last + 1]):
-            raise BadLine(number, f"the span's text {quoted!r} is not its tokens'")
+            raise BadLine(number, f"the span's text {quoted!r} differs from its tokens")
         else:
             spans.append((first, last))
     return spans
 
 
 def refuse_excluded_ends(number: int, sentences: list[Record]) -> None:
-    """Read as included, they leave no span of one token, and many end on a comma."""
+    """Refuse [start, end] pairs that seem to exclude their end.
+
+    We include the end, so every such span would be one token too long. The signs are
+    that no span has just one token, and that many end in a comma or the like.
+    """
     spans = [tokens[a : b + 1] for tokens, row in sentences for a, b in row]
     odd = [span for span in spans if span[-1] in AFTER_A_NAME]
     if len(odd) >= max(2, len(spans) / 10) and all(len(span) > 1 for span in spans):
@@ -235,7 +259,10 @@ def refuse_excluded_ends(number: int, sentences: list[Record]) -> None:
 
 
 def refuse_tags_on_spans(number: int, roles: Counter[str]) -> None:
-    """A lone type such as E-MAIL only looks like a tag."""
+    """Refuse spans that label each word (B-PER, I-PER) and not each whole name.
+
+    A type such as E-MAIL also looks like a tag, so the role B or E alone is no proof.
+    """
     in_parts = roles["I"] or roles["O"] or (roles["B"] and roles["E"])
     if in_parts and 2 * roles[""] < roles.total():
         raise BadLine(
@@ -246,7 +273,7 @@ def refuse_tags_on_spans(number: int, roles: Counter[str]) -> None:
 
 
 def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
-    """Where a record's tokens stand in its text."""
+    """The character offsets of a record's own tokens in its text."""
     offsets = [(0, 0)]
     for token in tokens:
         if isinstance(token, dict):
@@ -263,11 +290,12 @@ def own_tokens(number: int, text: str, tokens: list[Any]) -> Offsets:
 def interpret(
     number: int, record: Json, reading: Reading, notes: Notes
 ) -> Tagged | Marked | list[Record]:
-    """One record as tagged tokens, marked text or sentences."""
+    """Read one record as tagged tokens, as a Marked text, or as finished sentences."""
     tokens = one_of(number, record, TOKEN_KEYS)
     text = record.get("text")
     tag_keys = [key for key in TAG_KEYS if holds(record.get(key), str, int, NoneType)]
-    # Beside spans, "tags" are word classes.
+    # If a record has both spans and "tags", the tags are probably parts of speech. So
+    # the spans win, unless the tags are under "ner_tags".
     spans = None if "ner_tags" in tag_keys else given_spans(number, record)
     any_given = bool(spans)
     notes.roles.update(parse_tag(type_of(span))[0] for span in spans or ())
@@ -290,7 +318,8 @@ def interpret(
             return finish(number, tokens, spans, notes)
     if has_null_text(record) and not any_given and not tokens:
         return finish(number, [], [], notes)
-    # Prodigy and Label Studio leave the key out of a finished record without mentions.
+    # Prodigy and Label Studio write no list of spans for a finished record that has no
+    # mentions, so we also look for the fields that show that it was annotated.
     finished = spans is not None or {"answer", "annotation_id"} & set(record)
     if isinstance(text, str) and finished:
         own = own_tokens(number, text, tokens) if tokens else None
@@ -304,12 +333,12 @@ def interpret(
 
 def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
     kinds: dict[str, list[Any]] = {"tagged": [], "marked": [], "plain": []}
-    tasks: dict[object, set[Span]] = {}  # what each one's first annotator said
+    tasks: dict[object, set[Span]] = {}  # each text's spans from its first annotator
     found = list(records(lines, reading.text_column))
     studio = any("annotation_id" in record for _, record in found)
     for place, (number, record) in enumerate(found):
         if reading.use == "predictions" and {"text", "mentions"} <= set(record):
-            ours = ("text", "mentions", "markup")  # and not the gold beside them
+            ours = ("text", "mentions", "markup")  # drop any gold labels in the record
             record = {key: record.get(key) for key in ours}
         name = record.get("id") if studio else record.get("_input_hash")
         task = place if name is None else repr((name, record.get("text")))
@@ -318,7 +347,7 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
             done = [] if unseen and not given_spans(number, record) else answers(record)
             items = [interpret(number, answer, reading, notes) for answer in done]
         except (TypeError, LookupError, AttributeError) as error:
-            cause = f"a record in no form that we read ({error!r})"
+            cause = f"the record's format is not recognised ({error!r})"
             raise BadLine(number, cause) from error
         notes.update([] if items else [DROPPED])
         for item in filter(None, items):
@@ -330,7 +359,7 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
             elif tasks[task] != {span[:2] for span in item.marks}:
                 raise BadLine(number, "the task's annotations disagree; keep one")
         if sum(map(bool, kinds.values())) > 1:
-            raise BadLine(number, "this record has another form than those before it")
+            raise BadLine(number, "this record's format differs from those before it")
     labelled = kinds["tagged"] or kinds["plain"] or any(tasks.values())
     if found and reading.flat and not labelled:
         raise BadLine(found[0][0], "no record has a mention; were the labels exported?")
@@ -345,6 +374,7 @@ def read_json(lines: Lines, reading: Reading, notes: Notes) -> list[Record]:
 
 
 def split_text(number: int, record: Json) -> list[list[str]]:
+    """An unlabelled record's tokens, as one list or, if it is long, as sentences."""
     text = record.get("text")
     tokens = one_of(number, record, TOKEN_KEYS)
     if tokens is not None and holds(tokens, str):
@@ -359,5 +389,5 @@ def split_text(number: int, record: Json) -> list[list[str]]:
         try:
             whole = [text[a:b] for a, b in own_tokens(number, text, tokens)]
         except (TypeError, LookupError, AttributeError) as error:
-            raise BadLine(number, "tokens in no form that we read") from error
+            raise BadLine(number, "the tokens' format is not recognised") from error
     return [whole] if len(whole) <= LONG else parts

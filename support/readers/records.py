@@ -1,4 +1,8 @@
-"""Where every reader ends: tags or spans become checked, flat sentences."""
+"""The last steps of every reader: check the sentences and turn tags into spans.
+
+A record is one item of a file, such as a JSON object or a sentence of a CoNLL file.
+Spans are called flat if none of them overlaps another, as the model requires.
+"""
 
 import re
 from bisect import bisect_left
@@ -13,10 +17,10 @@ from support.readers.tables import Table
 from support.readers.tags import Record, standard_tags
 from support.text import tokeniser
 
-LONGEST_SENTENCE = 2000  # tokens; the pointer's work grows with its square
+LONGEST_SENTENCE = 2000  # tokens; the pointer's work is quadratic in the length
 LONG = 100  # tokens; a longer record may be a whole document, and is split
 NUMERIC = ("DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL")
-Tagged = list[tuple[int, str, str]]  # a sentence: each token's line, text and tag
+Tagged = list[tuple[int, str, str]]  # a sentence: (line number, token, tag) triples
 TOO_LONG = (
     f"a sentence of more than {LONGEST_SENTENCE:,} tokens starts here; are the "
     "sentence breaks (in a column file, blank lines) missing?"
@@ -24,45 +28,57 @@ TOO_LONG = (
 
 
 class Reading(NamedTuple):
-    """Why a file is read, what the user says of it, and what find_form decided."""
+    """How to read a file: its purpose, the user's flags, and the format that we found.
 
-    use: str  # labels, nested (labels), predictions, target, documents or lines
+    `use` is "labels" for labelled sentences, "nested" for the same with their nested
+    spans kept, "predictions" for a system's output, and "target" for text to adapt to.
+    Detection uses "documents", or "lines" if each line is a document.
+    """
+
+    use: str
     encoding: str | None = None
     columns: tuple[int, int] | None = None
     tag_names: Sequence[str] | None = None
     read_as: str | None = None
     text_column: str | None = None
     skip_types: Sequence[str] | None = None
-    split_long: bool = True  # records of more than LONG tokens, into sentences
-    strict: bool = True  # refuse labels that are plainly not what was meant
-    markup: bool = True  # honour the "markup" of a system's records
+    split_long: bool = True  # split records of more than LONG tokens into sentences
+    strict: bool = True  # refuse input that can be parsed but is surely a mistake
+    markup: bool = True  # obey the "markup" field in a file of predictions
     marked_up: bool = False  # the user has said what markup the text has
-    form: str = "text"  # of the file or, in a table, of its texts
-    separator: str = ""  # of fields; in JSON, a line end if each line is a record
+    # formats.find_form fills in the remaining fields.
+    form: str = "text"  # the format of the file or, for a table, of the texts in it
+    separator: str = ""  # between fields; for JSON, "\n" if each line is a record
     table: Table | None = None
 
     @property
     def flat(self) -> bool:
+        """Whether a span that lies inside another should be dropped."""
         return self.use not in ("nested", "predictions")
 
 
 class RawText(NamedTuple):
-    """A record that had no tokens, and where the ones that we gave it stand."""
+    """A record that came as untokenised text, and the tokens that we split it into."""
 
-    number: int  # its line
+    number: int  # the record's line number
     text: str
     markup: str | None
     sentences: list[tokeniser.Offsets]
-    cutting: list[str]  # the spans that begin or end inside one of detection's tokens
+    cutting: list[str]  # mentions that start or end inside one of our tokens
 
 
 class Notes(Counter[str]):
-    """What was repaired or dropped, and how often; and the texts that we split."""
+    """Counts what a reader repaired or dropped. Each key is a message for the user.
+
+    A count of 0 marks a choice that the reader made, such as which columns to read.
+    `raw` collects the texts that we had to tokenise.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.raw: list[RawText] = []
-        self.roles: Counter[str] = Counter()  # of the spans' types, read as tags
+        # If a JSON span's type looks like a tag (B-PER), its role (B) is counted here.
+        self.roles: Counter[str] = Counter()
 
 
 def is_skipped(kind: str, reading: Reading, notes: Notes) -> bool:
@@ -79,7 +95,7 @@ def is_skipped(kind: str, reading: Reading, notes: Notes) -> bool:
 
 
 def at_breaks(tokens: list[str], spans: list[Span], breaks: list[int]) -> list[Record]:
-    """Cut before each of these tokens, unless that would cut a mention."""
+    """Split a record before each token position in `breaks`, but never in a mention."""
     inside = {i for first, last in spans for i in range(first + 1, last + 1)}
     edges = sorted({0, *breaks, len(tokens)} - inside)
     spans = sorted(spans)
@@ -91,7 +107,7 @@ def at_breaks(tokens: list[str], spans: list[Span], breaks: list[int]) -> list[R
 
 
 def in_sentences(tokens: list[str], spans: list[Span]) -> list[Record]:
-    """A long record, split where the same words as raw text would be."""
+    """Split a record of more than LONG tokens where the tokeniser ends sentences."""
     if len(tokens) <= LONG:
         return [(tokens, spans)]
     opens = {sentence[0][0] for sentence in tokeniser.sentences(" ".join(tokens))}
@@ -107,7 +123,11 @@ def check_length(number: int, tokens: list[str], spans: list[Span]) -> None:
 
 
 def flatten(number: int, spans: Iterable[Span], notes: Notes) -> list[Span]:
-    """The model is flat: of nested spans it keeps the outer. Crossing is an error."""
+    """Sort the spans, dropping duplicates and any span that lies inside another.
+
+    The model cannot learn nested mentions. Spans that overlap only in part, such as (0,
+    2) and (1, 3), are an error.
+    """
     kept: list[Span] = []
     around: list[Span] = []
     for span in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -116,7 +136,7 @@ def flatten(number: int, spans: Iterable[Span], notes: Notes) -> list[Span]:
         if not around:
             kept.append(span)
         elif span[1] > kept[-1][1]:
-            raise BadLine(number, "two spans cross, and neither holds the other")
+            raise BadLine(number, "two spans cross: they overlap only in part")
         else:
             kind = "duplicate" if span == around[-1] else "nested"
             notes[f"{kind} spans dropped"] += 1
@@ -125,7 +145,10 @@ def flatten(number: int, spans: Iterable[Span], notes: Notes) -> list[Span]:
 
 
 def finish(at: int, tokens: list[str], spans: list[Span], notes: Notes) -> list[Record]:
-    """The sentence without its blank tokens, or nothing if that leaves none."""
+    """Check the length of the sentence at line `at`, and drop its blank tokens.
+
+    Returns a list with that one sentence, or an empty list if no token is left.
+    """
     check_length(at, tokens, spans)
     if not all(visible := [bool(token.strip()) for token in tokens]):
         notes["blank tokens dropped"] += visible.count(False)
@@ -141,6 +164,7 @@ def finish(at: int, tokens: list[str], spans: list[Span], notes: Notes) -> list[
 
 
 def from_tags(sentences: list[Tagged], reading: Reading, notes: Notes) -> list[Record]:
+    """Turn all of a file's tagged sentences into tokens and spans."""
     lines = defaultdict(list)
     for sentence in sentences:
         for number, _, tag in sentence:
@@ -149,7 +173,7 @@ def from_tags(sentences: list[Tagged], reading: Reading, notes: Notes) -> list[R
     words = [token for sentence in sentences for _, token, _ in sentence]
     code = re.match(r"[a-z]{2,3}(-[a-z-]+)?:(?=.)", words[0]) if words[1:] else None
     prefix = code[0] if code and all(w.startswith(code[0]) for w in words) else ""
-    if prefix:  # WikiANN's
+    if prefix:  # WikiANN writes its tokens as en:Ada, en:wrote
         notes[f"the language code {prefix} taken off every token"] = 0
     records = []
     opened: Counter[bool] = Counter()
@@ -164,6 +188,8 @@ def from_tags(sentences: list[Tagged], reading: Reading, notes: Notes) -> list[R
         ]
         tokens = [token.removeprefix(prefix) for _, token, _ in sentence]
         records += finish(sentence[0][0] if sentence else 0, tokens, spans, notes)
-    if 0 < opened[False] < opened[True]:  # in IOB1 it is the rule, not a repair
+    # In the IOB1 scheme most mentions begin with I, so that is no fault. Report such
+    # mentions only if most of the file's mentions begin with B or S.
+    if 0 < opened[False] < opened[True]:
         notes["mentions opened by an inside tag"] += opened[False]
     return records

@@ -1,4 +1,4 @@
-"""A table with a text in each row, as a spreadsheet or a database exports it."""
+"""Reads a table with a text in each row, as a spreadsheet or a database exports it."""
 
 import csv
 import re
@@ -10,25 +10,27 @@ from support.readers.columns import TITLE_LINES, Row, column, holds_tags, usual_
 from support.readers.lines import LONGEST_LINE, BadLine, Lines, Stream
 
 Json = dict[str, Any]
+# The usual headers of a column of text.
 NAMES = "text full_text body content message tweet post comment review sentence"
-NUMERIC = re.compile(r"\W*\d[\W\dTZE]*")  # amounts, dates and times too
+NUMERIC = re.compile(r"\W*\d[\W\dTZE]*")  # a number, an amount, a date or a time
 ID = re.compile(r"[!-/:-~]*\d[!-~]*")  # ASCII with a digit and no space
 
 
 class Table(NamedTuple):
     separator: str
     names: Row
-    text: int  # its column
-    header: int  # the line on which that ends, or 0
-    sample: list[Row]  # the first rows under it
-    quoted: bool = True
+    text: int  # the index of the column of text
+    header: int  # the number of the header's last line, or 0 if there is no header
+    sample: list[Row]  # the first rows below the header
+    quoted: bool = True  # False if quotes are ordinary characters
 
     def fit(self) -> float:
+        """The fraction of the sample's rows that have as many cells as the header."""
         fitting = sum(len(row) == len(self.names) for row in self.sample)
         return fitting / max(len(self.sample), 1)
 
     def holds_texts(self) -> bool:
-        """Rather than a token and its tag in each row."""
+        """Whether each row holds a text, rather than one token and its tag."""
         spaced = any(" " in cell for cell in column(self.sample, self.text))
         bare = len(self.names) == 1 and not self.header
         return spaced and not (bare or holds_tags(self.names, self.sample, self.text))
@@ -41,12 +43,18 @@ def free_name(name: str, taken: Json) -> str:
 
 
 def with_fields(record: Json, ours: Json) -> Json:
-    """A field of the user's that has the name of one of ours gains an underscore."""
+    """Merge our fields into the user's record, without overwriting any of theirs.
+
+    If both have a field "text", the user's is renamed "text_".
+    """
     return {free_name(k, record) if k in ours else k: record[k] for k in record} | ours
 
 
-def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
-    """The tables that these lines could begin, with `mark` between the cells."""
+def possible_tables(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
+    """Yield each way to read these lines as a table whose separator is `mark`.
+
+    `wanted` is the column that --text-column gave, by name or by number.
+    """
     reader = csv.reader((line for _, line in head), delimiter=mark)
     found = [(head[reader.line_num - 1][0], [c.strip() for c in r]) for r in reader]
     rows = [row for _, row in found if any(row)]
@@ -61,7 +69,8 @@ def readings(head: Lines, mark: str, wanted: str | None) -> Iterator[Table]:
     for top, (number, row) in enumerate([x for x in found if any(x[1])][:TITLE_LINES]):
         width = max(i for i, c in enumerate(row, 1) if c)
         below = rows[top + 1 :]
-        # Only a title stands above a header: it is narrower, or set apart.
+        # Only a title may stand above a header. So the rows above must have fewer
+        # cells than this one, or be separated from it by a blank line.
         apart = number - last > 1 + "".join(row).count("\n")
         first = above < width or apart or row == ["text"]
         cells = product(known, enumerate(row))
@@ -87,12 +96,13 @@ def no_column(head: Lines, wanted: str | None) -> BadLine:
 
 
 def find_table(head: Lines, wanted: str | None, sure: bool, own: str) -> Table | None:
-    """If we are `sure` that it is a table, it may also be one bare column.
+    """Find the table's separator, header and column of text, or return None.
 
-    `own` is the separator that the file's suffix stands for.
+    `sure` means that a flag or the file's suffix says that this is a table. It may then
+    be a single column with no header. `own` is the separator that the suffix implies.
     """
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    tables = [table for mark in "\t,;|" for table in readings(head, mark, wanted)]
+    tables = [t for mark in "\t,;|" for t in possible_tables(head, mark, wanted)]
     if wide := [t for t in tables if len(t.names) > 1 and (sure or t.fit() > 0.5)]:
         return max(
             wide, key=lambda t: (t.fit(), t.separator == own, sum(map(bool, t.names)))
@@ -108,22 +118,29 @@ def find_table(head: Lines, wanted: str | None, sure: bool, own: str) -> Table |
 
 
 def joins_rows(row: Row, separator: str, width: int) -> bool:
-    """Would each of this row's lines be a row, if its quotes were stray ones?"""
+    """Whether stray quotes seem to have merged several rows into this one.
+
+    The sign is a row that spans several lines, each with a full row's number of cells.
+    """
     lines = re.split(r"[\r\n]+", separator.join(row))
     parts = [line.split(separator) for line in lines]
     if min(len(parts), len(row)) < 2 or any(len(p) != width for p in parts):
         return False
     ids = (all(map(ID.fullmatch, cells)) for cells in zip(*parts, strict=True))
-    return separator == "\t" or any(ids)  # prose has commas too
+    # Lines of prose may have that many commas by chance, so also require an id column.
+    return separator == "\t" or any(ids)
 
 
 def read_table(lines: Stream, table: Table, strict: bool) -> Iterator[tuple[int, Json]]:
-    """Stream each row with its first line. Its text is under "text"."""
+    """Yield each row's first line number, and its cells with the text under "text".
+
+    With `strict`, rows that seem to have been merged by stray quotes are an error.
+    """
     keys: Json = {"text": 0}
     width = len(table.names)
     mark = table.separator
     named = max(i + 1 for i, name in enumerate(table.names) if name)
-    for i, name in enumerate(table.names):  # those after the last name get a number
+    for i, name in enumerate(table.names):  # unnamed last columns are given numbers
         name = name if i < named else str(i + 1)
         keys["text" if i == table.text else free_name(name, keys)] = i
     order = sorted(keys, key=keys.__getitem__)
@@ -134,9 +151,11 @@ def read_table(lines: Stream, table: Table, strict: bool) -> Iterator[tuple[int,
     try:
         for row in reader:
             if strict and joins_rows(row, mark, width):
-                raise csv.Error("quotes join rows here (if rightly, --read-as table)")
+                raise csv.Error(
+                    "quotes join rows here (if that is intended, pass --read-as table)"
+                )
             if "".join(row[width:]).strip():
-                cause = f"{len(row)} cells in a table of {width}"
+                cause = f"{len(row)} cells in a table of {width} columns"
                 advice = f"put a cell that holds {mark!r} in quotes"
                 raise BadLine(number, f"{cause}; {advice}")
             if "".join(row).strip():  # a row may leave off its empty last cells

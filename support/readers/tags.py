@@ -1,4 +1,7 @@
-"""Checks a file's tags, and spells them as data.py's tags_to_spans reads them."""
+"""Checks a file's tags, and rewrites them in the form that data.tags_to_spans reads.
+
+In a tag such as B-PER, B is called the role and PER the type.
+"""
 
 import re
 from collections import Counter
@@ -14,7 +17,7 @@ SEVERAL_TAGS = re.compile(r"[|;,+ ]\s*(O\b|[BIES]-)")
 
 
 def spans_to_tags(length: int, spans: Sequence[Span]) -> list[str]:
-    """IOB2 with the one type ENT, which outside scorers and spaCy all accept."""
+    """IOB2 tags for the spans, with the type ENT so that other tools accept them."""
     tags = ["O"] * length
     for first, last in spans:
         tags[first : last + 1] = ["B-ENT"] + ["I-ENT"] * (last - first)
@@ -22,12 +25,15 @@ def spans_to_tags(length: int, spans: Sequence[Span]) -> list[str]:
 
 
 def fault_of(tag: str, bare: bool, names: Sequence[str] | None) -> str | None:
-    """What is wrong with a tag other than O. `bare`: the others have no role."""
+    """Say what is wrong with a tag other than O, or return None if nothing is.
+
+    `bare` means that most of the file's tags are types without a role, such as PER.
+    """
     role = parse_tag(tag)[0]
     if not tag:
         return "the token has no tag"
     if tag.isdecimal() and names:
-        return f"the tag {tag} is beyond the {len(names)} of --tag-names"
+        return f"the tag {tag} has no name: --tag-names gives only {len(names)}"
     if tag == "0":
         return "the tag is the digit 0; write the letter O for 'no mention'"
     if SEVERAL_TAGS.search(tag):
@@ -40,9 +46,10 @@ def fault_of(tag: str, bare: bool, names: Sequence[str] | None) -> str | None:
 def standard_tags(
     lines: Mapping[str, list[int]], names: Sequence[str] | None
 ) -> dict[str, str]:
-    """Check a file's tags against each other, and spell each with its role first.
+    """Map each of a file's tags to its standard form, as PER-B to B-PER.
 
-    `lines` gives the lines on which each tag stands, in order.
+    `lines` gives each tag's line numbers, in order, and `names` says what integer tags
+    stand for. A tag that does not fit the scheme of the others is an error.
     """
     spelled = {tag: tag for tag in lines}
     if names:
@@ -62,8 +69,9 @@ def standard_tags(
     bare = with_role[False] > with_role[True]  # the IO scheme: PER, person-other
     if bare and len(inside) == len(lines):
         usual = max(lines, key=lambda tag: len(lines[tag]))
-        cause = "no token has the tag O. Are these word classes? If not, write O for"
-        raise BadLine(lines[usual][0], f"{cause} 'no mention', such as {usual!r}")
+        cause = "no token has the tag O. Are these word classes?"
+        advice = f"If {usual!r} means 'no mention', write O in its place"
+        raise BadLine(lines[usual][0], f"{cause} {advice}")
     for tag in sorted(inside, key=lambda tag: lines[tag][0]):
         if fault := fault_of(spelled[tag], bare, names):
             raise BadLine(lines[tag][0], fault)

@@ -1,1 +1,5 @@
-"""A document's markup, its wrapped lines, the reader's view, the tokeniser."""
+"""Turns a document into sentences and tokens.
+
+view.py cleans the text, using html.py, markdown.py, pdf.py and wrapping.py. Then
+tokeniser.py splits the cleaned text.
+"""

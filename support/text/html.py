@@ -1,4 +1,7 @@
-"""The edits that leave what a browser would show of HTML, by the WHATWG's rules."""
+"""Finds the edits that reduce HTML to the text that a browser would show.
+
+Tags are parsed by the rules of the HTML standard (WHATWG).
+"""
 
 import re
 from collections import Counter
@@ -7,9 +10,9 @@ from html import unescape
 from html.entities import html5
 from itertools import pairwise
 
-Edit = tuple[int, int, str]  # text[start:end] is read as this string
+Edit = tuple[int, int, str]  # (start, end, new): replace text[start:end] with new
 
-BREAK = "\n\n"  # no sentence goes on after a blank line
+BREAK = "\n\n"  # a blank line, which always ends a sentence
 BLOCKS = set(  # every other element is inline
     """address article aside blockquote body button caption center dd details dialog dir
     div dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 head header
@@ -17,11 +20,13 @@ BLOCKS = set(  # every other element is inline
     pre search section select summary table tbody td text textarea tfoot th thead title
     tr ul xmp""".split()
 )
-# These hold no tags, up to their own end tag.
+# Inside these elements, nothing counts as a tag until the element's own end tag. The
+# content of an UNSEEN element is dropped, and that of a PLAIN one is kept as text.
 UNSEEN = ("script", "style", "noscript", "noframes", "noembed", "iframe")
 PLAIN = ("title", "textarea", "xmp", "plaintext")
 FOOTNOTE = r"sup\b[^<>]*> (?:\d|</?(?:a|b|i|font|small|span)\b[^<>]*>)* </sup"
-# A tag or a comment that has begun to match cannot fail, so the time is linear.
+# A tag, a comment or a footnote number. An unclosed tag or comment matches up to the
+# text's end. If it failed, we would rescan from each later "<", in quadratic time.
 MARK = re.compile(
     rf"""< (?: {FOOTNOTE}
       | (?P<tag>/?[a-z][^\s/>]*)
@@ -31,12 +36,16 @@ MARK = re.compile(
     re.VERBOSE | re.ASCII | re.DOTALL | re.IGNORECASE,
 )
 NUMBERED = r"#\d{1,7}|#[xX][\da-fA-F]{1,6}"
+# The entities that may be written without their semicolon, such as &amp.
 BARE = "|".join(sorted((name for name in html5 if ";" not in name), reverse=True))
 SPACE_OR_ENTITY = rf"(?a)\s{{2,}}|[^\S ]|&(?:(?:{NUMBERED});?|\w{{2,32}};|{BARE})"
 
 
 def parts(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each tag, as "p" or "/p", and with "" the place of each run of text."""
+    """Yield (tag, start, end) for each tag and each run of text, in order.
+
+    For a tag, such as "p" or "/p", start and end are -1. For text, the tag is "".
+    """
     at = svg = 0
     while (mark := MARK.search(text, at)) and mark["unclosed"] is None:
         yield "", at, mark.start()
@@ -45,7 +54,7 @@ def parts(text: str) -> Iterator[tuple[str, int, int]]:
         drawn = svg and tag in ("title", "desc")
         if not drawn and not (svg and tag == "/title"):
             yield tag, *mark.span("text")
-        if mark[0].endswith("/>"):  # as XHTML means it
+        if mark[0].endswith("/>"):  # a self-closing tag has no content, as in XHTML
             continue
         if drawn or tag in UNSEEN or tag in PLAIN:
             closing = re.compile(rf"(?ai)</{tag}[\s/>]" + "|</svg" * bool(drawn))
@@ -59,8 +68,9 @@ def parts(text: str) -> Iterator[tuple[str, int, int]]:
 
 
 def gap_of(tags: list[str], menu: bool, before: str, after: str) -> str:
-    """What the tags between two runs of text are read as."""
-    # A style sheet sets apart the links of a menu, and most elements that touch.
+    """What replaces the tags between two runs of text: line breaks, a space or ""."""
+    # We do not read style sheets, so we guess what they would separate: the links of a
+    # menu, adjacent links, and adjacent elements as in <b>news</b><b>Sport</b>.
     links = "a" in tags and (menu or "/a" in tags)
     if links or any(tag.lstrip("/") in BLOCKS for tag in tags):
         return BREAK
@@ -72,12 +82,12 @@ def gap_of(tags: list[str], menu: bool, before: str, after: str) -> str:
 
 
 def html_edits(text: str) -> Iterator[Edit]:
-    """Keeps the text between tags, with its white space collapsed outside <pre>."""
+    """Yield edits that drop tags, decode entities and collapse spaces outside <pre>."""
     inside: Counter[str] = Counter()
-    tags: list[str] = []  # since the last text
-    done = 0  # where that text ended
-    gap = ""  # what the tags since then are read as
-    spaced = True  # whether it ended in white space
+    tags: list[str] = []  # the tags since the last run of text
+    done = 0  # where that run ended
+    gap = ""  # the string that will replace those tags
+    spaced = True  # whether that run ended in white space
     for tag, start, end in parts(text):
         if name := tag.lstrip("/"):
             inside[name] = max(inside[name] + (1 if tag == name else -1), 0)

@@ -1,7 +1,8 @@
-"""The edits that leave what CommonMark would show, but for fenced code.
+"""Finds the edits that reduce Markdown to the text that it displays.
 
-First come the blocks, then their text. It is no full parser. What it does not know,
-it leaves as text.
+Fenced code is left out too. As in the CommonMark standard, we first find the blocks
+(paragraphs, headings and so on), and then the markup inside each block. This is not a
+full parser: any syntax that it does not know stays as text.
 """
 
 import re
@@ -11,23 +12,27 @@ from typing import NamedTuple
 
 from support.text.html import BLOCKS, BREAK, FOOTNOTE, Edit, html_edits
 
-DEEPEST = 30  # quotes and lists inside each other
+DEEPEST = 30  # the most levels of nested quotes and lists
 LINE = re.compile(r"([^\r\n]*)(?:\r\n|.|$)", re.DOTALL)
 QUOTE = re.compile(" {0,3}> ?")
 ITEM = re.compile(r" {0,3}([-+*]|\d{1,9}[.)]|\[\^\w+\]:)(?: {1,4}(?! )| |$)")
 RULE = re.compile(r" {0,3}([-*_])(?:[ \t]*\1){2,}$")
 TAG = r"""< (?P<tag> /[a-zA-Z][a-zA-Z\d-]*(?=\s*>) | [a-zA-Z][a-zA-Z\d-]* )
     (?:\s+[a-zA-Z_:][\w.:-]* (?:\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'=<>`]+))?)* \s*/?>"""
+# A link's address and its optional title.
 TARGET = r"""(?: <[^<>\\\r\n]*> | (?!<) (?:\\\S|[^\s()\\]|\([^\s()\\]*\))+ )
     (?: \s+ (?:"[^"\\]*"|'[^'\\]*'|\([^()\\]*\)) )?"""
 HIDDEN = r"<!--|<(?:script|style)(?![^\s>])"
+# The start of a line that is not plain text. The group's name says what the line is.
 OPENING = rf"""(?xi) (?P<fence>`{{3,}}(?=[^`]*$)|~{{3,}}) | (?P<heading>\#{{1,6}})(?!\S)
     | (?P<hidden>{HIDDEN}) | (?P<underline>=+|-+)$
     | (?P<table>(?=.*\|)(?=.*-)[-|:\ ]+)$ | (?P<label>\[[^\[\]\\]+\]:)
     | (?P<html></?(?:{"|".join(sorted(BLOCKS))})(?![^\s/>])) | (?P<lone_tag>{TAG})$"""
 DEFINITION = rf"(?x) \[(?P<label>[^\[\]\\]+)\]: \s* {TARGET}"
-DEFINITION_LINES = 5  # at most
-# What matches is left out, but for its named group. No search passes a second opening.
+DEFINITION_LINES = 5  # the most lines that a link's definition may take
+# Markup inside a block. `inline_edits` removes most matches, but keeps the text of the
+# groups escaped, code, address and plain. The search for the end of a comment or script
+# stops where another one opens, so that unclosed ones cannot take quadratic time.
 INLINE = rf"""(?xs) \[\^\w+\] | \A\[[ xX]\](?=\s) | <{FOOTNOTE}>
     | (?P<open>!?\[) | (?P<close>\]) | (?P<wrap>\n\ *) | (?P<stop>(?:\\\n|\r)\ *)
     | \\(?P<escaped>[!-/:-@\[-`{{-~]) | <(?P<address>[\w.+-]+:[^\s<>]+)>
@@ -41,8 +46,12 @@ LINK_END = rf"(?x) (?P<target>\( \s* (?:{TARGET}\s*)? \)) | \[(?P<label>[^\[\]\\
 
 
 def margin(line: str, margins: list[int], kind: str) -> tuple[list[int], int, bool]:
-    """The quotes (0) and list items (their indent) that a line is in, the column at
-    which their marks end, and whether one of them begins here.
+    """Parse the quote marks, list markers and indentation at the start of a line.
+
+    A line's margins list the quotes and list items that it is in, outermost first: 0
+    for a quote, and its indent for a list item. `margins` and `kind` describe the
+    previous line. Returns this line's margins, the column at which their marks end, and
+    whether a new quote or list item begins on this line.
     """
     column = 0
     kept: list[int] = []
@@ -58,7 +67,9 @@ def margin(line: str, margins: list[int], kind: str) -> tuple[list[int], int, bo
     while kind not in ("fence", "html") and len(kept) < DEEPEST:
         item = None if RULE.match(line, column) else ITEM.match(line, column)
         empty = bool(item and item.end() == len(line))
-        weak = item and (empty or re.match(r"(?!1\D)\d", item[1]))  # it may be a year
+        # An empty item, or a number other than 1, cannot interrupt a paragraph. A line
+        # that begins "1984. " may just be the end of a wrapped sentence.
+        weak = item and (empty or re.match(r"(?!1\D)\d", item[1]))
         if quote := QUOTE.match(line, column):
             column = quote.end()
             kept.append(0)
@@ -79,31 +90,31 @@ class Line(NamedTuple):
     """A line, without the marks of the quotes and lists that it is in."""
 
     rest: str
-    start: int  # of `rest` in the text
-    indented: bool  # as code is
-    rule: bool
+    start: int  # the offset of `rest` in the whole text
+    indented: bool  # by four spaces or more, as code is
+    rule: bool  # whether it is a horizontal rule, such as ---
     margins: list[int]
-    last: str  # the kind of block that it could go on with
-    lazy: bool  # whether it could go on with a paragraph, which needs no margins
+    last: str  # the kind of block that this line could continue, or ""
+    lazy: bool  # whether it could continue a paragraph, even without repeating margins
 
 
 class Block(NamedTuple):
     kind: str  # text, heading, table, fence, code, html or hidden
-    lines: list[tuple[int, int]]  # where the text of each stands
+    lines: list[tuple[int, int]]  # the start and end of each line's text
 
 
 class BlockReader:
-    """Finds the blocks that are read, and the labels that links may refer to."""
+    """Finds a document's blocks, and the labels that its links may refer to."""
 
     def __init__(self, text: str) -> None:
         self.text = text
         self.blocks: list[Block] = []
         self.labels: set[str] = set()
         self.at = 0  # where the next line starts
-        self.kind = ""  # of the line before, or "" if it showed nothing
+        self.kind = ""  # the previous line's kind, or "" if it displayed nothing
         self.margins: list[int] = []
         self.fence = ""  # the marks that opened the last fence
-        self.unclosed: set[str] = set()  # closings that the rest of the text lacks
+        self.unclosed: set[str] = set()  # end tags known not to occur again
 
     def read(self) -> None:
         while self.at < len(self.text) and (match := LINE.match(self.text, self.at)):
@@ -136,7 +147,10 @@ class BlockReader:
         )
 
     def skip_hidden(self, mark: str, start: int) -> int | None:
-        """Go past a comment, script or style, if it is closed, to that line's end."""
+        """Skip a comment, script or style, and the rest of the line on which it closes.
+
+        Returns the offset of that line's end, or None if it is never closed.
+        """
         closing = "--!?>" if mark == "<!--" else f"(?i)</{mark[1:]}>"
         if closing not in self.unclosed:
             close = re.compile(closing).search(self.text, start)
@@ -147,7 +161,10 @@ class BlockReader:
         return None
 
     def skip_definition(self, line: Line) -> bool:
-        """Go past a link's definition. Its target and title may be on later lines."""
+        """Skip a link's definition, and return whether there was one.
+
+        A definition is `[label]: url "title"`. The url and title may be on later lines.
+        """
         text = line.rest
         at = self.at
         label = None
@@ -178,7 +195,7 @@ class BlockReader:
         if last == "fence":
             closes = rest.startswith(self.fence) and not rest.strip(self.fence)
             if closes and not line.indented:
-                self.blocks.pop()  # code, and no prose. One that never closes is read
+                self.blocks.pop()  # drop the code; an unclosed fence is kept as text
                 return "", start, end
             return last, start, end
         found = None if line.indented else re.match(OPENING, rest)
@@ -208,7 +225,10 @@ class BlockReader:
 
 
 def inline_edits(text: str, labels: set[str]) -> Iterator[Edit]:
-    """For one block's text, not in order. A link's start is known only at its end."""
+    """Yield the edits that remove the markup inside one block.
+
+    They are not in order, because we know that a [ began a link only at the link's end.
+    """
     pattern = re.compile(INLINE)
     at = 0
     opened: list[re.Match[str]] = []  # the [ that may still begin a link
@@ -228,7 +248,7 @@ def inline_edits(text: str, labels: set[str]) -> Iterator[Edit]:
                 apart = image or text.endswith(")", 0, first.start())
                 yield *first.span(), BREAK * apart
                 yield start, at, BREAK * image
-                opened = opened if image else []  # a link holds no other
+                opened = opened if image else []  # links cannot be nested
         elif kind in ("escaped", "code", "address"):
             a, b = match.span(kind)
             wraps = re.compile("[\r\n] *").finditer(text, a, b)
@@ -252,7 +272,8 @@ def markdown_edits(text: str) -> Iterator[Edit]:
         if kind in ("fence", "code"):
             yield from ((a, b, "\n") for (_, a), (b, _) in pairwise(lines))
             continue
-        # The margins are blanked, and CR stands for a hard break.
+        # Join the block's lines, with spaces in place of their margins so that offsets
+        # stay the same. "\r" marks a hard line break (two spaces at a line's end).
         own = "".join(
             (text[a:b] + "\n\r"[text.startswith("  ", b)]).ljust(following - a)
             for (a, b), (following, _) in pairwise(lines)

@@ -1,6 +1,7 @@
-"""Mends the words that copying from a PDF breaks.
+"""Repairs words that were broken by copying text from a PDF.
 
-Each fault looks like something that people also type, so each rule asks for evidence.
+Each kind of damage resembles something that people type on purpose, so each rule
+applies only where there is further evidence.
 """
 
 import json
@@ -22,15 +23,17 @@ LOOSE = dict(
     )
 )
 ACCENT = re.compile(rf"[{''.join(LOOSE)}](?<=[^\W\d_].)(?=[^\W\d_])")
-# ´ is also typed for an apostrophe, as in O´Brien, it´s and d´accord.
+# ´ is also typed for an apostrophe, as in O´Brien, it´s and d´accord. So we take it for
+# an accent only between a consonant and a lower-case vowel, and not after an elided
+# word such as d´ or l´.
 ACUTE = re.compile(r"(?<=(?i:[b-df-hj-np-tv-xz]))(?<!\b(?i:[cdjlmnst]))´[aeiouı]")
-LAST_LATIN = "\u017f"  # beyond it are letters such as ẗ, which no one means
+LAST_LATIN = "\u017f"  # later letters, such as ẗ, are too rare to be intended
 LINE_END = re.compile(r"- (?<=[a-z]- )([a-z]{2,20})\b")
 FIRST_PART = re.compile(r"\b[A-Za-z]{2,20}$")
 
 
 def accent_edits(text: str) -> Iterator[Edit]:
-    """An accent inside a word goes on the next letter, or else on the one before."""
+    """Join a loose accent to the next letter, or else to the previous one: M¨uller."""
     done = 0
     for match in ACCENT.finditer(text):
         at = match.start()
@@ -38,7 +41,7 @@ def accent_edits(text: str) -> Iterator[Edit]:
         if acute and not ACUTE.match(text, at):
             continue
         for beside in (at + 1, at - 1):
-            letter = text[beside].replace("ı", "i")  # TeX takes the dot off first
+            letter = text[beside].replace("ı", "i")  # TeX accents a dotless i
             joined = unicodedata.normalize("NFC", letter + LOOSE[match[0]])
             if len(joined) == 1 and joined <= LAST_LATIN and beside >= done:
                 done = max(at, beside) + 1
@@ -54,7 +57,10 @@ def common_words() -> frozenset[str]:
 
 
 def broken_word_edits(text: str) -> Iterator[Edit]:
-    """ "Man- chester" is one word. "pre- and" and "Chelsea- what" would make none."""
+    """Rejoin a word that was split at a line's end, such as "Man- chester".
+
+    The result must be a common word, so "pre- and" and "Chelsea- what" are left alone.
+    """
     for match in LINE_END.finditer(text):
         at = match.start()
         first = FIRST_PART.search(text, max(at - 20, 0), at)
@@ -63,7 +69,11 @@ def broken_word_edits(text: str) -> Iterator[Edit]:
 
 
 def hyphen_edits(text: str) -> Iterator[Edit]:
-    """U+FFFE is PDFium's soft hyphen, or a compound's own at the end of a line."""
+    """Replace U+FFFE, which the PDFium library writes for a hyphen at a line's end.
+
+    In a compound such as Rolls-Royce it becomes a real hyphen. Elsewhere it becomes a
+    soft hyphen, which a later step removes.
+    """
     for match in re.finditer("\ufffe", text):
         start, end = match.span()
         before, after = text[start - 1 : start], text[end : end + 1]

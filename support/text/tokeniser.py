@@ -1,8 +1,11 @@
-"""Splits the reader's view of a text into sentences and tokens as CoNLL-2003 does.
+"""Splits a text into sentences and tokens, following CoNLL-2003's conventions.
 
-A false sentence break destroys a name, while a missed one costs little, so a break
-needs good evidence. Every repetition that could be tried again from the next character
-is bounded, so the time is linear in the text's length.
+It works on a View, which is the text without its markup and layout (see view.py).
+
+A false sentence break can cut a name in two, while a missed break costs little, so we
+break only on good evidence. Many repetitions in the patterns have a limit, such as
+{0,63}. Without it, a failed match could rescan the text from every character, which
+would take quadratic time.
 """
 
 import re
@@ -20,10 +23,10 @@ JOINERS = "\u200c\u200d"
 PICTURES = "\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 KEYCAP = "\ufe0f?\u20e3"
 RAISED = "¹²³⁰⁴-⁹"  # footnote marks, which \w takes for digits
-ADDRESS = r"<[^\s<>@]{1,64}@[^\s<>]{1,255}>"  # as after a name
-# What a model is not shown.
+ADDRESS = r"<[^\s<>@]{1,64}@[^\s<>]{1,255}>"  # as in Ada <ada@example.org>
+# Tokens that are hidden from the model: emoji, footnote marks, ™ and <addresses>.
 HIDDEN = re.compile(f"[{PICTURES}{RAISED}™®℠]|.[\ufe0f\u20e3]|{ADDRESS}")
-# Han and kana stand without spaces, so each character is a token.
+# Chinese and Japanese are written without spaces, so each character is a token.
 UNSPACED = (
     "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
@@ -36,19 +39,20 @@ LINK = re.compile(
     re.VERBOSE,
 )
 CLITIC = r"(?i:['’](?:s|re|ve|ll|d|m)|n['’]t)(?![^\W_])"
-# In any letter case. Those without a vowel are also known by that, unless in capitals.
+# These abbreviations keep their full stop, in any letter case. `token_pattern` also
+# recognises unlisted ones that have no vowel, such as "Twp.", unless all in capitals.
 ABBREVIATIONS = (
     r"mr mrs ms dr prof sr jr st ste mt ft pt fr gen gov sen rev hon lt col capt sgt "
     r"maj adm pres brig cmdr supt insp det atty messrs mme mlle msgr esq inc corp co "
     r"cos ltd pty pte pvt mfg bros dept univ inst assn assoc intl natl ave blvd rd hwy "
     r"ph\.d calif fla mich vs v etc approx"
 ).replace(" ", "|")
-# These are words or names too, so only this spelling counts.
+# These are ordinary words or names too, so they count only in exactly this letter case.
 CAPITALISED = "Rep|Jan|Feb|Aug|Sep|Sept|Oct|Nov|Dec|Conn|Ariz|Colo|Okla|Tenn|Ga|Va|al"
 # These endings join a capitalised word, as in Paint.NET. Other capitals after a stop
 # more often open a sentence whose space is missing, as in "to Paris.NASA said".
 DOTTED_ENDINGS = "AI|APP|BIZ|CO|COM|DEV|EDU|FM|GG|GOV|INFO|IO|JS|LY|NET|ORG|PY|TV|XYZ"
-# Words that open sentences, and hardly ever go on a name.
+# Words that often begin a sentence, and hardly ever continue a name.
 OPENER = (
     r"(?:The|A|An|He|She|It|They|We|I|You|His|Her|Its|Their|Our|My|Your|But|And|In|On"
     r"|At|As|For|If|When|While|After|This|That|These|Those|There|Then|However|What|Why"
@@ -56,10 +60,12 @@ OPENER = (
 )
 OPENS = re.compile(OPENER)
 FINAL = re.compile(r"[.!?…。！？।؟]+")
+# Closing quotes, brackets and citations such as [1], which may follow a sentence's end.
 CLOSING = re.compile(
     rf"""["'”’)\]»」』）_*]+|\[(?:\d[\d,–-]{{0,9}}|[a-z ]{{1,20}})\]|[{RAISED}]+"""
 )
-# Listing all Unicode's marks and capitals takes time, so Latin text has a short list.
+# `token_pattern` needs a list of capitals and combining marks. Searching all of Unicode
+# for them is slow, so for text in the Latin script it searches only the LATIN ranges.
 LATIN = (range(0x370), range(0x2000, 0x2200), range(0xFE00, 0xFE10))
 EVERY_SCRIPT = (range(0x1F000), range(0xE0100, 0xE01F0))
 OTHER_SCRIPT = re.compile(
@@ -78,7 +84,7 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
     unspaced = "" if latin else UNSPACED
     letter = rf"[^\W_{RAISED}{unspaced}]"
     word = rf"[^\W{unspaced}]"
-    # \w leaves marks out.
+    # \w does not match combining marks, such as Hindi's vowel signs, so we add them.
     letters = rf"{letter}+(?!{KEYCAP})(?:(?![\0-\x7f])[{mark}]{letter}*)*"
     goes_on = rf"(?=\s{{0,9}}(?!{OPENER})\w)"
     return re.compile(
@@ -115,7 +121,7 @@ def token_pattern(latin: bool) -> re.Pattern[str]:
 
 
 def find_tokens(text: str) -> Iterator[re.Match[str]]:
-    """Links come first, so that no word takes in the start of one."""
+    """Yield each token. Links are found first, so no word absorbs a link's start."""
     pattern = token_pattern(text.isascii() or not OTHER_SCRIPT.search(text))
     done = 0
     for link in LINK.finditer(text):
@@ -126,7 +132,11 @@ def find_tokens(text: str) -> Iterator[re.Match[str]]:
 
 
 def stop_ends_sentence(text: str, sentence: Offsets, start: int) -> bool:
-    """After final punctuation, and any quotes: does a new sentence begin at `start`?"""
+    """Whether the token at `start` begins a new sentence.
+
+    `sentence` holds the tokens so far. It ends in final punctuation, such as a full
+    stop, and perhaps closing quotes or a citation after that.
+    """
     first = sentence[0][0]
     stop, end = sentence[-1]
     word, word_end = sentence[-2] if len(sentence) > 1 else (stop, -1)
@@ -138,7 +148,9 @@ def stop_ends_sentence(text: str, sentence: Offsets, start: int) -> bool:
         return following not in ",;:"
     if following in ",;:" or (last == "!" and after_capital and start - end < 2):
         return False  # Yahoo! Finance
-    if following.islower():  # where sentences have capitals, this was an abbreviation
+    if following.islower():
+        # If this writer begins sentences with a capital, then a capitalised word before
+        # the full stop was an abbreviation, as in "The Amer. team won".
         shortened = after_capital and text[first].isupper()
         return last == "." and start > end and not shortened
     capital = following.isupper() and not after_capital
@@ -149,18 +161,18 @@ def split(view: View) -> Iterator[Offsets]:
     """Every token's offsets in the view, sentence by sentence."""
     text = view.text
     sentence: Offsets = []
-    ended = False  # by final punctuation, if the next token agrees
+    ended = False  # just after final punctuation, where the sentence may end
     last_end = 0
     closed_to = 0  # the end of the quotes and citations after that punctuation
     for match in find_tokens(text):
         start, end = match.span()
-        if ended and start == last_end >= closed_to:  # quotes and citations stay behind
+        if ended and start == last_end >= closed_to:  # look for a quote or citation
             closing = CLOSING.match(text, start)
             closed_to = closing.end() if closing else 0
         if sentence and start >= closed_to:
             if ended:
                 stops = stop_ends_sentence(text, sentence, start)
-            else:  # an abbreviation may end one too
+            else:  # an abbreviation's full stop may also end the sentence
                 stops = text[last_end - 1] == "." and bool(OPENS.match(text, start))
             if stops or "\n" in text[last_end:start]:
                 yield sentence
@@ -174,28 +186,31 @@ def split(view: View) -> Iterator[Offsets]:
 
 
 class AfterHidden(str):
-    """A token after a HIDDEN one, such as an emoji, which ends any mention."""
+    """A token that follows a HIDDEN token, such as an emoji. See `gaps`."""
 
 
 def gaps(tokens: Sequence[str]) -> list[int]:
-    """The words that follow something hidden, such as an emoji. No mention leaps it."""
-    if AfterHidden not in map(type, tokens):  # as a rule, and far faster to see
+    """The positions of the tokens that follow a hidden token, such as an emoji.
+
+    No mention may continue across the hidden token.
+    """
+    if AfterHidden not in map(type, tokens):  # a fast check for the usual case
         return []
     return [n for n, token in enumerate(tokens) if n and type(token) is AfterHidden]
 
 
 class Words(NamedTuple):
-    """A sentence's tokens as a person reads them, and their places."""
+    """A sentence's tokens as a person reads them, and their offsets in the original."""
 
     tokens: list[str]
     offsets: Offsets
 
     def shown(self) -> "Words":
-        """Those that a model is shown."""
+        """The tokens that the model sees, which are all but the HIDDEN ones."""
         if (whole := "".join(self.tokens)).isascii() and "<" not in whole:
             return self
         shown = Words([], [])
-        follows = False  # a hidden token
+        follows = False  # whether the previous token was hidden
         for token, place in zip(*self, strict=True):
             hidden = bool(HIDDEN.match(token))
             if not hidden:

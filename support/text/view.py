@@ -1,7 +1,8 @@
-"""The text that a person would read, with each character's place in the original.
+"""Cleans a text into what a person would read, keeping each character's offset.
 
-Markup goes first, then other encodings of letters, then the layout. In what is left, a
-line break always ends a sentence.
+First the markup is removed. Then entities (&amp;), accents and ligatures become
+ordinary letters. Last, wrapped lines are joined. In the result, which is called the
+view, a line break always ends a sentence.
 """
 
 import html
@@ -22,7 +23,8 @@ from support.text.wrapping import NEWLINE, comment_edits, layout_edits
 
 MARKUPS = {"html": html_edits, "markdown": markdown_edits}
 ENTITY = re.compile(rf"&(?:{NUMBERED}|([A-Za-z]\w{{1,31}}));|&nbsp")
-ACCENT = "\u0300-\u036f\u1161-\u11c2\u3099\u309a"  # and the parts of Korean syllables
+# Characters that combine with the one before: accents, and parts of Korean syllables.
+ACCENT = "\u0300-\u036f\u1161-\u11c2\u3099\u309a"
 ENCODED = re.compile(
     rf"""(?P<hidden>[\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]+
         | \xad(?![ ]*[{NEWLINE}]))
@@ -39,6 +41,7 @@ def entity_edits(text: str) -> Iterator[Edit]:
 
 
 def letter_edits(text: str) -> Iterator[Edit]:
+    """Drop invisible characters, and normalise apostrophes, ligatures and accents."""
     for match in ENCODED.finditer(text):
         if match["hidden"] or match["apostrophe"]:
             yield *match.span(), "'" if match["apostrophe"] else ""
@@ -54,7 +57,7 @@ def check_markup(markup: str | None) -> None:
 
 
 class View:
-    """Character i of `text` stands for the original's [starts[i]:ends[i]]."""
+    """A cleaned text. Its character i comes from original[starts[i]:ends[i]]."""
 
     def __init__(self, text: str, markup: str | None = None) -> None:
         check_markup(markup)
@@ -63,7 +66,7 @@ class View:
         self.ends: range | array[int] = range(1, len(text) + 1)
         if markup:
             self.rewrite(MARKUPS[markup](text))
-        if markup != "html":  # which has more forms of them
+        if markup != "html":  # html_edits has already decoded the entities
             self.rewrite(entity_edits(self.text))
         if not self.text.isascii():
             self.rewrite(hyphen_edits(self.text))
@@ -75,7 +78,7 @@ class View:
         self.rewrite(layout_edits(self.text))
 
     def rewrite(self, edits: Iterator[Edit]) -> None:
-        """Apply edits that are in order and do not overlap."""
+        """Apply the edits, which must be in order and must not overlap."""
         if not (first := next(edits, None)):
             return
         old_starts, old_ends = as_array(self.starts), as_array(self.ends)
@@ -99,7 +102,7 @@ class View:
         self.starts, self.ends = starts, ends
 
     def places(self, offsets: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        """From offsets in the view to offsets in the original."""
+        """Convert offsets in the view to offsets in the original."""
         starts, ends = self.starts, self.ends
         if isinstance(starts, range):
             return offsets
