@@ -1,1 +1,1 @@
-"""From a name to sentences or word vectors."""
+"""Finds and reads corpora and word vectors, and decides which sentences are scored."""

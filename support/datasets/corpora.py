@@ -1,4 +1,8 @@
-"""From a corpus's name, folder or file to its train, dev and test files."""
+"""Finds the train, dev and test files of a built-in corpus, a folder or a file.
+
+In the code of this package, a "part" is one of those three splits, and a "source" is
+the name or path that the user gave for a corpus.
+"""
 
 import json
 import logging
@@ -13,6 +17,7 @@ log = logging.getLogger("bdrybot")
 
 HERE = Path(__file__).parent
 Parts = dict[str, list[Path]]
+# The words in a file's name that say which split it holds.
 PART_NAMES = {
     "train": {"train", "training"},
     "dev": {"dev", "devel", "development", "val", "valid", "validation", "testa"},
@@ -22,7 +27,7 @@ NOT_TEXT = {".md", ".py", ".sh", ".log", ".bak", ".pt", ".part", ".lock", ".swp"
 SAMPLES = ("sample/news", "sample/social")
 LICENSED = {
     "ontonotes": "OntoNotes 5.0 is licensed by the Linguistic Data Consortium "
-    "(LDC2013T19). Put your copy, in the CoNLL-2012 form, at "
+    "(LDC2013T19). Put your copy, in the CoNLL-2012 format, at "
     "{folder}/{{train,development,test}}/**/*gold_conll",
     "bbn": "BBN is licensed by the Linguistic Data Consortium (LDC2005T33). Put your "
     "copy, in AFET's JSON lines, at {folder}/train.json and test.json",
@@ -36,6 +41,7 @@ def published() -> dict[str, Any]:
 
 
 def fetch(name: str, corpus: dict[str, Any]) -> Parts:
+    """The files of a built-in corpus, downloading any that are missing."""
     folder = data_folder() / name
     missing = [f for f in corpus["files"].values() if not (folder / f[0]).exists()]
     if missing:
@@ -46,7 +52,7 @@ def fetch(name: str, corpus: dict[str, Any]) -> Parts:
 
 
 def is_data(path: Path) -> bool:
-    """Hidden files, backups and whatever lies in a hidden folder are not data."""
+    """False for hidden files and folders, backups, and suffixes such as .md or .py."""
     hidden = any(name.startswith(".") for name in path.parts)
     return not (hidden or path.name.endswith("~") or path.suffix in NOT_TEXT)
 
@@ -64,16 +70,19 @@ def part_of(path: Path) -> str | None:
 
 
 def files_under(folder: Path) -> list[Path]:
+    """The data files in a folder and its subfolders."""
     files = sorted(p for p in folder.rglob("*") if is_data(p.relative_to(folder)))
     files = [p for p in files if p.is_file()]
     if ontonotes := [p for p in files if p.name.endswith("gold_conll")]:
-        # English only. The genre pt has no labels, and would teach that names are none.
+        # We read only OntoNotes' English. Its genre "pt" has no labels, so it would
+        # teach the model that the names in it are not mentions.
         others = {"pt", "arabic", "chinese"}
         return [p for p in ontonotes if others.isdisjoint(p.relative_to(folder).parts)]
     return files
 
 
 def parts_in(folder: Path) -> Parts:
+    """Each split's files in a folder, going by the names of files and subfolders."""
     entries: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         if (part := part_of(path)) and entries.setdefault(part, path) != path:
@@ -89,7 +98,7 @@ def parts_in(folder: Path) -> Parts:
 
 
 def unread(source: str) -> list[str]:
-    """What a user's folder holds beside its train, dev and test sets."""
+    """The names in a user's folder that belong to no split, and so are not read."""
     folder = Path(source).expanduser()
     if is_named(source) or not folder.is_dir():
         return []
@@ -97,18 +106,22 @@ def unread(source: str) -> list[str]:
 
 
 def is_conll(source: str) -> bool:
-    """Whether it is a named corpus, or a part of one, that read_conll reads."""
+    """Whether `source` is a built-in corpus, or its split, that read_conll can read."""
     name = source.partition(":")[0]
     return name in (*published(), "crossner") and name != "wikiner"
 
 
 def is_named(source: str) -> bool:
-    """Whether it is a corpus that we know by name, or a part of one."""
+    """Whether `source` names a built-in corpus, or a split of one, as in wnut16:dev."""
     return source.partition(":")[0] in (*published(), "crossner", *LICENSED, *SAMPLES)
 
 
 def locate(source: str) -> Parts:
-    """A lone file is a training set. So is one part picked out, as in wnut16:dev."""
+    """The files of each split of `source`, downloading a built-in corpus if needed.
+
+    A single file is returned as the "train" split. So is a split that is picked out by
+    name, as in wnut16:dev.
+    """
     path = Path(source).expanduser()
     corpora = published()
     name, _, part = source.rpartition(":")

@@ -1,4 +1,9 @@
-"""A system's predictions file, read and checked against the gold tokens."""
+"""Reads a system's predictions for metrics.py, and lines them up with the gold labels.
+
+The system may have split the text into other tokens and sentences than the gold file
+has. So we compare spans by their positions among the letters and digits of the whole
+text. Here a "sign" is any other visible character, such as punctuation or an emoji.
+"""
 
 import argparse
 import html
@@ -21,19 +26,26 @@ from support.readers.records import Reading
 from support.system.command import Parser, add_reading_flags, column_pair
 
 Spans = list[list[Span]]
+# Where a span lies: the start and stop of its letters in the whole text, and its number
+# of leading and of trailing signs.
 Place = tuple[int, int, int, int]
 ESCAPE = re.compile(r"&(amp;)?#?\w+;")
-SELECTOR = re.compile("[\ufe00-\ufe0f\u20e3]")  # invisible, though they count as marks
+# These only change how an emoji is drawn, though Unicode classes them with the accents.
+SELECTOR = re.compile("[\ufe00-\ufe0f\u20e3]")
 
 
 class Gold(NamedTuple):
     sentences: list[Sentence]
-    nested: set[Place]  # the spans inside others, which the sentences lack
+    nested: set[Place]  # gold spans inside other spans, dropped from `sentences`
 
 
 @cache
 def plain(character: str) -> str:
-    """A letter decomposed, a full stop for any sign, and nothing if invisible."""
+    """A character in the form in which we compare texts.
+
+    A letter or digit is decomposed (NFKD), any sign becomes ".", and a space or an
+    invisible character becomes "".
+    """
     kind = unicodedata.category(character)[0]
     if kind in "CZ" or SELECTOR.match(character):
         return ""
@@ -42,10 +54,11 @@ def plain(character: str) -> str:
 
 
 def locate(records: list[Sentence]) -> tuple[str, list[int], list[dict[Span, Place]]]:
-    """The letters and digits, how many precede each token, and each span's place.
+    """Find the Place of every span, which does not depend on how the text is split.
 
-    A place is the span's range of letters and its number of signs at either end. So
-    it is the same however the text was split, and whatever signs lie elsewhere.
+    There are three results: all the text's letters and digits as one string, the number
+    of them before each token, and for each sentence a dict from its spans to their
+    places.
     """
     tokens = ["".join(token.split()) for record in records for token in record.tokens]
     text = ESCAPE.sub(
@@ -69,9 +82,11 @@ def locate(records: list[Sentence]) -> tuple[str, list[int], list[dict[Span, Pla
 
 
 def align(gold: Gold, found: list[Sentence], name: Path | str) -> Spans:
-    """The predictions in the gold file's sentences. A wrong one's span is negative.
+    """The predicted spans, as spans of the gold file's sentences.
 
-    One at the place of a `nested` span, which the gold has dropped, is dropped too.
+    A wrong prediction may not fit the gold's tokens, so it becomes a dummy span (-1,
+    k), which matches nothing. A prediction that matches a nested gold span is dropped,
+    and counts as neither right nor wrong.
     """
     text = gold.sentences
     ours, starts, right = locate(text)
@@ -101,12 +116,16 @@ def align(gold: Gold, found: list[Sentence], name: Path | str) -> Spans:
 
 
 def without_nested(gold: Gold, found: list[Sentence]) -> Spans:
-    """The spans that count, for predictions on the gold's own tokens."""
+    """The predicted spans, except those that match a nested gold span.
+
+    Unlike in `align`, the predictions must have the same tokens as the gold.
+    """
     rows = locate(found)[2]
     return [[span for span in row if row[span] not in gold.nested] for row in rows]
 
 
 def gold_of(files: Files) -> Gold:
+    """The gold sentences, with the places of the nested spans that reading dropped."""
     sentences = files.sentences
     nested: set[Place] = set()
     if files.had_nested_spans and all(map(Path.is_file, files.paths)):
@@ -123,7 +142,8 @@ def read_predictions(gold: Gold, path: Path, reading: Reading) -> Spans:
     try:
         return align(gold, found, path)
     except UserError:
-        with suppress(UserError):  # the gold may hold the same markup, and not say so
+        # The gold file may have the same markup as plain text, so try leaving it in.
+        with suppress(UserError):
             if path.is_file():
                 found = read_labelled(path, reading._replace(markup=False)).sentences
                 return align(gold, found, path)
@@ -131,19 +151,35 @@ def read_predictions(gold: Gold, path: Path, reading: Reading) -> Spans:
 
 
 def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = Parser(description="Score any system's mentions by exact match, untyped.")
+    parser = Parser(
+        description="Score any system's mentions by exact match, ignoring their types."
+    )
     add = parser.add_argument
-    add("gold", help="a labelled file, or a corpus name or folder for its test set")
+    add("gold", help="a labelled file, or a built-in corpus or folder with a test set")
     add("predicted", type=Path, help="the same text with the system's labels")
-    add("--against", type=Path, metavar="FILE", help="a second system, to test the gap")
-    add("--json", action="store_true", help="print one JSON object, with fractions")
+    add(
+        "--against",
+        type=Path,
+        metavar="FILE",
+        help="a second system's labels, to test whether the gap in F1 is significant",
+    )
+    add(
+        "--json",
+        action="store_true",
+        help="print one JSON object, with scores from 0 to 1",
+    )
     add(
         "--predicted-columns",
         type=column_pair,
         metavar="TOKEN,TAG",
-        help="in place of --columns for the predictions, as for `token gold predicted`",
+        help="like --columns, but only for the predictions: 1,3 if their lines are "
+        "`token gold predicted`",
     )
-    add("--predicted-as", metavar="FORM", help="in place of --read-as for them")
+    add(
+        "--predicted-as",
+        metavar="FORMAT",
+        help="like --read-as, but only for the predictions",
+    )
     add_reading_flags(parser)
     return parser.parse_args(argv)
 

@@ -1,8 +1,9 @@
-"""The list of sentences that a model has trained on, and what a score says about them.
+"""Tracks which sentences a model has trained on, so that a score can warn of them.
 
-A model lists its training sentences as hashes. With plain hashes, anyone could test a
-guess at a private sentence, so each is keyed with a secret that stays in the user's own
-cache folder. The bundled model's text is public, so its hashes are plain.
+A model lists its training sentences as hashes. With plain hashes, anyone who had the
+model could guess a private sentence and check the guess. So each hash is keyed (by
+HMAC) with a secret that stays in the user's own cache folder. The bundled model's text
+is public, so its hashes are plain.
 """
 
 import hmac
@@ -37,37 +38,38 @@ def secret() -> bytes:
                 path.touch(0o600)
                 path.write_bytes(secrets.token_bytes(SECRET_BYTES))
             return path.read_bytes()
-    except (OSError, RuntimeError):  # the second means that there is no home folder
+    except (OSError, RuntimeError):  # RuntimeError means that there is no home folder
         return temporary_secret()
 
 
 def keyed(hashes: Iterable[str]) -> list[str]:
+    """Each hash hashed again, together with the user's secret."""
     key = secret()
     return [hmac.digest(key, text.encode(), "sha256").hex()[:10] for text in hashes]
 
 
 def secret_id() -> str:
-    """Tells one secret from another, without revealing it."""
+    """A short id of the user's secret, which does not reveal the secret."""
     return keyed(["id"])[0]
 
 
 @dataclass(frozen=True)
 class TrainedOn:
-    """The labelled sentences that a model learned, or a model that it started from."""
+    """Hashes of the labelled sentences that a model, or its starting model, learned."""
 
     hashes: frozenset[str] = frozenset()
-    secret_id: str | None = None  # of the secret that keyed them, if they are keyed
+    secret_id: str | None = None  # which secret keyed the hashes; None if they're plain
     complete: bool = False  # False if the model may have learned other sentences too
 
     @classmethod
     def read(cls, description: dict[str, Any]) -> "TrainedOn":
-        """From the contents of a model.json."""
+        """The list that is stored in `description`, the contents of a model.json."""
         hashes = frozenset(str(description.get("trained_on", "")).split())
         complete = bool(description.get("trained_on_complete", hashes))
         return cls(hashes, description.get("secret_id"), complete)
 
     def entries(self) -> dict[str, Any]:
-        """For a model.json. The hashes in it are always keyed."""
+        """The entries that store this list in a model.json, with its hashes keyed."""
         own = self.plus([]) if self.hashes and not self.secret_id else self
         return {
             "trained_on": " ".join(sorted(own.hashes)),
@@ -77,20 +79,22 @@ class TrainedOn:
 
     @property
     def readable(self) -> bool:
+        """Whether we can look sentences up: the hashes are plain, or use our secret."""
         return not self.secret_id or self.secret_id == secret_id()
 
     @property
     def tells_all(self) -> bool:
+        """Whether a sentence that we do not find on the list is certainly unseen."""
         return self.complete and self.readable
 
     def plus(self, sentences: Iterable[Sentence]) -> "TrainedOn":
-        """With these sentences added. Hashes keyed by another secret are dropped."""
+        """The list plus these sentences. Hashes keyed by another secret are dropped."""
         earlier = self.hashes if self.secret_id else keyed(self.hashes)
         hashes = {*(earlier if self.readable else ()), *keyed(map(hash_of, sentences))}
         return TrainedOn(frozenset(hashes), secret_id(), self.tells_all)
 
     def among(self, sentences: Sequence[Sentence]) -> list[int]:
-        """The positions of those of the sentences that are on the list."""
+        """The positions in `sentences` of those that are on the list."""
         if not self.hashes:
             return []
         plain = map(hash_of, sentences)
@@ -99,7 +103,10 @@ class TrainedOn:
 
 
 def evidence(gold: Sequence[Sentence]) -> dict[str, int]:
-    """How large a labelled set is. A duplicate of a sentence adds no evidence."""
+    """A labelled set's size: its sentences, its duplicates and its mentions.
+
+    Mentions in duplicates are not counted, since they make a score no more certain.
+    """
     once = distinct(gold)
     return {
         "sentences": len(gold),
@@ -111,10 +118,12 @@ def evidence(gold: Sequence[Sentence]) -> dict[str, int]:
 def coverage(
     seen: TrainedOn, gold: Sequence[Sentence], counts: Counts, exempt: Sequence[bool]
 ) -> dict[str, Any]:
-    """How many of the sentences were trained on, and the score of the others.
+    """How many gold sentences the model trained on, and its score on the others.
 
-    The `exempt` sentences are those of a built-in corpus's test set. Published scores
-    include the few that the corpus also has in its training set, so ours do too.
+    Both are None if the model's list finds no sentence but may have missed some.
+    `exempt` is True for each sentence of a built-in corpus's test set, which always
+    counts as unseen. Such a test set may share a few sentences with its training set.
+    Published scores include those, so ours do too.
     """
     if all(exempt):
         seen = TrainedOn(complete=True)
@@ -129,14 +138,14 @@ def coverage(
 
 
 def in_words(score: dict[str, Any]) -> str:
-    """A score that is stored as a dict. With partial labels it has only a recall."""
+    """Format a score that is stored as a dict. Partial labels give only a recall."""
     if "f1" not in score:
         return f"R {100 * score['recall']:.2f}"
     return str(Score(score["correct"], score["found"], score["gold"]))
 
 
 def remarks(facts: dict[str, Any]) -> str:
-    """What follows a score's figures, given its `evidence` and its `coverage`."""
+    """The caveats to print after a score. `facts` merges `evidence` and `coverage`."""
     total, trained = facts["sentences"], facts.get("trained_on")
     said = []
     if facts["duplicates"] > total / 10:

@@ -1,9 +1,9 @@
 """Reads what --data, --target and --score name, and decides which sentences are scored.
 
-A run is scored on the user's dev and test sets. With no dev set, a tenth of the
-training sentences is held out as one. A sentence that is scored is dropped from
-training, and a sentence that the starting model has trained on is never in the dev set.
-Nothing is dropped for being a duplicate.
+A run is scored on the user's dev and test sets. If there is no dev set, a tenth of the
+training sentences is usually held out as one. A sentence that is scored is dropped from
+training. A sentence that the starting model (--init) is known to have trained on is
+dropped from the dev set. Duplicates within a split are kept.
 """
 
 import hashlib
@@ -24,9 +24,10 @@ log = logging.getLogger("bdrybot")
 
 PARTS = ("train", "dev", "test")
 READING_FLAGS = "encoding columns tag_names read_as text_column skip_types".split()
-# A file is refused if this many of its spans, and this share, begin or end in a token.
+# A file is refused if at least this many of its spans, and also at least this share of
+# them, begin or end in the middle of a token.
 FEWEST_CUT, SHARE_CUT = 10, 0.2
-FEWEST_IN_TUNING = 500  # with fewer sentences, fine-tuning holds out no dev set
+FEWEST_IN_TUNING = 500  # fine-tuning on fewer distinct sentences holds out no dev set
 # Given some sentences, returns the positions of those that the starting model learned.
 Seen = Callable[[list[Sentence]], list[int]]
 
@@ -38,7 +39,7 @@ class Files(NamedTuple):
     paths: list[Path]
     reading: Reading
     contents: list[Labelled]
-    had_nested_spans: bool  # which the sentences no longer have
+    had_nested_spans: bool  # whether reading dropped spans that lay inside others
 
     @property
     def sentences(self) -> list[Sentence]:
@@ -47,14 +48,17 @@ class Files(NamedTuple):
 
 @dataclass
 class Splits:
+    """The train, dev and test sets of one corpus, or of several joined together."""
+
     train: list[Sentence] = field(default_factory=list)
     dev: list[Sentence] = field(default_factory=list)
     test: list[Sentence] = field(default_factory=list)
     source: str = ""  # the name, folder or file, if there is just one
-    names: dict[str, str] = field(default_factory=dict)  # of each part, for a report
-    files: dict[str, list[Sentence]] = field(default_factory=dict)  # of train and dev
+    names: dict[str, str] = field(default_factory=dict)  # what reports call each split
+    # The sentences of each train or dev file, to check each file for partial labels.
+    files: dict[str, list[Sentence]] = field(default_factory=dict)
     tests: list[Files] = field(default_factory=list)  # what `test` was read from
-    left_out: list[int] = field(default_factory=list)  # what a Seen function returned
+    left_out: list[int] = field(default_factory=list)  # the positions from `find_seen`
 
     def add(self, part: str, sentences: list[Sentence], name: str) -> None:
         getattr(self, part).extend(sentences)
@@ -72,7 +76,12 @@ def reading_options(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def reading_of(source: str, use: str, options: dict[str, Any]) -> Reading:
-    """A named corpus has a form that we know, and keeps its sentences."""
+    """How to read the files of `source`, given the user's reading flags.
+
+    A built-in corpus has a known format, so it ignores --read-as, and its long
+    sentences are not split. `--read-as text` applies only to the target, since plain
+    text has no labels.
+    """
     reading = Reading(use, **options)
     if is_named(source):
         return reading._replace(read_as=None, split_long=False)
@@ -81,6 +90,7 @@ def reading_of(source: str, use: str, options: dict[str, Any]) -> Reading:
 
 
 def is_plain_conll(source: str, reading: Reading) -> bool:
+    """Whether `source` is a built-in CoNLL corpus, and no reading flag was given."""
     flags = reading_options(reading._asdict()).values()
     return is_conll(source) and all(flag is None for flag in flags)
 
@@ -104,21 +114,25 @@ def read_files(source: str, paths: list[Path], reading: Reading) -> Files:
 
 
 def refuse_cut_tokens(path: Path, found: Labelled) -> None:
-    """A model would learn on tokens cut at the labels, which detection never gives."""
-    texts = {text.text: text for text in found.raw}.values()  # copies count once
+    """Raise an error if many of a file's spans begin or end in the middle of a token.
+
+    Reading cuts tokens at the edges of the labels, but detection has no labels to cut
+    at. So the model would be trained on tokens that it never meets in use.
+    """
+    texts = {text.text: text for text in found.raw}.values()  # duplicates count once
     cut = [(text.number, span) for text in texts for span in text.cutting]
     spans = sum(len(sentence.spans) for sentence in distinct(found.sentences))
     if len(cut) >= max(FEWEST_CUT, SHARE_CUT * spans):
         raise UserError(
             f"{path}, line {cut[0][0]}: {len(cut):,} of {spans:,} spans, such as "
             f"{cut[0][1][:40]!r}, begin or end inside one of our tokens, so detection "
-            "could never find them. Give the file tokens of your own, and pass such "
-            "tokens to detect_tokens"
+            "could never find them. Tokenise the file yourself, and later pass text "
+            "with the same kind of tokens to detect_tokens"
         )
 
 
 def read_source(source: str, options: dict[str, Any]) -> Splits:
-    """One corpus, folder or file, in the parts that it came in."""
+    """Read one corpus, folder or file, with the splits that it already has."""
     parts = locate(source)
     if "train" not in parts:
         raise UserError(f"{source} has no training set; it can only be scored")
@@ -152,12 +166,15 @@ def has_mentions(sentences: Iterable[Sentence]) -> bool:
 
 
 def wording(sentence: Sentence) -> str:
-    """The same for copies of a sentence, however each is split and labelled."""
+    """The sentence's text without spaces, by which we recognise duplicates.
+
+    Two sentences are duplicates even if they are tokenised or labelled differently.
+    """
     return "".join(sentence.tokens)
 
 
 def distinct(text: Iterable[Sentence]) -> list[Sentence]:
-    """The first of each sentence's copies."""
+    """The sentences without duplicates. The first occurrence of each is kept."""
     firsts: dict[str, Sentence] = {}
     for sentence in text:
         firsts.setdefault(wording(sentence), sentence)
@@ -169,25 +186,39 @@ def sha256(sentence: Sentence) -> str:
 
 
 def hash_of(sentence: Sentence) -> str:
-    """As a model lists it. Beside a million others, 40 bits err once in a million."""
+    """The short hash by which a model lists a sentence that it has trained on.
+
+    It has 40 bits, so a new sentence matches a list of a million others by accident
+    about once in a million times.
+    """
     return sha256(sentence)[:10]
 
 
 def in_tenth(sentence: Sentence) -> bool:
-    """By wording alone, so that copies stay together and a growing file moves none."""
+    """Whether the sentence is in the tenth that may be held out as a dev set.
+
+    A hash of its text decides. So duplicates stay together, and adding sentences to a
+    file moves no other sentence between training and the dev set.
+    """
     return int(sha256(sentence), 16) % 10 == 0
 
 
 def can_trust_a_tenth(count: int, init: str | None, partial: bool | None) -> bool:
-    """A model of the user's may have trained on it, and --partial lacks most labels."""
+    """Whether to hold out a tenth of `count` distinct sentences as a dev set.
+
+    For a new model, we always do. A user's own starting model may already have trained
+    on that tenth, so then we never do. With the bundled model we do, unless there are
+    too few sentences, or --partial says that their labels are incomplete.
+    """
     return not init or (init == "bundled" and not partial and count >= FEWEST_IN_TUNING)
 
 
 def find_seen(corpora: list[Splits], seen: Seen) -> tuple[list[int], set[str]]:
-    """Which of the sentences that could be scored the starting model has trained on.
+    """Find the sentences that could be scored and that the starting model trained on.
 
-    Their positions go into the run's record, where they reveal nothing of the text and
-    let the run resume without the starting model. Their wordings are returned too.
+    The results are their positions among all that could be scored, and their wordings.
+    The run's record keeps the positions, which do not reveal the text, so that the run
+    can be resumed without the starting model.
     """
     text = [s for c in corpora for s in [*filter(in_tenth, c.train), *c.dev, *c.test]]
     positions = [i for i in seen(text) if i < len(text)]  # the data may have changed
@@ -195,7 +226,10 @@ def find_seen(corpora: list[Splits], seen: Seen) -> tuple[list[int], set[str]]:
 
 
 def hold_out_tenth(corpora: list[Splits], seen: set[str]) -> None:
-    """Hold out unseen sentences as a dev set, if both sides then have a mention."""
+    """Move a tenth of each training set to a dev set, except for `seen` sentences.
+
+    Nothing moves if the training sets or the dev set would then have no mention.
+    """
 
     def held(sentence: Sentence) -> bool:
         return in_tenth(sentence) and wording(sentence) not in seen
@@ -209,7 +243,11 @@ def hold_out_tenth(corpora: list[Splits], seen: set[str]) -> None:
 
 
 def drop_scored(corpus: Splits, scored: Iterable[Splits]) -> None:
-    """A named corpus keeps the few repeats that its published figures had."""
+    """Drop the training sentences that are also in a dev or test set of `scored`.
+
+    A built-in corpus keeps the few that are in its own dev or test set, because
+    published results were trained with them.
+    """
     own = corpus.source if is_named(corpus.source) else None
     others = [other for other in scored if other.source != own]
     taken = {wording(s) for other in others for s in other.dev + other.test}
@@ -238,6 +276,7 @@ def leave_out(corpus: Splits, part: str, seen: set[str]) -> None:
 
 
 def join(corpora: list[Splits]) -> Splits:
+    """Merge the corpora, split by split. The train and dev sets must have mentions."""
     splits = Splits()
     for corpus in corpora:
         splits.files |= corpus.files
@@ -250,20 +289,25 @@ def join(corpora: list[Splits]) -> Splits:
         if part in splits.names and not has_mentions(getattr(splits, part)):
             raise UserError(
                 f"{' '.join(corpus.source for corpus in corpora)}: the {name} set has "
-                "no mentions; check its labels, or label more sentences that differ"
+                "no mentions; check its labels, or label more distinct sentences"
             )
     return splits
 
 
 def divide(corpora: list[Splits], target: Splits, tenth: bool, seen: set[str]) -> None:
-    """Settle the dev set, and then drop from training whatever is scored."""
+    """Choose the dev set, and then drop every scored sentence from training.
+
+    `tenth` allows a dev set to be held out. `seen` has the wordings of the sentences
+    that the starting model trained on.
+    """
     if tenth and not any("dev" in corpus.names for corpus in corpora):
         hold_out_tenth(corpora, seen)
     for corpus in [*corpora, target]:
         leave_out(corpus, "dev", seen)
     for corpus in corpora:
         drop_scored(corpus, [*corpora, replace(target, dev=[])])
-    # The target's dev set decides nothing, so it gives way to the training set.
+    # The target's dev set is only reported, and never chooses a model. So a sentence
+    # that it shares with the training set is dropped from that dev set instead.
     learned = {wording(sentence) for corpus in corpora for sentence in corpus.train}
     target.dev = [s for s in target.dev if wording(s) not in learned]
 
@@ -289,7 +333,7 @@ def load_splits(
 
 
 def test_files(source: str) -> list[Path]:
-    """A corpus's test set, or all of a lone file."""
+    """The files to score: a corpus's test set or, if `source` is a file, that file."""
     parts = locate(source)
     if "test" not in parts and Path(source).expanduser().is_dir():
         raise UserError(f"{source} has no test set; name one of its files instead")
@@ -315,7 +359,11 @@ def is_published_test(files: Files) -> bool:
 
 
 def load_target(source: str, **options: Any) -> Splits:
-    """Text to adapt to, which never carries labels, and any dev and test sets."""
+    """Read the text to adapt to as `train`, dropping any labels that it has.
+
+    The target's dev and test sets are read with their labels, if it has any, for
+    scoring.
+    """
     parts = locate(source)
     part = next(part for part in PARTS if part in parts)
     if part != "train":

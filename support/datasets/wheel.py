@@ -1,7 +1,7 @@
 """Reads the word vectors out of spaCy's en_core_web_lg, a zip file, without spaCy.
 
 Three files in the archive matter. `vectors` is a numpy table, `strings.json` lists the
-words, and `key2row` maps each word's hash to its row, from the most frequent word on.
+words, and `key2row` maps each word's hash to its row, with the most frequent first.
 """
 
 import json
@@ -18,7 +18,7 @@ from support import UserError
 
 FOLDER = "en_core_web_lg/en_core_web_lg-3.8.0/vocab"
 BLOCK = 4096  # rows of the table that are in memory at once
-# In MessagePack these first bytes announce an unsigned integer of so many bytes.
+# `key2row` is in the MessagePack format, where an integer's first byte gives its size.
 INTEGER_SIZES = {0xCC: 1, 0xCD: 2, 0xCE: 4, 0xCF: 8}
 
 
@@ -62,12 +62,13 @@ def integers(packed: bytes) -> Iterator[int]:
 def choose_words(
     archive: zipfile.ZipFile, wanted: Container[str], frequent: int
 ) -> dict[str, int]:
-    """The `frequent` first words and the `wanted` ones, each with its row."""
+    """The first `frequent` words and any that are `wanted`, each with its table row."""
     words = words_by_key(json.loads(archive.read(f"{FOLDER}/strings.json")))
     numbers = integers(archive.read(f"{FOLDER}/key2row"))
     rows: dict[str, int] = {}
     for key, row in zip(numbers, numbers, strict=True):
-        # All casings of a word share a row. A few keys are no hash, and have no word.
+        # "Paris" and "paris" share a row, so we keep only the lower case. A few keys
+        # are not the hash of any word, and are skipped.
         word = words.get(key, "").lower()
         if word.strip() and (len(rows) < max(frequent, 1) or word in wanted):
             rows.setdefault(word, row)
@@ -75,7 +76,7 @@ def choose_words(
 
 
 def read_rows(file: IO[bytes], rows: NDArray[np.int64]) -> NDArray[np.float16]:
-    """Some rows of a .npy file. It is read to its end, where zip tests its checksum."""
+    """Read the given rows of a .npy file, one block at a time to save memory."""
     np.lib.format.read_magic(file)
     (height, width), _, kind = np.lib.format.read_array_header_1_0(file)
     table = np.zeros((len(rows), width), np.float16)
@@ -83,7 +84,7 @@ def read_rows(file: IO[bytes], rows: NDArray[np.int64]) -> NDArray[np.float16]:
         block = np.frombuffer(file.read(BLOCK * width * kind.itemsize), kind)
         here = (first <= rows) & (rows < first + BLOCK)
         table[here] = block.reshape(-1, width)[rows[here] - first]
-    file.read()
+    file.read()  # zipfile verifies the checksum only at the end of the file
     return table
 
 

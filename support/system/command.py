@@ -24,7 +24,11 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 class Once(argparse.Action):
-    """A later number or choice overrides. A file, column or text would be lost."""
+    """The default action for our flags: it refuses a second, different value.
+
+    Otherwise `--target a --target b` would silently ignore a. Numbers and choices may
+    be repeated, and the last one wins.
+    """
 
     def __call__(self, parser: Any, flags: Any, value: Any, name: Any = None) -> None:
         again = getattr(flags, self.dest, self.default) not in (self.default, value)
@@ -46,8 +50,9 @@ class Parser(argparse.ArgumentParser):
 def keep_freed_memory() -> None:
     """Stop glibc from handing each freed tensor back to the system.
 
-    Every step would otherwise pay again for the same pages. This changes the whole
-    process, so only commands call it. Another program gets the same from the variables
+    Otherwise every step loses time in asking for the same memory again. This affects
+    the whole process, so only our commands call it. For the same effect in your own
+    program, set these environment variables:
     MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1073741824 MALLOC_ARENA_MAX=1.
     """
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
@@ -74,7 +79,12 @@ def showing_progress(always: bool = False) -> Iterator[None]:
 
 @contextmanager
 def command(interrupted: str = "interrupted", smaller: str = "input") -> Iterator[None]:
-    """A user's mistake, or the system's refusal, ends as one line on standard error."""
+    """Wrap a command's main: show the log, and print expected errors as one line.
+
+    Those are a user's mistakes and the system's errors, such as a full disk.
+    `interrupted` is the message for Ctrl-C, and `smaller` says what to shrink if memory
+    runs out.
+    """
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
@@ -115,19 +125,24 @@ def comma_list(text: str) -> tuple[str, ...]:
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading files").add_argument
-    add("--encoding", help="of the input files, if not UTF-8 or UTF-16")
+    add("--encoding", help="the input files' encoding, if not UTF-8 or UTF-16")
     add(
         "--read-as",
-        metavar="FORM",
-        help="text, json, table, unquoted-table or, if labelled, brackets, columns, "
-        "joined, ontonotes (default: found)",
+        metavar="FORMAT",
+        help="the files' format: text, json, table, unquoted-table or, for labelled "
+        "files, brackets, columns, joined, ontonotes (default: detected)",
     )
-    add("--text-column", metavar="NAME", help="of a table or of JSON (default: found)")
+    add(
+        "--text-column",
+        metavar="NAME",
+        help="the table column or JSON field that holds the text (default: detected)",
+    )
     add(
         "--columns",
         type=column_pair,
         metavar="TOKEN,TAG",
-        help="the token's and the tag's column, from 1 (default: found)",
+        help="the numbers of the token's column and the tag's, counted from 1 "
+        "(default: detected)",
     )
     add(
         "--tag-names",

@@ -1,4 +1,8 @@
-"""Fetches a published file once, checks it, and only then gives it its name."""
+"""Downloads a file, resuming if interrupted, and verifies its checksum.
+
+The file has a temporary name until the checksum matches, so a file with its final name
+is always complete.
+"""
 
 import hashlib
 import logging
@@ -32,7 +36,10 @@ def data_folder() -> Path:
 
 
 def digest(path: Path, git_blob: bool) -> str:
-    """SHA-256, or git's id for a file of which only that is published."""
+    """The file's SHA-256 or, with `git_blob`, the SHA-1 id that git gives it.
+
+    For some corpora, git's id is the only published checksum.
+    """
     header = b"blob %d\0" % path.stat().st_size
     state = hashlib.sha1(header) if git_blob else hashlib.sha256()
     with path.open("rb") as file:
@@ -42,6 +49,7 @@ def digest(path: Path, git_blob: bool) -> str:
 
 
 def partial_of(path: Path, checksum: str) -> Path:
+    """The temporary path of a file while it is being downloaded."""
     return path.with_name(f"{path.name}.{checksum[:8]}{PARTIAL}")
 
 
@@ -50,7 +58,7 @@ def size_of(path: Path) -> int:
 
 
 def fetch_rest(url: str, partial: Path) -> None:
-    """Add what the file lacks, or begin again if the server cannot send a part."""
+    """Download the rest of a partial file, or all of it if the server cannot resume."""
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen
 
@@ -59,7 +67,7 @@ def fetch_rest(url: str, partial: Path) -> None:
     try:
         response = urlopen(request, timeout=30)
     except HTTPError as error:
-        if error.code == 416:  # nothing is left; the checksum will tell
+        if error.code == 416:  # no bytes are left to send; `download` checks the file
             return
         raise
     with response, partial.open("ab") as file:
@@ -75,16 +83,20 @@ def fetch_rest(url: str, partial: Path) -> None:
         with Progress(partial.name, max(size - start, 0) / 1e3, "kB") as progress:
             while chunk := response.read1(1 << 16):
                 progress.advance(file.write(chunk) / 1e3)
-        if response.status == 206 and not size:  # only a 416 will show the end
-            raise OSError(f"it does not say how much follows byte {file.tell():,}")
+        # With no total size, `fetch` must ask again until the server answers 416.
+        if response.status == 206 and not size:
+            raise OSError(
+                f"the server does not say how much follows byte {file.tell():,}"
+            )
         if file.tell() < size:
             raise OSError(f"cut off after {file.tell():,} of {size:,} bytes")
 
 
 def time_to_wait(status: int, headers: "Message") -> float | None:
-    """The seconds after which a busy server will answer, or None for other errors.
+    """How many seconds a busy server asks us to wait, or None for any other error.
 
-    Retry-After gives them or a date. Hugging Face's RateLimit has "r=0;t=SECONDS".
+    The header Retry-After gives either seconds or a date. Hugging Face instead sends
+    the header RateLimit, with "r=0;t=SECONDS".
     """
     from email.utils import mktime_tz, parsedate_tz
 
@@ -101,7 +113,7 @@ def time_to_wait(status: int, headers: "Message") -> float | None:
 
 
 def fetch(url: str, partial: Path) -> None:
-    """Go on for as long as each attempt gets further, or the server asks us to wait."""
+    """Download into `partial`. Retry while each try gains bytes, or if told to wait."""
     from http.client import HTTPException
     from urllib.error import HTTPError
 
@@ -115,7 +127,9 @@ def fetch(url: str, partial: Path) -> None:
             if seconds is None or waits == MOST_WAITS:
                 raise
             if seconds > LONGEST_WAIT:
-                raise OSError(f"{error}; it asks for {seconds:,.0f} seconds") from error
+                raise OSError(
+                    f"{error}; it asks us to wait {seconds:,.0f} seconds"
+                ) from error
             log.info("the server is busy; waiting %.0f seconds", seconds)
             time.sleep(seconds)
             waits += 1
@@ -125,7 +139,10 @@ def fetch(url: str, partial: Path) -> None:
 
 
 def download(url: str, path: Path, checksum: str, advice: str = "") -> None:
-    """`checksum` is a SHA-256 or a git blob id. What is cut off goes on next time."""
+    """Download `url` to `path`. An interrupted download resumes on the next call.
+
+    `checksum` is a SHA-256 or a git blob id. `advice` is added to any error message.
+    """
     from http.client import HTTPException
     from ssl import SSLCertVerificationError
 

@@ -1,4 +1,4 @@
-"""Files that a kill, a second writer or a bad disk cannot spoil unnoticed."""
+"""Safe use of files: atomic writes, checksums, and a lock against a second writer."""
 
 import json
 import os
@@ -17,7 +17,10 @@ PARTIAL = ".part"
 
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes its name only once the block has ended without an error."""
+    """Write to a temporary file, and rename it to `path` if the block succeeds.
+
+    A crash therefore never leaves a half-written file at `path`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{os.getpid()}{PARTIAL}")
     try:
@@ -41,7 +44,11 @@ def write_json(path: Path, value: object) -> None:
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:
-    """What torch.save wrote. A program may tell it to write 0 for every checksum."""
+    """Open a file from torch.save, which is a zip archive.
+
+    torch can be told to write 0 for every checksum. If it did, we turn the checks off,
+    since they would all fail.
+    """
     archive = zipfile.ZipFile(path)
     if not any(member.CRC for member in archive.infolist()):
         for member in archive.infolist():
@@ -50,6 +57,7 @@ def open_archive(path: Path) -> zipfile.ZipFile:
 
 
 def try_lock(descriptor: int) -> bool:
+    """Lock the open file without waiting. False means that another process holds it."""
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -59,16 +67,20 @@ def try_lock(descriptor: int) -> bool:
             import fcntl
 
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:  # any other is from a file system without locks
+    except OSError as error:
+        # Any other error means that the file system has no locks, so we go without.
         return not isinstance(error, BlockingIOError | PermissionError)
     return True
 
 
 @contextmanager
 def locked(folder: Path, wait: bool = False) -> Iterator[None]:
-    """Keep other writers out. The system lets go when the process ends, however."""
+    """Lock the folder against other writers. If it is in use, fail, or else `wait`.
+
+    The operating system releases the lock when the process ends, even if it is killed.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    if sys.platform == "win32":  # which locks only files
+    if sys.platform == "win32":  # Windows can lock a file, but not a folder
         held = os.open(folder / ".lock", os.O_CREAT | os.O_RDWR)
     else:
         held = os.open(folder, os.O_RDONLY)

@@ -28,8 +28,8 @@ def cpuinfo() -> str:
     return path.read_text() if path.exists() else ""
 
 
-def tried(name: str) -> torch.device:
-    """The device, once it has computed something."""
+def working_device(name: str) -> torch.device:
+    """The named device, after a tiny computation has shown that it works."""
     if str(name).startswith("mps") and torch.__version__ < "2.10":
         raise UserError("--device mps needs torch 2.10 or later; try --device cpu")
     try:
@@ -51,10 +51,10 @@ def tried(name: str) -> torch.device:
 def choose_device(name: str | None) -> torch.device:
     """The named device, or else CUDA when there is a GPU that works, or the CPU."""
     if name:
-        return tried(name)
+        return working_device(name)
     if torch.cuda.is_available():
         try:
-            return tried("cuda")
+            return working_device("cuda")
         except UserError as error:
             cause = str(error.__cause__).strip().partition("\n")[0]
             advice = "It may be busy or full: see nvidia-smi"
@@ -69,13 +69,15 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def cpu_has_bfloat16() -> bool:
-    """Whether it multiplies them itself; emulated, they are slower than floats."""
+    """Whether the CPU has bfloat16 instructions. Without them, float32 is faster."""
     if hasattr(torch.cpu, "get_capabilities"):
         features = [name for name, has in torch.cpu.get_capabilities().items() if has]
-    else:  # an older torch cannot say
+    else:  # an older torch has no such function
         features = cpuinfo().split()
     native = "avx512_bf16" in features or "amx_bf16" in features
-    return native and torch.backends.mkldnn.is_available()  # which has the kernels
+    return (
+        native and torch.backends.mkldnn.is_available()
+    )  # it has the bfloat16 kernels
 
 
 def choose_precision(
@@ -109,7 +111,7 @@ def keep_few_kernels() -> None:
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
-    """Within it, matrix products have that precision."""
+    """A context in which matrix products are computed in the given precision."""
     if precision == "float32":
         return nullcontext()
     return torch.autocast(device.type, torch.bfloat16)
@@ -117,8 +119,11 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Matrix products in 32 bits, whatever the program has allowed them."""
-    if torch.__version__ < "2.9":  # which has one setting for all devices
+    """A context with matrix products in full float32, even if the caller allowed less.
+
+    For speed, a program can let torch use TF32 or bfloat16 in place of float32.
+    """
+    if torch.__version__ < "2.9":  # these versions have one setting for all devices
         before = torch.get_float32_matmul_precision()
         torch.set_float32_matmul_precision("highest")
         try:
@@ -126,10 +131,10 @@ def full_precision() -> Iterator[None]:
         finally:
             torch.set_float32_matmul_precision(before)
         return
-    # A setting that was never made shows its parent's. So the parents come first, and
-    # only what the program itself set is changed and put back.
-    # torch.backends.mkldnn.fp32_precision reads one setting and writes another, so
-    # these are the functions behind it.
+    # torch's settings form a tree, in which an unset one inherits its parent's value.
+    # We visit parents first, so that we change and restore only those that were set.
+    # We call private functions because torch.backends.mkldnn.fp32_precision, the public
+    # property, reads one setting but writes another.
     read = torch._C._get_fp32_precision_getter
     write = torch._C._set_fp32_precision_setter
     levels = [("generic", "all"), *product(["cuda", "mkldnn"], ["all", "matmul"])]
@@ -143,13 +148,16 @@ def full_precision() -> Iterator[None]:
 
 @cache
 def one_thread_after_fork() -> None:
-    """A child lacks its parent's OpenMP threads, and would wait for them for ever."""
+    """Make torch use one thread in any process that is forked from this one.
+
+    A forked child lacks its parent's OpenMP threads, and would wait for them for ever.
+    """
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def load_checked(path: Path) -> Any:
-    """torch.load, which does not look at its own file's checksums."""
+    """Verify the file's checksums, which torch.load does not do, and then load it."""
     with open_archive(path) as archive:
         if archive.testzip():
             raise ValueError("it fails its checksum")

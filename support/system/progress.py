@@ -1,4 +1,7 @@
-"""A progress line on standard error: redrawn on a terminal, now and then in a log."""
+"""A progress bar on standard error.
+
+On a terminal it is redrawn in place. Otherwise a line is logged every 20 seconds.
+"""
 
 import logging
 import sys
@@ -11,7 +14,7 @@ class Progress:
     def __init__(
         self, label: str, total: float, unit: str, logged: bool = True
     ) -> None:
-        """Unless `logged`, the line appears only on a terminal."""
+        """With logged=False, progress is shown only on a terminal."""
         self.logged = logged
         self.label = label
         self.total = total

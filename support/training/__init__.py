@@ -1,4 +1,7 @@
-"""All that train.py needs around its loop. A run answers five questions, in order:
+"""Everything that train.py needs around its training loop.
+
+A run is one training of one model, with a folder of its own. Its record is the file
+metrics.json in that folder. A run answers five questions, in order:
 
 What is read?                          datasets/splits.py, with the readers
 What is scored, and never trained on?  datasets/splits.py

@@ -11,12 +11,13 @@ Weights = dict[str, Tensor]
 
 
 def weights_of(module: Any) -> Weights:
-    """A copy of its state_dict, without the table of vectors, which never changes."""
+    """A copy of the module's state_dict, without the fixed table of word vectors."""
     state = module.state_dict()
     return {name: tensor.clone() for name, tensor in state.items() if name != VECTORS}
 
 
 def load_weights(module: Any, weights: Weights) -> None:
+    """Load the result of `weights_of`. The module keeps its own table of vectors."""
     table = {name: t for name, t in module.state_dict().items() if name == VECTORS}
     module.load_state_dict(weights | table)
 

@@ -1,4 +1,8 @@
-"""Notices that a run's data has changed since it began."""
+"""Checks that a resumed run has the same data as when it began.
+
+A fingerprint is a short hash. Each split has one of its sentences and one of its files.
+If only the first has changed, the cause is our reading code and not the user's data.
+"""
 
 import hashlib
 import json
@@ -14,7 +18,8 @@ from support.training.settings import Settings
 
 log = logging.getLogger("bdrybot")
 
-Prints = dict[str, dict[str, str]]  # for each part: of its "sentences" and its "files"
+# For each split, a fingerprint of its "sentences" and one of its "files".
+Prints = dict[str, dict[str, str]]
 READ_DIFFERENTLY = "the files are unchanged, but this release reads them differently"
 
 
@@ -27,7 +32,10 @@ def of_sentences(sentences: list[Sentence]) -> str:
 
 
 def of_files(paths: list[Path], settings: Settings) -> str:
-    """The bytes, and how they are read. No change to the tokeniser alters it."""
+    """A hash of the files' bytes and of the flags that say how to read them.
+
+    Unlike the hash of the sentences, it stays the same if our tokeniser changes.
+    """
     options = reading_options(vars(settings))
     given = {name: value for name, value in options.items() if value is not None}
     hashes = [digest(path, git_blob=False) for path in paths if path.is_file()]
@@ -35,12 +43,13 @@ def of_files(paths: list[Path], settings: Settings) -> str:
 
 
 def files_of(settings: Settings, *parts: str) -> list[Path]:
+    """The files of these splits, such as "train" and "dev", in all of --data."""
     sources = map(locate, settings.data)
     return [path for s in sources for part in parts for path in s.get(part, [])]
 
 
 def target_files(settings: Settings) -> tuple[list[Path], list[Path]]:
-    """Those that are adapted to, and those that are scored."""
+    """The target's files: those of the text to adapt to, and those of its test set."""
     parts = locate(settings.target) if settings.target else {}
     test = parts.get("test", [])
     return parts.get("train") or parts.get("dev") or test, test
@@ -48,7 +57,8 @@ def target_files(settings: Settings) -> tuple[list[Path], list[Path]]:
 
 def fingerprints(settings: Settings, source: Splits, target: Splits) -> Prints:
     text, test = target_files(settings)
-    # The source's parts depend on each other's files, through what is held out.
+    # The source's splits share one hash of all their files, since one file can affect
+    # another split. For example, a new test sentence is dropped from the training set.
     source_files = of_files(files_of(settings, "train", "dev", "test"), settings)
     parts = {
         "training set": (source.train, source_files),
@@ -64,7 +74,11 @@ def fingerprints(settings: Settings, source: Splits, target: Splits) -> Prints:
 
 
 def check_unchanged(folder: Path, then: Prints, now: Prints) -> None:
-    """A file saved again with the same sentences has not changed either."""
+    """Raise an error if both the sentences and the files of a split have changed.
+
+    A file that was saved again with the same sentences is accepted. New sentences from
+    unchanged files only get a warning.
+    """
     differ = [part for part in now if now[part]["sentences"] != then[part]["sentences"]]
     if changed := [p for p in differ if now[p]["files"] != then[p]["files"]]:
         raise UserError(

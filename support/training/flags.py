@@ -13,6 +13,7 @@ from support.training.report import describe
 from support.training.settings import RECIPES, Settings, Values, flag
 
 BERT = "google-bert/bert-base-cased"
+# Extra arguments of add_argument, for the flags that need more than a type and a help.
 SPECIAL: dict[str, dict[str, Any]] = {
     "data": {"nargs": "+", "action": "extend", "type": str, "metavar": "NAME|DIR|FILE"},
     "recipe": {"choices": list(RECIPES)},
@@ -27,14 +28,15 @@ def make_parser() -> Parser:
         argument_default=argparse.SUPPRESS,
     )
     add = parser.add_argument
-    add("--out", type=Path, help="the folder to write (default: runs/ and a name)")
-    add("--resume", action="store_true", help="go on with the run in that folder")
+    add("--out", type=Path, help="the folder to write (default: runs/DATA-RECIPE)")
+    add("--resume", action="store_true", help="continue the run in the --out folder")
     add("--device", help="cpu or cuda (default: CUDA if there is a GPU)")
     add(
         "--precision",
         choices=PRECISIONS,
-        help="of the matrix products in training (default: bfloat16 if the CPU has it "
-        "and the model has --hidden 200 or more, or --bert; otherwise float32)",
+        help="the number format of matrix products in training (default: bfloat16 on "
+        "a CPU that supports it, if the model has --bert or --hidden 200 or more; "
+        "otherwise float32)",
     )
     for spec in fields(Settings):
         default = spec.default
@@ -53,7 +55,7 @@ def make_parser() -> Parser:
 
 
 def parse_flags(argv: Sequence[str] | None) -> dict[str, Any]:
-    """The arguments of `train`: only the flags that were typed."""
+    """The keyword arguments for `train`. Flags that were not typed are left out."""
     return vars(make_parser().parse_args(argv))
 
 

@@ -1,4 +1,4 @@
-"""Builds a new model, its input layer from the training text and pretrained vectors."""
+"""Builds a new model. Its input layer comes from the training text and word vectors."""
 
 import logging
 from collections import Counter
@@ -25,7 +25,7 @@ WIDTH_WITHOUT_VECTORS = 100
 
 
 def bundled_vectors(text: Sequence[Sentence]) -> tuple[Vocabulary, Tensor]:
-    """The bundled model's word pieces, which are never fine-tuned."""
+    """The vocabulary and vectors of the bundled model's word pieces, kept frozen."""
     pieces = read_description(BUNDLED)[1]["vocabulary"]["words"]
     log.info("vectors: the bundled model's %s word pieces", f"{len(pieces):,}")
     vectors = torch.from_numpy(word_vectors(read_arrays(BUNDLED), slice(None)))
@@ -35,6 +35,11 @@ def bundled_vectors(text: Sequence[Sentence]) -> tuple[Vocabulary, Tensor]:
 def file_vectors(
     settings: Settings, text: Sequence[Sentence]
 ) -> tuple[Vocabulary, Tensor]:
+    """The vocabulary and its table of vectors, for any --vectors other than bundled.
+
+    The words whose vectors will be trained come first. A word without a pretrained
+    vector starts at zero.
+    """
     counts = Counter(token for sentence in text for token in sentence.tokens)
     rows: dict[str, int] = {}
     table = torch.zeros(0, WIDTH_WITHOUT_VECTORS)
@@ -56,8 +61,9 @@ def file_vectors(
     else:
         log.info("vectors: none pretrained, so they are learned from the training text")
 
-    # A word seen once and lacking a vector stays unknown, as such words will be later.
-    # In the order of reading, the list would spell out the training text.
+    # A word that occurs once and has no vector stays unknown, so that the model gets
+    # examples of unknown words. We sort the list because it is saved with the model,
+    # and in reading order it would reveal the training text.
     tuned = sorted(key for key, count in keys.items() if key in rows or count > 1)
     if rows and settings.freeze_vectors:
         tuned = []
@@ -72,7 +78,10 @@ def file_vectors(
 def build_inputs(
     settings: Settings, text: Sequence[Sentence], config: Config | None = None
 ) -> InputLayer:
-    """`text` is what training will read. Dev and test text never come here."""
+    """The input layer of a new model, with a vocabulary made for `text`.
+
+    `text` is the training text. It must not include the dev or test set.
+    """
     if not any(sentence.tokens for sentence in text):
         raise UserError("a new model needs some training sentences")
     bundled = settings.vectors == "bundled"
@@ -84,9 +93,9 @@ def build_inputs(
 def new_model(
     sentences: Sequence[Sentence], make: Make = BdryBot, **settings: Any
 ) -> Any:
-    """An untrained model for this text, for a loop and an optimiser of your own.
+    """An untrained model for these sentences, to train with a loop of your own.
 
-    `settings` are named as train.py's flags are, or as the fields of bdry.Config.
+    `settings` have the names of train.py's flags, or of the fields of bdry.Config.
     """
     no_flag = vars(Config()).keys() - vars(Settings()).keys()
     sizes = {name: settings.pop(name) for name in no_flag & settings.keys()}

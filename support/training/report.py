@@ -23,14 +23,14 @@ CountTest = Callable[[Any, Files], Counts]
 
 
 def departures(settings: Settings, own_adversary: bool = False) -> str:
-    """How a run of --adversarial differs from the paper's."""
+    """A line that says how a run with --adversarial differs from the AT-Bdry paper."""
     paper = recipe_settings(recipe="paper", adversarial=True, target=settings.target)
     alignment = settings.alignment
     sizes = replace(settings.config, toll=False)
     ours = {
         "the adversary is your own": own_adversary,
         "the discriminator is not shown mentions": alignment in HIDING,
-        "source sentences are weighted by their mentions": alignment in WEIGHTING,
+        "source sentences are weighted by their mention count": alignment in WEIGHTING,
         "mentions pay a toll": settings.toll,
         "the model has other sizes or layers": sizes != paper.config or settings.bert,
         "the weights are averaged": settings.average,
@@ -46,7 +46,10 @@ def departures(settings: Settings, own_adversary: bool = False) -> str:
 
 
 def measurable(score: Values, settings: Settings) -> Values:
-    """Only the recall if the labels are partial, since an unmarked name is no error."""
+    """The whole score or, with --partial, only its recall and the counts behind that.
+
+    Partial labels cannot measure precision, since an unmarked prediction may be right.
+    """
     if not settings.partial:
         return score
     return {key: score[key] for key in ("correct", "gold", "recall")}
@@ -55,7 +58,11 @@ def measurable(score: Values, settings: Settings) -> Values:
 def evaluate(
     model: Any, source: Splits, target: Splits, settings: Settings, counter: CountTest
 ) -> Values:
-    """The record's "scores" of a model, with the sets' names and their sizes."""
+    """Score the model on the dev set, the test sets and the target's test set.
+
+    The result has three entries for the run's record: "scores", "scored_on" (a
+    description of each set) and "evidence" (each set's size).
+    """
     scores, names, sizes = {}, {}, {}
     if gold := source.dev:
         counts = pool_duplicates(gold, count(gold, predict(model, gold)))
@@ -96,13 +103,14 @@ def log_epoch(entry: Values, with_header: bool) -> None:
 
 
 def advise(record: Values, settings: Settings) -> None:
+    """Log a hint if the finished run went badly, or might gain from more epochs."""
     kept, last = record["best_epoch"], len(record["history"])
     dev = record["scores"].get("dev")
     check = "Check that the training labels follow the same rules as the dev set's"
     if settings.keeps_last and kept != last:
         log.warning(
             f"epoch {last} is significantly worse than the starting model on the dev "
-            f"set, so the best one is kept. {check}"
+            f"set, so the best epoch is kept instead. {check}"
         )
     elif not kept:
         log.warning(f"no epoch beat the starting model on the dev set. {check}")
@@ -116,17 +124,17 @@ def advise(record: Values, settings: Settings) -> None:
 
 
 def describe(record: Values) -> str:
-    """The kept model, and its scores with their uncertainty."""
+    """The final report: which model was kept, and its scores with their uncertainty."""
     epoch = record["best_epoch"]
     model = f"model of epoch {epoch}" if epoch else "the starting model, unchanged"
     lines = [f"{model}, saved in {record['folder']}"]
     for part, after in record["scores"].items():
         line = f"{part:6} {in_words(after)}"
         low, high = after.get("f1_95", (0, 0))
-        if low < high:  # resampling sentences that are all right shows nothing
+        if low < high:  # an interval of no width, as for a perfect score, would mislead
             line += f"  (95% interval {100 * low:.2f}-{100 * high:.2f})"
         before = record["scores_before"].get(part)
-        if before and before["gold"] == after["gold"]:  # both are of the same set
+        if before and before["gold"] == after["gold"]:  # both scores are of one set
             name, key = ("F1", "f1") if "f1" in after else ("R", "recall")
             line += f"  (before: {name} {100 * before[key]:.2f})"
         line += f"  on {record['scored_on'][part]}"

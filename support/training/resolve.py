@@ -1,7 +1,14 @@
-"""Where a run's settings come from. Once they are built, nothing changes one.
+"""Works out a run's settings from its flags, its starting model and its data.
 
-A new run has the recipe, then what the starting model fixes, then what the data's size
-implies, then the flags. A resumed run has its record's, but for epochs and patience.
+A new run takes its values from four places, each overriding those before it:
+
+1. the recipe (`of_recipe`);
+2. the model given to --init, which fixes the sizes and the vectors (`of_model`);
+3. the amount of data (`of_data`);
+4. the flags. A flag that contradicts what the model fixes is an error.
+
+A resumed run takes its settings from its record, metrics.json. Only --epochs and
+--patience may change.
 """
 
 import filecmp
@@ -21,20 +28,23 @@ from support.models.folder import read_description
 from support.training.self_training import SelfTraining
 from support.training.settings import RECIPES, Settings, Values, flag, normalised
 
-MAY_CHANGE = ("epochs", "patience")  # on resuming
+MAY_CHANGE = ("epochs", "patience")  # the settings that a resumed run may change
 DATA_PATHS = ("data", "target")  # read again on resuming, and checked by their content
 MODEL_PATHS = ("vectors", "init", "bert")  # read only when a run begins
-DROPOUTS = ("dropout", "word_dropout")  # of a model's config, these change no size
+DROPOUTS = ("dropout", "word_dropout")  # affect no size, so --init leaves them free
 PAPERS_CORPORA = {"conll03", "wnut16", "wnut17", "ontonotes", "bbn", "wikiner"}
-FEW_STEPS = 100  # in an epoch; with fewer, the batches are made smaller, down to 8
-FEW_MENTIONS = 200  # fewer cannot tell one model from another
-GENTLE_RATE = 0.0004  # where no dev set can show that a model is forgetting
+FEW_STEPS = 100  # batches shrink, down to 8 sentences, to give an epoch this many steps
+FEW_MENTIONS = 200  # a set with fewer mentions cannot show which model is better
+# The learning rate for fine-tuning without a large enough dev set. It is low because
+# nothing would show that the model is forgetting what it knew.
+GENTLE_RATE = 0.0004
 GIVE_DEV = "give --data a folder with a train file and a fully labelled dev file"
 
 
 def of_recipe(flags: Values, model: Values) -> Values:
-    """The defaults for this kind of run. `model` is what the starting model fixes."""
-    # Paper: AT-Bdry has the paper recipe, which gains less from an adversary.
+    """The defaults for this kind of run. `model` is from `of_model`, or is empty."""
+    # Paper: AT-Bdry uses the "paper" recipe. With a target we default to "compact",
+    # which gains more from an adversary, unless --init gives a model like the paper's.
     published = model and not (model["toll"] or model["decoder_reads_states"])
     default = "compact" if flags.get("target") and not published else "paper"
     recipe = flags.get("recipe", default)
@@ -45,20 +55,20 @@ def of_recipe(flags: Values, model: Values) -> Values:
     if flags.get("adversarial"):  # AT-Bdry's paper has a narrower model
         values |= {"hidden": 128, "epochs": 4}
     if flags.get("adapt") and flags.get("init") == "bundled":
-        values["data"] = ()  # it has read far more than any one corpus
+        values["data"] = ()  # no source: the model has learned far more than one corpus
     elif flags.get("adapt"):
-        values["rounds"] = 5  # a model from news has further to go
+        values["rounds"] = 5  # a model trained on news needs more adapting
     return values
 
 
 def recipe_settings(**flags: Any) -> Settings:
-    """The flags over the recipe, where there is no starting model or data to ask."""
+    """Settings from just the recipe and the flags, with no starting model or data."""
     flags = normalised(flags)
     return Settings(**of_recipe(flags, {}) | flags)
 
 
 def vectors_of(folder: Path) -> str | None:
-    """Those that a model was first trained with, if its run's record is at hand."""
+    """The --vectors of the run in this folder, or None if its record is unreadable."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         settings = json.loads((folder / "metrics.json").read_bytes())["settings"]
         return str(settings["vectors"])
@@ -66,7 +76,7 @@ def vectors_of(folder: Path) -> str | None:
 
 
 def of_model(init: str) -> Values:
-    """The starting model's config and vectors."""
+    """The settings that the starting model determines: its config and its vectors."""
     path, description = read_description(init)
     vocabulary = description["vocabulary"]
     config = {"toll": False} | description["config"]
@@ -79,7 +89,12 @@ def of_model(init: str) -> Values:
 
 
 def of_data(flags: Values, recipe: Values, source: Splits, target: Splits) -> Values:
-    """Enough steps to learn from a few sentences, and no more than is safe."""
+    """The settings that depend on the data, above all on how much of it there is.
+
+    A small training set gets smaller batches, so that an epoch has enough steps. A
+    small dev set cannot choose the best epoch, so the run keeps its last one, and
+    fine-tuning gets a low learning rate.
+    """
     values: Values = {}
     size = len(source.train)
     tuning = bool(flags.get("init")) and not target.train
@@ -103,7 +118,10 @@ def of_data(flags: Values, recipe: Values, source: Splits, target: Splits) -> Va
 
 
 def same_file(given: str, used: str) -> bool:
-    """Whether a path leads to a copy of what was used, or to where that has moved."""
+    """Whether the path `given` is the file or folder `used`, or a copy of it.
+
+    If `used` no longer exists, we assume that it was moved, and compare only the names.
+    """
     new, old = Path(given).expanduser(), Path(used).expanduser()
     if not old.exists():
         return new.exists() and new.name == old.name
@@ -113,20 +131,24 @@ def same_file(given: str, used: str) -> bool:
 
 
 def agrees(name: str, given: Any, used: Any) -> bool:
+    """Whether a flag's value is the same as the setting that is already in use."""
     if name in MODEL_PATHS and given and used and given != used:
         return same_file(given, used)
     return bool((given or False) == (used or False))
 
 
 def idle_flags(settings: Settings, begun: bool) -> dict[str, str]:
-    """The settings that have no effect on this run, each with the reason."""
+    """The settings that have no effect on this run, each with the reason.
+
+    `begun` says that the run has already finished an epoch.
+    """
     idle = {}
     if settings.keep_last:
         idle["patience"] = "on a run that keeps its last epoch"
     if not settings.adapt:
         idle["rounds"] = "without --adapt"
     elif settings.init or begun:
-        reason = "once --adapt has its starting model; --rounds counts its passes"
+        reason = "once --adapt has its starting model; use --rounds instead"
         idle["epochs"] = idle["patience"] = reason
     if not settings.adversarial:
         idle["alignment"] = idle["domain_weight"] = "without --adversarial"
@@ -141,17 +163,26 @@ def idle_flags(settings: Settings, begun: bool) -> dict[str, str]:
 
 
 def with_flags(values: Values, flags: Values, begun: bool = False) -> Settings:
-    """A flag without effect is a mistake, unless it repeats the value in force."""
+    """Settings from `values`, with the flags overriding them.
+
+    A flag that would have no effect is an error, unless it only repeats the value that
+    the setting already has.
+    """
     settings = Settings(**values | flags)
     for name, reason in idle_flags(settings, begun).items():
-        in_force = None if name == "patience" else values[name]  # idle, it has none
+        # A run that ignores --patience has no patience, so any value is an error.
+        in_force = None if name == "patience" else values[name]
         if flags.get(name, in_force) != in_force:
             raise UserError(f"{flag(name)} has no effect {reason}")
     return settings
 
 
 def new_settings(flags: Values, *data: Splits) -> Settings:
-    """Without `data`, the source and the target: as far as they are known before it."""
+    """The settings of a new run. `data` is the source's splits and then the target's.
+
+    Leave `data` out to check the flags before any file is read. The settings that
+    depend on the data then keep their defaults.
+    """
     model = of_model(flags["init"]) if flags.get("init") else {}
     fixed = model.keys() - DROPOUTS
     for name in sorted(fixed & flags.keys()):
@@ -166,7 +197,10 @@ def new_settings(flags: Values, *data: Splits) -> Settings:
 
 
 def relocate(value: Any, directory: Path) -> Any:
-    """A recorded path as seen from here, since the run may have begun elsewhere."""
+    """Make a recorded path work here, if the run was begun in another `directory`.
+
+    The names of built-in corpora and vectors are not paths, and stay as they are.
+    """
     if isinstance(value, tuple):
         return tuple(relocate(item, directory) for item in value)
     if not value or value in VECTOR_NAMES or is_named(value):
@@ -177,7 +211,7 @@ def relocate(value: Any, directory: Path) -> Any:
 
 
 def recorded(record: Values, key: str) -> Values:
-    """A record's "flags" or "settings", with paths that hold from here."""
+    """A record's "flags" or "settings", with paths that work from this directory."""
     values = normalised(record[key])
     paths = values.keys() & {*DATA_PATHS, *MODEL_PATHS}
     directory = Path(record["directory"])
@@ -185,7 +219,12 @@ def recorded(record: Values, key: str) -> Values:
 
 
 def resumed_settings(flags: Values, record: Values, folder: Path) -> Settings:
-    """Any other flag must agree with the record, which goes on naming what was used."""
+    """The settings of a resumed run, which are those in its record.
+
+    Flags may change the epochs, the patience and the paths of the data. Any other flag
+    must agree with the record, whose value is kept even if the flag names a copy of the
+    same file.
+    """
     values = vars(Settings(**recorded(record, "settings")))
     changes = {}
     for name, value in flags.items():

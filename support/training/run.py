@@ -1,7 +1,11 @@
-"""A training run's folder: its record, the model that is kept, and its checkpoint.
+"""A training run's folder, and the three things in it.
 
-After an epoch the model is written first and the checkpoint second, each atomically.
-A run killed between the two repeats that epoch and writes the same.
+- The record, metrics.json, has the settings, each epoch's results and the final scores.
+- The kept model, model.json and model.pt, is usually the best so far on the dev set.
+- The checkpoint, checkpoint.pt, has the last epoch's state, for --resume.
+
+After an epoch the model is written first and the checkpoint second, each atomically. If
+a run is killed between the two, resuming repeats that epoch and writes the same model.
 """
 
 import json
@@ -40,15 +44,16 @@ log = logging.getLogger("bdrybot")
 FIELDS = {"settings": dict, "history": list, "directory": str, "peak_memory_mb": int}
 FIELDS |= {"left_out": list}
 FIELDS |= {"flags": dict, "scores_before": dict, "added": dict, "fingerprints": dict}
+# The temporary files that a run leaves if it is killed while writing.
 LEFTOVER = re.compile(rf"(model|metrics|checkpoint)\.(json|pt)\.\d+\{PARTIAL}")
-SIGNIFICANT = 0.05
-# Chooses an epoch's sentences, given the model so far, the epoch and its randomness.
+SIGNIFICANT = 0.05  # a p-value below this counts as significant
+# Chooses an epoch's sentences, given the model, the epoch and a random generator.
 SampleEpoch = Callable[[Any, int, random.Random], Sequence[Sentence]]
 
 
 @cache
 def commit() -> str | None:
-    """That of the code which this process has imported."""
+    """The git commit of this code, or None if the code is not in a git checkout."""
     root = Path(__file__).parents[2]
     if not (root / ".git").exists():
         return None
@@ -61,7 +66,7 @@ def commit() -> str | None:
 
 
 def read_record(folder: Path) -> Values:
-    """metrics.json, or nothing if there is none."""
+    """The checked contents of the folder's metrics.json, or {} if there is none."""
     path = folder / "metrics.json"
     if not path.exists():
         return {}
@@ -71,6 +76,7 @@ def read_record(folder: Path) -> Values:
             if not isinstance(record.get(name, kind()), kind):
                 raise TypeError(f'"{name}" is not a {kind.__name__}')
         record = upgrade_record(record, folder)
+        # These lines only check the record: each raises an error if a part is damaged.
         Settings(**recorded(record, "settings"))
         len(record["history"])
         for score in record.get("scores_before", {}).values():
@@ -81,7 +87,10 @@ def read_record(folder: Path) -> Values:
 
 
 def holds_something(folder: Path) -> bool:
-    """False for what a run leaves if it fails before its first epoch."""
+    """Whether the folder has anything that a new run must not overwrite.
+
+    The files of a run that stopped before finishing its first epoch do not count.
+    """
     for path in folder.iterdir() if folder.exists() else ():
         if path.name == "metrics.json":
             if read_record(folder)["history"]:
@@ -95,7 +104,7 @@ def holds_something(folder: Path) -> bool:
 
 
 def record_to_resume(folder: Path, resume: bool) -> Values:
-    """The record to go on from, or nothing if a new run may begin in the folder."""
+    """The record of the run to resume, or {} if a new run may begin in the folder."""
     if not holds_something(folder):
         return {}
     if not (resume and (record := read_record(folder))):
@@ -104,28 +113,32 @@ def record_to_resume(folder: Path, resume: bool) -> Values:
             "or pass --resume if it holds a run to go on with"
         )
     if record["history"] and not (checkpoint := folder / "checkpoint.pt").exists():
-        raise UserError(f"{checkpoint} is gone; go on with --init instead")
+        raise UserError(
+            f"{checkpoint} is gone, so the run cannot be resumed; "
+            "to train its model further, use --init"
+        )
     return record
 
 
 @dataclass
 class Run:
-    """A run with its data read and its settings built. `begin` first writes."""
+    """A run whose data and settings are ready. It writes nothing until `begin`."""
 
     folder: Path
-    record: Values  # metrics.json, as it was found and then as it is written
-    flags: Values  # as they were given
+    record: Values  # the contents of metrics.json
+    flags: Values  # only those that the user gave
     settings: Settings
     device: torch.device
     precision: str
     source: Splits
     target: Splits = field(default_factory=Splits)
-    sample_epoch: SampleEpoch | None = None  # if not simply the training set
+    sample_epoch: SampleEpoch | None = None  # if None, each epoch is the training set
     history: list[Values] = field(default_factory=list)  # an entry for each epoch
-    start: Counts | None = None  # in tuning: the starting model's, on the dev set
-    classes: Values = field(default_factory=dict)  # what a resumed run began with
+    start: Counts | None = None  # the starting model's dev counts, in fine-tuning
+    # The classes of model and adversary that a resumed run began with.
+    classes: Values = field(default_factory=dict)
     trained_on: TrainedOn = TrainedOn()
-    saved: tuple[int, TrainedOn] | None = None  # the epoch and list last written
+    saved: tuple[int, TrainedOn] | None = None  # the saved model's epoch and trained_on
     rows: int = 0  # how many epochs this process has printed
 
     @property
@@ -133,9 +146,14 @@ class Run:
         return self.folder / "checkpoint.pt"
 
     def begin(self) -> None:
-        """Write the record, once the folder is locked."""
+        """Check that neither folder nor data has changed, and write the record.
+
+        The caller must have locked the folder.
+        """
         if record_to_resume(self.folder, bool(self.record)) != self.record:
-            raise UserError(f"{self.folder} was in use while the data was read")
+            raise UserError(
+                f"{self.folder} was in use by another run while the data was read"
+            )
         prints = fingerprints(self.settings, self.source, self.target)
         check_unchanged(self.folder, self.record.get("fingerprints", prints), prints)
         for path in self.folder.glob(f"*{PARTIAL}"):
@@ -145,7 +163,7 @@ class Run:
         planned = self.record.get("settings", {}).get("epochs", epochs)
         if self.settings.adversarial and planned != epochs:
             log.warning(
-                f"lambda's ramp spanned {planned} epochs and now spans {epochs}, "
+                f"lambda's schedule spanned {planned} epochs and now spans {epochs}, "
                 "so this run will differ from one begun with that --epochs"
             )
         self.write(
@@ -169,7 +187,11 @@ class Run:
         write_json(self.folder / "metrics.json", self.record)
 
     def restore(self, learner: Any) -> Snapshot:
-        """Give the learner its last finished epoch, and return the best one so far."""
+        """Load any checkpoint into the learner, and return the best epoch so far.
+
+        With no checkpoint, that is epoch 0. In fine-tuning, epoch 0 has the starting
+        model's weights and dev F1.
+        """
         if self.checkpoint.exists():
             with reporting_damage(self.checkpoint):
                 state = load_checked(self.checkpoint)
@@ -186,14 +208,22 @@ class Run:
         return Snapshot(0, Score.of(self.start).f1, weights_of(learner.average))
 
     def target_sample(self) -> list[Sentence]:
-        """An adversary adjusts to the mentions in these. --adapt only counts them."""
+        """A sample of the target's sentences, to find mentions in after each epoch.
+
+        An adversary adjusts itself to those mentions. --adapt only logs how frequent
+        they are, so a smaller sample is enough.
+        """
         most = 3000 if self.settings.adversarial else 300
         return self.target.train[:: 1 + len(self.target.train) // most]
 
     def sentences(
         self, model: Tagger, epoch: int, rng: random.Random
     ) -> Sequence[Sentence]:
-        """Those of an epoch. The model's list takes in the ones with true labels."""
+        """The sentences to train on in this epoch. They are added to `trained_on`.
+
+        With --adapt, `trained_on` gets the source's training set instead, since the
+        epoch has noisy copies of it and target sentences without true labels.
+        """
         choose = self.sample_epoch
         chosen = choose(model, epoch, rng) if choose else self.source.train
         labelled = self.source.train if self.settings.adapt else chosen
@@ -201,7 +231,10 @@ class Run:
         return chosen
 
     def has_done_harm(self, dev: Counts) -> bool:
-        """Whether tuning is significantly worse than its start, where that is asked."""
+        """Whether these dev counts are significantly worse than the starting model's.
+
+        This is always False unless the run is fine-tuning with `reject_worse`.
+        """
         if self.start is None or not self.settings.reject_worse:
             return False
         lower = Score.of(dev).f1 < Score.of(self.start).f1
@@ -209,7 +242,7 @@ class Run:
         return lower and paired_test(pooled[0], pooled[1]) < SIGNIFICANT
 
     def keep(self, model: Tagger, kept: Snapshot) -> None:
-        """Save the model with that epoch's weights."""
+        """Save the model with the weights of `kept`, unless that is already done."""
         self.record["best_epoch"] = kept.epoch
         if (kept.epoch, self.trained_on) != self.saved:
             current = weights_of(model)
@@ -221,9 +254,10 @@ class Run:
     def end_epoch(
         self, learner: Any, best: Snapshot, report: dict[str, float], dev: Counts
     ) -> None:
+        """Add the epoch to the history, write the checkpoint, and print its row."""
         epoch = len(self.history) + 1
         devs = {"dev": measurable(Score.of(dev).as_dict(), self.settings)}
-        if gold := self.target.dev:  # only now, when the model has been chosen
+        if gold := self.target.dev:  # only reported: it never chooses the model
             counts = count(gold, predict(learner.average, gold))
             devs["target_dev"] = Score.of(counts).as_dict()
         entry = {"epoch": epoch, "precision": self.precision, **report, **devs}
@@ -237,7 +271,7 @@ class Run:
         }
         with atomic(self.checkpoint) as file:
             torch.save(state, file)
-        self.record.pop("scores", None)  # they were another epoch's
+        self.record.pop("scores", None)  # any final scores are now out of date
         peak = max(peak_memory_mb() or 0, self.record.get("peak_memory_mb", 0))
         self.write(history=self.history, peak_memory_mb=peak)
         log_epoch(entry, with_header=not self.rows)

@@ -1,7 +1,11 @@
-"""--adapt: a trained model goes on learning from noisy source text and its own labels.
+"""--adapt: adapts a trained model to unlabelled text. Neither paper has this method.
 
-Neither paper has this. The noise is as frequent as the target's own untidiness, and a
-step of those pseudo-labels that the model is unsure of is masked in the loss.
+Each round (an epoch of --adapt) trains on two kinds of sentences:
+
+- Labelled source sentences with noise added: wrong capitals, and "odd tokens" such as
+  @handles and links. Each kind of noise is about as frequent as it is in the target.
+- Target sentences with the model's own predictions as labels ("pseudo-labels"). This is
+  self-training. Predictions that the model is unsure of are left out of the loss.
 """
 
 import logging
@@ -20,11 +24,12 @@ log = logging.getLogger("bdrybot")
 
 Text = Sequence[Sentence]
 SAMPLE = 3000  # sentences of each domain in one round
-RATE_ALONE = 0.1  # of the learning rate, with no source to hold the model steady
-# A step is masked if its likeliest answer is less probable than this. Most words open
-# no mention and are very sure of it, so "none" has the higher bar.
+# With no source, no true labels correct the model, so we scale its learning rate down.
+RATE_ALONE = 0.1
+# A prediction is unsure if its probability is below these. "No mention starts here" has
+# the higher threshold, because the model is very sure of that for most words.
 SURE_NAME, SURE_NONE = 0.8, 0.93
-# Handles, hashtags, links, emoticons and contractions left whole.
+# Handles, hashtags, links, symbols, emoticons, HTML escapes and words such as "don't".
 ODD_TOKEN = re.compile(
     r"[@#]\w+|https?://.*|\W+|[:;=]-?\w|&\w+;|\w+['’](?i:m|t|d|ll|re|ve)"
 )
@@ -32,7 +37,7 @@ ODD_TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class PseudoLabelled(Sentence):
-    masked: frozenset[int] = frozenset()  # words whose step is left out of the loss
+    masked: frozenset[int] = frozenset()  # positions of words left out of the loss
 
 
 def names_in(sentence: Sentence) -> list[list[str]]:
@@ -40,7 +45,7 @@ def names_in(sentence: Sentence) -> list[list[str]]:
 
 
 def add_capitals(sentence: Sentence, rng: random.Random) -> Sentence:
-    """Capitals on a few words or on all, as in posts and headlines."""
+    """Add capitals to a few of the words or to all, as posts and headlines do."""
     share = rng.choice([0.15, 0.3, 1.0])
     change = rng.choice([str.upper, capitalise, capitalise])
     tokens = [change(t) if rng.random() < share else t for t in sentence.tokens]
@@ -56,7 +61,7 @@ def lower_case(sentence: Sentence) -> Sentence:
 
 
 def lower_names(sentence: Sentence, share: float, rng: random.Random) -> Sentence:
-    """Some names without their capitals, as hasty writers type them."""
+    """Put each mention in lower case with the probability `share`."""
     for (first, last), name in zip(sentence.spans, names_in(sentence), strict=True):
         if rng.random() < share:
             sentence = splice(sentence, first, last + 1, [t.lower() for t in name])
@@ -64,7 +69,10 @@ def lower_names(sentence: Sentence, share: float, rng: random.Random) -> Sentenc
 
 
 def splice(sentence: Sentence, start: int, stop: int, tokens: list[str]) -> Sentence:
-    """Put `tokens` in place of [start:stop], a whole mention or an empty gap."""
+    """Replace the sentence's tokens [start:stop] by `tokens`, and shift its spans.
+
+    The range must be exactly one mention, or be empty and not inside a mention.
+    """
     shift = len(tokens) - (stop - start)
     spans = [
         (first + shift * (first >= stop), last + shift * (last >= start))
@@ -74,7 +82,7 @@ def splice(sentence: Sentence, start: int, stop: int, tokens: list[str]) -> Sent
 
 
 def insert(sentence: Sentence, tokens: list[str], rng: random.Random) -> Sentence:
-    """Add tokens that are no mention, at either end or anywhere outside a mention."""
+    """Insert tokens that are not a mention, at either end or outside the mentions."""
     inside = {i for first, last in sentence.spans for i in range(first + 1, last + 1)}
     gaps = [i for i in range(len(sentence.tokens) + 1) if i not in inside]
     gap = rng.choice([0, len(sentence.tokens), rng.choice(gaps)])
@@ -92,7 +100,11 @@ def sample(text: Text, share: float, rng: random.Random) -> list[Sentence]:
 
 
 def stray_capitals_share(source: Text, target: Text) -> float:
-    """The share of target sentences with capitals that cannot all mark names."""
+    """The share of target sentences with "stray" capitals, which do not mark a name.
+
+    We count headlines with no word in lower case, and sentences that have an everyday
+    word in capitals, as in "this is GREAT".
+    """
     named = {t.lower() for s in source for i, j in s.spans for t in s.tokens[i : j + 1]}
     everyday = {t for s in source for t in s.tokens if t.islower() and t[2:]} - named
 
@@ -110,17 +122,24 @@ def lower_case_share(target: Text) -> float:
 
 
 def odd_tokens(source: Text, target: Text) -> set[str]:
-    """Target tokens that are no names, though the source model may think so."""
+    """The target's tokens that the source lacks and that cannot be names, like links.
+
+    A model trained on the source has never seen them, and may mistake them for names.
+    """
     counts = Counter(token for sentence in target for token in sentence.tokens)
     new = counts.keys() - {token for sentence in source for token in sentence.tokens}
     odd = {token for token in new if ODD_TOKEN.fullmatch(token)}
-    # A new token that nearly always leads up to one is markup too, like "RT".
+    # A frequent new token that mostly precedes an odd one is odd too, as in "RT @bob".
     leads = Counter(a for s in target for a, b in pairwise(s.tokens) if b in odd)
     return odd | {t for t in new if counts[t] >= 10 and leads[t] > 0.75 * counts[t]}
 
 
 def answers(model: BdryBot, text: Text) -> list[list[tuple[int, float]]]:
-    """Each word's likeliest end and its probability. The sentinel is past the end."""
+    """For each word, the likeliest end of a mention starting there, as (end, p).
+
+    p is the probability. An end beyond the sentence's last word is the sentinel, which
+    means that no mention starts there.
+    """
 
     def read(batch: Batch) -> list[list[tuple[int, float]]]:
         log_p, ends = model(batch).max(-1)
@@ -133,9 +152,11 @@ def answers(model: BdryBot, text: Text) -> list[list[tuple[int, float]]]:
 def label(
     tokens: list[str], row: list[tuple[int, float]], odd: set[str], strict: bool
 ) -> PseudoLabelled:
-    """The model's answers as pseudo-labels, with the unsure steps masked.
+    """Turn one sentence's `answers` into pseudo-labels, masking the unsure ones.
 
-    `strict` labels an unsure mention as none. Among stray capitals it mostly is.
+    Odd tokens alone are never a mention. With `strict`, an unsure answer is labelled
+    "no mention" instead of being masked, and so is a mention that contains an odd
+    token. In text with stray capitals, most of those are false alarms.
     """
     spans = []
     masked = set()
@@ -155,14 +176,18 @@ def label(
 
 
 class SelfTraining:
-    """Chooses each round's sentences. With no source there is only the target."""
+    """Chooses each round's sentences. With an empty source, all are from the target.
+
+    `capitalising`, `lowering` and `inserting` are the probabilities of the three kinds
+    of noise. `strict` is the probability that `label` treats a sentence strictly.
+    """
 
     def __init__(self, source: Text, target: Text) -> None:
         self.source = source
         self.target = target
         names = [name for sentence in source for name in names_in(sentence)]
         self.names = [name for name in names if not name[0].isupper()] or names
-        # Only a few of the sentences with stray capitals give themselves away.
+        # We detect only a few of the sentences with stray capitals, hence the factor 8.
         self.strict = min(8 * stray_capitals_share(source, target), 1) if source else 0
         self.capitalising = self.strict / 2
         self.lowering = max(lower_case_share(target), self.capitalising / 2)
@@ -171,8 +196,8 @@ class SelfTraining:
         runs = [[list(run) for is_odd, run in group if is_odd] for group in groups]
         self.runs = [run for row in runs for run in row]
         self.inserting = sum(map(bool, runs)) / len(target) / 2
-        # On text as tidy as the source, a model's own labels only fix its mistakes in
-        # place. So there it takes few of them, and far smaller steps.
+        # On a target as tidy as the source, pseudo-labels only reinforce the model's
+        # mistakes. So a tidier target gets fewer of them, and a lower learning rate.
         untidy = min(self.strict + self.inserting + self.lowering, 1)
         self.share = untidy if source else 1.0
         self.rate_scale = untidy**2 if source else RATE_ALONE
@@ -199,12 +224,13 @@ class SelfTraining:
         self, model: BdryBot, round_: int, rng: random.Random
     ) -> list[Sentence]:
         sentences = [self.noisy(s, rng) for s in sample(self.source, 1, rng)]
-        if sentences and round_ == 0:  # noise alone at first, for better first labels
+        if sentences and round_ == 0:  # learning the noise first improves the labels
             return sentences
         text = sample(self.target, self.share, rng)
         for sentence, row in zip(text, answers(model, text), strict=True):
             s = label(sentence.tokens, row, self.odd, rng.random() < self.strict)
-            # A copy with another name in the same place shows where names go here.
+            # A copy with a source name in place of a mention teaches the model the
+            # contexts in which the target has names.
             if s.spans and self.names and not s.masked:
                 renamed = rename(s, rng.choice(self.names), rng)
                 sentences.append(lower_names(renamed, self.lowering / 2, rng))

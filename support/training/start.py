@@ -1,4 +1,4 @@
-"""From flags to a run that is ready for train.py's loop, and its end after that."""
+"""The work before and after train.py's loop: set up a run, and score it at the end."""
 
 import logging
 import re
@@ -47,7 +47,8 @@ from support.training.upgrade import reopen_earlier_run, upgrade_added
 log = logging.getLogger("bdrybot")
 
 LARGE = 200  # from this H on, a model trains faster in bfloat16
-# The entries of a record that say what was trained. Resuming must not change them.
+# The record's entries that describe the model's class and the adversary. Resuming must
+# not change them.
 CLASSES = ("class", "adversary", "discriminator", "adversary_has")
 
 
@@ -61,7 +62,7 @@ def default_folder(settings: Settings) -> Path:
 
 
 def read_data(asked: Settings, seen: Seen | None) -> tuple[Splits, Splits]:
-    """The source and the target. `seen` finds what the starting model trained on."""
+    """Read the source and the target. `seen` finds what the --init model trained on."""
     options = reading_options(vars(asked))
     target = load_target(asked.target, **options) if asked.target else Splits()
     options |= {"target": target, "init": asked.init, "partial": asked.partial}
@@ -87,20 +88,20 @@ def open_run(
     if record := record_to_resume(folder, resume):
         settings = resumed_settings(flags, record, folder)
         flags = recorded(record, "flags")
-        if "split" in record:  # as upgrade.py has marked it
+        if "split" in record:  # upgrade.py knows how this run's data was split
             settings, source, target = reopen_earlier_run(folder, record, settings)
         else:
             source, target = read_data(settings, lambda _: record["left_out"])
     else:
         if resume and (untrained := read_record(folder)):
             flags = recorded(untrained, "flags") | flags
-            if not flags.get("init"):  # the default vectors may be others by now
+            if not flags.get("init"):  # $BDRY_VECTORS may have changed since then
                 flags.setdefault("vectors", recorded(untrained, "settings")["vectors"])
         elif resume and out and flags.keys() <= {*MAY_CHANGE}:
             raise UserError(f"{folder}: no run here to resume; check --out")
         elif resume:
             log.warning("%s holds no run to resume, so a new one begins", folder)
-        asked = new_settings(flags)  # a wrong flag need not wait for the data
+        asked = new_settings(flags)  # reports a wrong flag before the data is read
         start = read_description(asked.init)[1] if asked.init else {}
         source, target = read_data(asked, TrainedOn.read(start).among)
         settings = new_settings(flags, source, target)
@@ -122,7 +123,11 @@ def open_run(
 
 
 def source_run(run: Run) -> Run | None:
-    """The first stage of --adapt, on the source alone, unless it has a model."""
+    """The run for the first stage of --adapt, which trains on the source alone.
+
+    The result is None if no such stage is needed, because the run does not adapt or
+    already has a model.
+    """
     if not run.settings.adapt or run.settings.init or run.checkpoint.exists():
         return None
     log.info("first, training on the source alone")
@@ -133,10 +138,15 @@ def source_run(run: Run) -> Run | None:
 
 
 def refuse_unknown_script(model: Tagger, text: list[Sentence]) -> None:
-    """Tuning adds no word and no character, so it could not tell such words apart."""
+    """Raise an error if most of the text is in an alphabet that the model cannot read.
+
+    Fine-tuning adds no words or characters to the vocabulary, so the model could never
+    tell such words apart.
+    """
     vocabulary = model.inputs.vocabulary
     words = [word for sentence in text for word in sentence.tokens if word[0].isalpha()]
-    # A few stray letters are no knowledge of a script: it must have words in it too.
+    # A character counts as familiar only if it also occurs in a word of the vocabulary.
+    # Otherwise a few stray Greek letters, say, would pass for a knowledge of Greek.
     familiar = set(vocabulary.chars) & set("".join(vocabulary.words))
     foreign = filter(familiar.isdisjoint, set(words))
     unspelled = (word for word in foreign if UNKNOWN in vocabulary.spell(word))
@@ -152,14 +162,19 @@ def refuse_unknown_script(model: Tagger, text: list[Sentence]) -> None:
 
 
 def note_the_start(run: Run, model: Tagger, counter: CountTest) -> None:
-    """What is needed of the starting model, before training changes it."""
+    """Check that the starting model suits the data, and record its scores.
+
+    With --partial, also record the mentions that it adds to the labels. All this must
+    happen before training changes the model.
+    """
     settings, source = run.settings, run.source
     if settings.init:
         refuse_unknown_script(model, source.train + run.target.train)
     if settings.partial:
         run.write(added=missing_mentions(model, source.train))
     elif settings.init and settings.partial is None and not run.sample_epoch:
-        # The whole is asked about too, since each file may be too small to show it.
+        # We check the whole training set too, since a single file may be too small to
+        # show that its labels are partial.
         texts = source.files | {" ".join(settings.data): source.train}
         for name, text in texts.items():
             refuse_if_partial(model, name, text)
@@ -169,7 +184,11 @@ def note_the_start(run: Run, model: Tagger, counter: CountTest) -> None:
 
 
 def starting_model(run: Run, make: Make, counter: CountTest) -> Any:
-    """The resumed run's, the one that it goes on from, or a new one for this text."""
+    """The model to train, either loaded or newly built for the training text.
+
+    It is loaded from the run's own folder on resuming, and otherwise from --init or
+    from the first stage of --adapt.
+    """
     settings = run.settings
     first_stage = run.folder / "source" if settings.adapt else None
     start = run.folder if run.checkpoint.exists() else settings.init or first_stage
@@ -202,12 +221,15 @@ def starting_model(run: Run, make: Make, counter: CountTest) -> Any:
 def adversary_of(
     run: Run, model: Tagger, make: MakeAdversary
 ) -> LiteralAdversary | None:
-    """The user's adversary or ours. A resumed run needs the one that it began with."""
+    """The adversary for --adversarial, built by `make` if given, or None without it.
+
+    A resumed run must get the same kind of adversary that it began with.
+    """
     settings = run.settings
     if not settings.adversarial:
         return None
     width, text = 2 * model.config.hidden, run.target.train
-    if make:  # it gets the lambda that was asked for, and may choose another
+    if make:  # we pass the requested lambda, but the user's class may set its own
         asked = run.flags.get("domain_weight", Settings.domain_weight)
         adversary = make(width, text, asked)
     else:
@@ -238,7 +260,7 @@ def adversary_of(
 
 
 def finish(run: Run, make: Make, counter: CountTest) -> None:
-    """Score the model that was kept."""
+    """Score the model that was kept, and write the scores into the record."""
     model = load_model(run.folder, make).to(run.device)
     run.write(
         history=run.history,

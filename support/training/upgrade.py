@@ -1,8 +1,11 @@
-"""Brings a run's folder from an earlier release up to date, as it is opened.
+"""Lets --resume continue a run that an earlier release began.
 
-Up to version 0.5 a record had no "flags", and a checkpoint had an "optimiser". Up to
-version 0.6 it had no "left_out", and named no adversary. In version 0.7 "left_out" had
-plain hashes, where it now has positions.
+- Up to version 0.5, a record had no "flags", and a checkpoint had an "optimiser".
+- Up to version 0.6, a record had no "left_out", and did not name its adversary.
+- In version 0.7, "left_out" held hashes of sentences. It now holds their positions.
+
+Releases also differed in how they split the data. A resumed run must keep its dev set,
+so the earlier ways of splitting are kept here.
 """
 
 import logging
@@ -49,7 +52,11 @@ log = logging.getLogger("bdrybot")
 
 
 def upgrade_record(record: Values, folder: Path) -> Values:
-    """Its "split" names the version whose way of holding out it keeps."""
+    """The record in today's format.
+
+    An earlier release's record gains the entry "split": the version whose way of
+    splitting the data the run must keep.
+    """
     if record.get("version") == "0.7.0":
         return {"split": "0.7"} | record
     if "left_out" in record:
@@ -69,17 +76,23 @@ def upgrade_record(record: Values, folder: Path) -> Values:
     flags.pop("fall_back", None)
     falls_back = settings.pop("fall_back", False)
     settings["reject_worse"] = falls_back and settings.get("keep_last", False)
-    if settings.get("partial"):  # its dev set had the starting model's answers in it
+    if settings.get("partial"):  # its dev labels included the model's own predictions
         settings |= {"keep_last": True, "reject_worse": False}
     if settings.get("init") and not origins and (folder / "model.pt").exists():
-        own = of_model(str(folder))  # the record had the recipe's sizes, not these
+        # Such a record has the recipe's sizes, so we read the true ones from the model.
+        own = of_model(str(folder))
         settings |= own | {"bert": settings["init"] if own["bert"] else None}
     record.setdefault("directory", str(Path.cwd()))
     return record | {"settings": settings, "flags": flags, "split": split}
 
 
 def deal_tenth(corpus: Splits, copies_together: bool) -> None:
-    """By a fixed shuffle, in which the sentences with mentions came first."""
+    """Hold out a tenth of the training set as the dev set, as up to version 0.5.
+
+    The sentences are shuffled with a fixed seed, those with mentions are moved to the
+    front, and every tenth is taken. `copies_together` keeps duplicates in the same
+    split.
+    """
     text = corpus.train
     keys = [wording(s) if copies_together else i for i, s in enumerate(text)]
     pairs = list(zip(keys, text, strict=True))
@@ -95,7 +108,10 @@ def deal_tenth(corpus: Splits, copies_together: bool) -> None:
 def check_one_fingerprint(
     folder: Path, record: Values, settings: Settings, read: list[Sentence]
 ) -> None:
-    """Up to version 0.4 a run had one fingerprint for all that training reads."""
+    """Check for changed data in a run of version 0.4 or earlier.
+
+    Such a run has a single fingerprint for all the sentences that training reads.
+    """
     if record.get("data_fingerprint") == of_sentences(read):
         return
     paths = files_of(settings, "train", "dev") + target_files(settings)[0]
@@ -113,7 +129,11 @@ def check_one_fingerprint(
 def divide_as_in_0_7(
     corpora: list[Splits], target: Splits, record: Values, settings: Settings
 ) -> Splits:
-    """It dropped duplicates and seen sentences from the user's dev and test sets."""
+    """Split the data as version 0.7 did.
+
+    That version dropped duplicates from the user's dev and test sets. It also dropped
+    the sentences that the starting model had trained on from the user's test sets.
+    """
     listed = set(record["left_out"])  # hashes, or positions if it has been resumed
 
     def seen(text: list[Sentence]) -> list[int]:
@@ -134,17 +154,18 @@ def divide_as_in_0_7(
 def reopen_earlier_run(
     folder: Path, record: Values, settings: Settings
 ) -> tuple[Settings, Splits, Splits]:
-    """Its settings, its source and its target, divided as its release divided them."""
+    """An earlier release's run: its settings, source and target, split as then."""
     version = record["split"]
     screened = version != "0.4"
     options = reading_options(vars(settings))
-    options |= {"split_long": screened, "strict": False}  # its release took the files
+    # The run's release accepted these files, so today's stricter checks are off.
+    options |= {"split_long": screened, "strict": False}
     with reporting_once():
         corpora = [read_source(name, options) for name in settings.data]
     target = load_target(settings.target, **options) if settings.target else Splits()
     if version == "0.7":
         return settings, divide_as_in_0_7(corpora, target, record, settings), target
-    if version == "0.6":  # which counted duplicates, and scored them
+    if version == "0.6":  # it counted duplicates in the size of the training set
         count = sum(len(corpus.train) for corpus in corpora)
         tenth = can_trust_a_tenth(count, settings.init, settings.partial)
         divide(corpora, target, tenth, set())
@@ -165,7 +186,10 @@ def reopen_earlier_run(
 
 
 def upgrade_added(added: Values, text: list[Sentence]) -> Values:
-    """--partial's spans stood under a sentence's CRC32 or, in version 0.7, its hash."""
+    """The spans that --partial added, keyed by their sentence's position.
+
+    Version 0.7 keyed them by the sentence's hash, and earlier versions by its CRC32.
+    """
     if all(key.isdecimal() and int(key) < len(text) for key in added):
         return added
     upgraded = {}
@@ -177,23 +201,31 @@ def upgrade_added(added: Values, text: list[Sentence]) -> Values:
 
 
 def one_adam(dense: Values, sparse: Values) -> Values:
-    """Up to version 0.4 the word vectors had a sparse Adam. They join the other one."""
+    """Merge the states of two Adam optimisers into one.
+
+    Up to version 0.4, the word vectors had a sparse Adam of their own.
+    """
     groups = dense["param_groups"]
     index = sum(len(group["params"]) for group in groups)
-    groups.append(groups[-1] | {"params": [index]})  # as the transformer's: with no L2
+    # The new group copies the options of the transformer's group, which has no L2 term.
+    groups.append(groups[-1] | {"params": [index]})
     if moments := sparse["state"].get(0):
         dense["state"][index] = moments | {"step": torch.tensor(float(moments["step"]))}
     return dense
 
 
 def by_name(module: Any, tensors: list[torch.Tensor]) -> Values:
-    """Take the module's parameters off the front of the list."""
+    """The module's state_dict, with its parameters popped in order from `tensors`."""
     named = {name: tensors.pop(0) for name, _ in module.named_parameters()}
     return weights_of(module) | named
 
 
 def upgrade_checkpoint(state: Values, learner: Any, settings: Settings) -> Values:
-    """The learner has just been given the model that the folder kept."""
+    """The checkpoint in today's format.
+
+    The learner must hold the model that was saved in the run's folder, because an old
+    checkpoint lacks the weights of the best epoch.
+    """
     if "optimiser" not in state:
         return state
     old, history = state["optimiser"], state["history"]

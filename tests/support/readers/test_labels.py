@@ -92,7 +92,7 @@ def test_training_refuses_raw_text_whose_spans_cut_our_tokens(
     assert len(read_corpus(path)) == cut + whole
     if refused:
         with pytest.raises(
-            ValueError, match="line 1: 10 of 50 spans.*tokens of your own"
+            ValueError, match="line 1: 10 of 50 spans.*Tokenise the file yourself"
         ):
             load_splits([path])
     else:

@@ -87,7 +87,7 @@ def test_a_run_with_relative_paths_resumes_from_elsewhere(
     monkeypatch.chdir(tmp_path / "corpus")
     main("--resume --out ../run --epochs 2".split())
     assert len(read_record(tmp_path / "run")["history"]) == 2
-    assert "ramp spanned 1 epochs and now spans 2" in caplog.text
+    assert "schedule spanned 1 epochs and now spans 2" in caplog.text
 
 
 def test_a_full_disk_ends_in_one_line_and_keeps_the_model(
