@@ -1,4 +1,4 @@
-"""Text in, mentions out: a trained model behind a tokeniser, and its command.
+"""Find the mentions of names in text, with the Detector class or from the command line.
 
 >>> [m.text for m in Detector.load().detect("Ada Lovelace lived in London.")]
 ['Ada Lovelace', 'London']
@@ -29,7 +29,14 @@ __all__ = ["Detector", "Mention", "split_sentences"]
 
 
 class Detector:
-    """Mentions less probable than `threshold` are left out. It can be pickled."""
+    """Splits text into sentences and tokens, and runs a trained model on them.
+
+    Mentions less probable than `threshold` are left out. A detector can be pickled.
+
+    Some methods also return candidates, for an entity linker to choose from. These are
+    the mentions, the known names, and every other span whose probability is at least
+    `floor`, so they may overlap. `markup` is "html", "markdown" or None for plain text.
+    """
 
     known_names: KnownNames | None = None
 
@@ -50,9 +57,10 @@ class Detector:
         known: Iterable[str] | None = None,
         make: Make | None = None,
     ) -> "Detector":
-        """A saved model's folder, or with None or "bundled" the bundled model.
+        """Load the model in the folder `path`. None or "bundled" is the bundled model.
 
-        `known` names are always candidates, and more readily mentions. `make` is the
+        `known` lists names that you already have. Wherever one occurs in a text it is a
+        candidate, and it needs a lower probability to become a mention. `make` is the
         model's class, if that is not BdryBot.
         """
         path = BUNDLED if path is None else path
@@ -69,7 +77,11 @@ class Detector:
 
     @cached_property
     def model(self) -> "BdryBot":
-        """A model that runs on numpy does so until this is asked for, then on torch."""
+        """The torch model.
+
+        A detector that runs on numpy builds it when it is first asked for. From then on
+        the detector runs on torch, so that changes to this model take effect.
+        """
         from support.models.saved import as_tensors, rebuild
 
         fast = self.numpy_model
@@ -78,32 +90,41 @@ class Detector:
 
     @property
     def active_model(self) -> Any:
+        """The model that detection runs: the torch one if it exists, else numpy's."""
         return self.model if "model" in vars(self) else self.numpy_model
 
     def tokens_with_candidates(
         self, sentences: Tokens, floor: float | None = FLOOR
     ) -> tuple[Rows, Rows]:
-        """Mentions and, given a floor, candidates. Each call below selects from it."""
+        """The mentions and the candidates of each sentence of tokens.
+
+        With `floor=None` there are no candidates. The other methods that find mentions
+        or candidates all call this one.
+        """
         if floor is not None:
             probability("floor", floor)
         found, wider = find_spans(self.active_model, sentences, self.known_names, floor)
         return [[m for m in row if m[2] >= self.threshold] for row in found], wider
 
     def score_tokens(self, sentences: Tokens) -> Rows:
-        """For text already split: (first, last, probability), both tokens included."""
+        """The mentions of each sentence of tokens, as (first, last, probability).
+
+        `first` and `last` are positions of tokens, counted from 0 and both included.
+        """
         return self.tokens_with_candidates(sentences, None)[0]
 
     def detect_tokens(self, sentences: Tokens) -> list[list[Span]]:
+        """The mentions of each sentence of tokens, as (first, last)."""
         return [[found[:2] for found in row] for row in self.score_tokens(sentences)]
 
     def candidate_tokens(self, sentences: Tokens, floor: float = FLOOR) -> Rows:
-        """For a linker: every span at least that probable, and the mentions."""
+        """The candidates of each sentence of tokens, as (first, last, probability)."""
         return self.tokens_with_candidates(sentences, probability("floor", floor))[1]
 
     def with_candidates(
         self, texts: Iterable[str], floor: float = FLOOR, markup: str | None = None
     ) -> tuple[Mentions, Mentions]:
-        """detect_together and candidates_together, from one pass of the model."""
+        """The mentions and the candidates of each text, from one pass of the model."""
         find = self.tokens_with_candidates
         probability("floor", floor)
         return find_mentions(texts, markup, self.known_names, find, floor)
@@ -111,7 +132,7 @@ class Detector:
     def detect_together(
         self, texts: Iterable[str], markup: str | None = None
     ) -> Mentions:
-        """As detect_many, for texts that fit in memory."""
+        """The mentions of each text. Unlike `detect_many`, it reads all texts first."""
         find = self.tokens_with_candidates
         return find_mentions(texts, markup, self.known_names, find, None)[0]
 
@@ -121,7 +142,7 @@ class Detector:
     def detect_many(
         self, texts: Iterable[str], markup: str | None = None
     ) -> Iterator[list[Mention]]:
-        """One list for each text, in order. It reads only a little ahead."""
+        """Yield each text's mentions in order, holding only a few texts in memory."""
         for chunk in chunks(checked(texts)):
             yield from self.detect_together(chunk, markup)
 
@@ -136,7 +157,7 @@ class Detector:
         return self.candidates_together([text], floor, markup)[0]
 
     def heat_map(self, text: str) -> HeatMap:
-        """The pointer's weights over the first sentence (the paper's figure 2)."""
+        """The pointer's probabilities for the first sentence (the paper's figure 2)."""
         return self.heat_map_tokens(sentence_of(text, None, self.known_names).tokens)
 
     def heat_map_tokens(self, tokens: Sequence[str]) -> HeatMap:

@@ -1,4 +1,8 @@
-"""BIOES tags, and a linear chain over them: a CRF's loss and Viterbi decoding."""
+"""BIOES tags, and a linear-chain CRF over them, with its loss and Viterbi decoding.
+
+A word Begins a mention, is Inside one, is Outside any, Ends one, or is a Single-word
+mention.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -23,9 +27,11 @@ def gold_tags(batch: Batch) -> Tensor:
 
 
 class Chain(nn.Module):
-    """Only legal tag sequences count. A sentence begins and ends as if beside an O.
+    """A CRF that allows only legal tag sequences: for example, I cannot follow O.
 
-    Without `learned` transitions it is a softmax at each word, decoded legally.
+    A sentence is treated as if an O came before it and after it. If `learned` is False,
+    no transition scores are learned and the loss is a softmax at each word. Decoding
+    still returns a legal sequence.
     """
 
     illegal: Tensor
@@ -47,7 +53,8 @@ class Chain(nn.Module):
                 scores.log_softmax(-1).gather(2, tags[..., None])[..., 0] * mask
             ).sum(1)
         moves = self.transitions + self.illegal
-        closed = nn.functional.pad(tags, (1, 1))  # O before, and O after and as padding
+        # Add an O (tag 0) at each end. The padding is O too.
+        closed = nn.functional.pad(tags, (1, 1))
         steps = nn.functional.pad(mask, (1, 0), value=True)
         gold = (moves[closed[:, :-1], closed[:, 1:]] * steps).sum(1)
         gold = gold + (scores.gather(2, tags[..., None])[..., 0] * mask).sum(1)

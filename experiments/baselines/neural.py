@@ -1,4 +1,4 @@
-"""The papers' neural comparison systems, on BdryBot's input layer and training loop."""
+"""The papers' neural baselines, built on BdryBot's input layer and training loop."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from experiments.baselines.chain import TAGS, Chain
 
 
 class TargetSentence(Sentence):
-    """From the target domain, for the systems that train on both domains."""
+    """Marks a sentence of the target domain, for models that train on both domains."""
 
 
 def from_target(batch: Batch) -> Tensor:
@@ -23,7 +23,11 @@ def from_target(batch: Batch) -> Tensor:
 
 
 class BiLSTM(nn.Module):
-    """Reverses each sentence as BiGRU does: packed sequences are slow on a CPU."""
+    """A bidirectional LSTM of one or more layers.
+
+    Like bdry.BiGRU, it reverses each sentence for the backward direction. torch's
+    packed sequences would do the same job, but are slow on a CPU.
+    """
 
     def __init__(self, width: int, config: Config) -> None:
         super().__init__()
@@ -50,7 +54,7 @@ def mlp(config: Config) -> nn.Module:
 
 
 class TagScorer(nn.Module):
-    """A tagger made of a network that scores each word's tags, and a chain."""
+    """A tagger: a network scores each word's tags, and a Chain picks the sequence."""
 
     def __init__(
         self,
@@ -84,7 +88,7 @@ class LstmScores(nn.Module):
 
 
 class BertScores(nn.Module):
-    """Reads only the transformer's part of x: each word's first piece."""
+    """Scores the tags with one linear layer on BERT's vectors, the last part of x."""
 
     def __init__(self, config: Config, inputs: InputLayer) -> None:
         super().__init__()
@@ -97,9 +101,10 @@ class BertScores(nn.Module):
 
 
 class CdmaScores(nn.Module):
-    """Lin and Lu (2018): a new BiLSTM on each side of a trained one.
+    """CDMA (Lin and Lu, 2018): new BiLSTMs before and after one trained on the source.
 
-    Its word adaptation is the identity, since both domains share one table of vectors.
+    Their word adaptation layer maps the target's word vectors to the source's. We leave
+    it out, since both domains share one table of vectors here.
     """
 
     def __init__(self, config: Config, inputs: InputLayer) -> None:
@@ -124,6 +129,7 @@ cdma = partial(TagScorer, CdmaScores, True)
 
 
 def cdma_around(source: TagScorer) -> TagScorer:
+    """A new CDMA model that reuses the source model's input layer and encoder."""
     model = cdma(source.config, source.inputs)
     model.network.encoder = source.network.encoder
     return model
@@ -143,7 +149,7 @@ class TranTB(nn.Module):
         self.target_chain = Chain(learned=True)
 
     def loss(self, batch: Batch) -> Tensor:
-        """A step trains on one domain: that of the batch's first sentence."""
+        """The loss of the sentences from the same domain as the batch's first one."""
         domain = type(batch.sentences[0])
         batch = self.inputs.batch([s for s in batch.sentences if type(s) is domain])
         h = self.encoder(self.inputs(batch), batch)
@@ -157,9 +163,11 @@ class TranTB(nn.Module):
 
 
 class TjeStyle(nn.Module):
-    """After the abstract of Pan et al. (2013): tags and tokens meet in one small space.
+    """Transfer joint embedding, following only the abstract of Pan et al. (2013).
 
-    A token's features are the x of a window round it. It takes the nearest prototype.
+    Tokens and tags are embedded in one small space. A token's point is computed from
+    the input vectors of the five words centred on it. Each tag's point is a learned
+    prototype, and the nearer a prototype is to a token, the higher that tag's score.
     """
 
     def __init__(self, config: Config, inputs: InputLayer, size: int = 32) -> None:
@@ -177,6 +185,7 @@ class TjeStyle(nn.Module):
         return points, -(points[:, :, None] - self.prototypes).square().sum(-1)
 
     def loss(self, batch: Batch) -> Tensor:
+        """The source's tag loss, plus the squared distance between domain means."""
         points, closeness = self.embed(batch)
         target = from_target(batch)
         loss = (self.chain.losses(closeness, batch) * ~target).mean()

@@ -1,4 +1,4 @@
-"""The papers' comparison systems that are not neural: RegEx and Shallow-CRF."""
+"""The papers' baselines that are not neural: RegEx and Shallow-CRF."""
 
 import re
 from collections.abc import Sequence
@@ -9,12 +9,14 @@ from experiments.baselines.chain import bioes
 
 
 def capitalised_runs(sentence: Sentence) -> list[Span]:
+    """The RegEx baseline: each run of capitalised words is a mention."""
     return tags_to_spans(
         "I" if token[:1].isupper() else "O" for token in sentence.tokens
     )
 
 
 def shape(word: str) -> str:
+    """A word's pattern of capitals and digits: "London" is "Xxx", and "B52" "X00"."""
     classes = "".join(
         "X" if c.isupper() else "x" if c.islower() else "0" if c.isdigit() else c
         for c in word
@@ -39,7 +41,7 @@ def features(sentence: Sentence) -> list[list[str]]:
 
 
 class ShallowCrf:
-    """CRFsuite (optional extra: python-crfsuite), trained into the file `path`."""
+    """A CRF on hand-made features, saved in `path`. It needs python-crfsuite."""
 
     def __init__(self, sentences: Sequence[Sentence], path: Path) -> None:
         import pycrfsuite

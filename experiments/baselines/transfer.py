@@ -13,9 +13,10 @@ from support.training.run import SampleEpoch
 
 
 def allowance(target: str, out: Path) -> Path:
-    """The labels that the paper allows, as a folder: a fifth of train, and all of dev.
+    """Write the target's labels that the AT-Bdry paper lets a baseline use.
 
-    A tenth of them is held out to choose the checkpoint.
+    These are a fifth of the training set and all of the dev set. A tenth of those
+    sentences is held out to choose the best epoch. Return the folder that holds them.
     """
     splits = load_splits([target])
     fifth = random.Random(0).sample(splits.train, len(splits.train) // 5)
@@ -23,7 +24,8 @@ def allowance(target: str, out: Path) -> Path:
     folder = out.with_name(f"{out.name}-labels")
     write_sentences(folder / "train.jsonl", (s for s in labelled if not in_tenth(s)))
     write_sentences(folder / "dev.jsonl", filter(in_tenth, labelled))
-    write_sentences(folder / "test.jsonl", splits.test)  # so that none is trained on
+    # Training leaves out any sentence that is also in the folder's test set.
+    write_sentences(folder / "test.jsonl", splits.test)
     return folder
 
 
@@ -35,7 +37,7 @@ def both_domains(target: str, text: list[Sentence]) -> SampleEpoch:
 
 
 def prepare(method: str, target: str, init: str | None, out: Path) -> dict[str, Any]:
-    """The arguments of `train` that the method adds to its settings."""
+    """The extra arguments that this transfer method passes to `train`."""
     if method == "tje":
         return {"sample_epoch": both_domains(target, load_target(target).train)}
     data = allowance(target, out)

@@ -31,7 +31,8 @@ from support.training.run import commit, read_record
 
 log = logging.getLogger("bdrybot")
 
-# A child's peak starts at its parent's size, so a small process stands in between.
+# A script that runs a command and prints its peak memory in MB. A child process's peak
+# starts at its parent's size, so this small script is the parent instead of us.
 PEAK = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
@@ -41,7 +42,11 @@ print(peak >> (20 if sys.platform == "darwin" else 10))"""
 def race(
     works: Mapping[str, Work], repeats: int, warm: bool = True
 ) -> dict[str, float]:
-    """Each one's median units a second, over interleaved repeats after a warm-up."""
+    """Each workload's median speed, in its own units (such as words) per second.
+
+    The workloads take turns, so that a change in the machine's load affects them alike.
+    With `warm`, an extra first round is run and not counted.
+    """
     rates: dict[str, list[float]] = {name: [] for name in works}
     for _ in range(repeats + warm):
         for name, work in works.items():
@@ -61,7 +66,7 @@ def set_up(*names: str) -> dict[str, Work]:
 
 
 def race_on_one_thread(*names: str) -> Any:
-    """numpy takes its number of threads from the environment, once."""
+    """Run `race` in a new process, since numpy fixes its thread count on import."""
     one = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     line = [sys.executable, "-m", "experiments.bench", "--race", *names]
     return json.loads(subprocess.check_output(line, cwd=ROOT, env=one))
@@ -78,7 +83,7 @@ def peak_mb(*arguments: str) -> int:
 
 
 def memory() -> dict[str, Any]:
-    """Each workload once, in a process of its own. It needs no idle machine."""
+    """Each workload's peak memory, in its own process. The machine need not be idle."""
     peaks = {}
     for name in (*in_both_precisions(*STEPS), "spacy", "bert"):
         try:
@@ -87,7 +92,8 @@ def memory() -> dict[str, Any]:
             log.warning("%s is left out", name)
     texts = {"tokens": "\n\n".join(workloads.documents()), "novel": workloads.novel()}
     texts["contents"] = f"Results{' .' * 30} 12\n" * 14_000
-    with tempfile.TemporaryDirectory() as folder:  # this process has imported torch
+    # detect.py needs a new process too, since this one has imported torch.
+    with tempfile.TemporaryDirectory() as folder:
         for name, text in texts.items():
             (path := Path(folder, "text.txt")).write_text(text, "utf-8")
             peaks[name] = peak_mb("detect.py", str(path))
@@ -108,7 +114,7 @@ def training() -> dict[str, Any]:
 
 
 def commands() -> dict[str, Any]:
-    """train.py from start to exit, and the seconds of that which its steps took."""
+    """Time whole runs of train.py, and the part of each spent in training steps."""
     labelled = corpus("wikigold") + corpus("wnut16")
     lines = {
         "train": "--epochs 1",
@@ -144,13 +150,18 @@ def detection() -> dict[str, Any]:
 
 
 def tuned() -> dict[str, Any]:
-    """A model tuned from the bundled one, beside that and beside itself on torch."""
+    """Compare the bundled model's time and memory with a fine-tuned model's.
+
+    The fine-tuned model is run both on numpy and on torch.
+    """
     with tempfile.TemporaryDirectory() as folder:
         model = f"{folder}/model"
         text = Path(folder, "text.txt")
         tuning = "train.py --init bundled --data sample/news --epochs 1 --out".split()
         peak_mb(*tuning, model)
         text.write_text("\n\n".join(workloads.documents()), "utf-8")
+        # Detector.load uses numpy only for Detector itself, so a subclass runs on
+        # torch.
         on_torch = "import sys, detect; own = type('Own', (detect.Detector,), {});"
         on_torch += "detect.run_command(own.load, sys.argv[1:])"
         lines = {
@@ -166,13 +177,16 @@ def tuned() -> dict[str, Any]:
 
 
 def numpy_kernel() -> str:
-    """$OPENBLAS_CORETYPE can hold numpy to an older and slower one."""
+    """The BLAS library and kernel that numpy uses.
+
+    It is recorded because $OPENBLAS_CORETYPE can force an older and slower kernel.
+    """
     found = [x for x in threadpool_info() if "numpy" in x["filepath"]]
     return ", ".join(f"{x['internal_api']} {x.get('architecture', '')}" for x in found)
 
 
 def peers() -> dict[str, Any]:
-    """F1 only, so this part does not need an idle machine."""
+    """The F1 of the bundled model, spaCy and BERT. The machine need not be idle."""
     systems = {"tokens": workloads.bundled, "spacy": spacy_small, "bert": bert_ner}
     tests = {name: corpus(name) for name in ("conll03", "wikigold", "wnut17")}
     tests["fifth"] = tests["conll03"][::5]
@@ -190,7 +204,7 @@ def peers() -> dict[str, Any]:
 
 
 def running_text() -> dict[str, Any]:
-    """F1 only: the bundled model on gold tokens, and behind our own tokeniser."""
+    """The bundled model's F1 on a corpus's own tokens, and on the same as raw text."""
     detector = Detector.load()
     scores = {}
     for name in ("conll03", "wikigold"):
@@ -203,7 +217,7 @@ def running_text() -> dict[str, Any]:
 
 
 def scaling() -> dict[str, Any]:
-    """Once and ten times the input, for the detection command and for the reader."""
+    """Measure detect.py and read_corpus on an input, and on one ten times as large."""
     lines = "".join(json.dumps({"text": text}) + "\n" for text in workloads.documents())
     result: dict[str, Any] = {"detect": {}}
     with tempfile.TemporaryDirectory() as folder:
@@ -229,10 +243,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument(
-        "--once", choices=list(WORKLOADS), help="only run this, untimed"
+        "--once",
+        choices=list(WORKLOADS),
+        help="only run this workload once, without timing it",
     )
     parser.add_argument(
-        "--race", nargs="+", choices=list(WORKLOADS), help="only time these"
+        "--race", nargs="+", choices=list(WORKLOADS), help="only time these workloads"
     )
     flags = parser.parse_args()
     with command():

@@ -1,4 +1,4 @@
-"""BdryBot on nn.GRU, used the usual way. Its equations differ: for timing only."""
+"""BdryBot with torch's nn.GRU, only for timing: its equations differ from ours."""
 
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -27,7 +27,7 @@ class DecoderLayer(nn.Module):
 
 
 def on_builtin_gru(model: BdryBot) -> BdryBot:
-    """Replaces the recurrent layers in place, and leaves all the rest."""
+    """Replace the model's GRU layers with nn.GRU, in place, and return the model."""
     K, H = model.inputs.width, model.config.hidden
     for i in range(len(model.encoder)):
         model.encoder[i] = EncoderLayer(2 * H if i else K, H)

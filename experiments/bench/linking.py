@@ -1,4 +1,4 @@
-"""Measures the bundled model's candidates, scores, known names and tuning."""
+"""Measures the bundled model's candidates, calibration, known names and fine-tuning."""
 
 import json
 import random
@@ -44,7 +44,7 @@ def calibration(detector: Detector, gold: list[Sentence]) -> dict[str, list[int]
 
 
 def tuned(text: list[Sentence], partial: bool = False, seed: int = 1) -> Detector:
-    """train.py --init bundled on a file of these sentences."""
+    """Fine-tune the bundled model on these sentences, like train.py --init bundled."""
     with tempfile.TemporaryDirectory() as folder:
         path, out = Path(folder, "labels.jsonl"), Path(folder, "run")
         write_sentences(path, text)
@@ -53,7 +53,7 @@ def tuned(text: list[Sentence], partial: bool = False, seed: int = 1) -> Detecto
 
 
 def tuning(detector: Detector, corpus: str) -> dict[str, Any]:
-    """Test F1 after tuning on dev sentences: random ones, and those of --to-label."""
+    """Test F1 after fine-tuning on dev sentences, chosen at random or by --to-label."""
     gold = load_test(corpus)
     dev = {" ".join(s.tokens): s for s in load_test(f"{corpus}:dev")}
     chooser = Chooser(detector, LABELLED)
@@ -89,7 +89,11 @@ def with_known_names(corpus: str) -> dict[str, list[float]]:
 
 
 def partly_labelled() -> dict[str, list[float]]:
-    """F1 on news, and recall of a new name in sentences that the file does not have."""
+    """Compare fine-tuning with and without --partial, on a partly labelled file.
+
+    Each model gets two figures: its F1 on news, and its recall on the last quarter of
+    the file, which is held out.
+    """
     text = read_corpus(PARTLY)
     news = load_test("conll03")
     seen, unseen = text[: 3 * len(text) // 4], text[3 * len(text) // 4 :]

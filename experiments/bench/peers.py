@@ -1,4 +1,4 @@
-"""Other people's systems, given our tokens (they need spacy and transformers)."""
+"""spaCy and a BERT tagger, to compare with. They need spacy and transformers."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ System = Callable[[Sequence[list[str]]], list[list[Span]]]
 
 
 def spacy_pipeline() -> Any:
-    """en_core_web_sm's NER alone. $SPACY_MODEL may give the model's folder."""
+    """Load en_core_web_sm with only its NER on. $SPACY_MODEL may give its folder."""
     import spacy
 
     return spacy.load(os.environ.get("SPACY_MODEL", "en_core_web_sm"), enable=["ner"])
@@ -36,7 +36,7 @@ def spacy_small() -> System:
 
 
 def bert_ner(name: str = "dslim/bert-base-NER") -> System:
-    """In batches of similar length; a word takes its first piece's tag."""
+    """A BERT tagger from Hugging Face. Each word gets the tag of its first piece."""
     library = import_transformers()
     tokenizer = library.AutoTokenizer.from_pretrained(name)
     model = library.AutoModelForTokenClassification.from_pretrained(

@@ -1,4 +1,4 @@
-"""A labelled corpus turned back into running text, to measure what splitting costs."""
+"""Turns a labelled corpus back into raw text, to measure the F1 lost in tokenising."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,10 @@ NO_SPACE_AFTER = frozenset("([$")
 
 
 def untokenise(sentences: Sequence[Sentence]) -> tuple[str, set[tuple[int, int]]]:
-    """Text and its mentions' offsets. What has no final stop is a paragraph's end."""
+    """Join the sentences into one text. Return it and its mentions' offsets.
+
+    A sentence without final punctuation, such as a headline, ends its paragraph.
+    """
     text = ""
     mentions = set()
     for sentence in sentences:

@@ -1,4 +1,8 @@
-"""The work that the benchmark times. Each function sets up and returns one repeat."""
+"""The workloads that the benchmark times.
+
+A function that returns Work does the setting up, which is not timed. Calling the Work
+then runs the workload once.
+"""
 
 import random
 import subprocess
@@ -36,13 +40,13 @@ def training(
     length: int | None = None,
     precision: str = "float32",
 ) -> Work:
-    """Whole steps, from sentences to updated weights, on batches of all lengths."""
+    """Full training steps, from sentences to new weights, on short and long batches."""
     settings = recipe_settings(recipe=recipe)
     text = corpus("conll03:train")
     words = sorted({token.lower() for sentence in text for token in sentence.tokens})
     tuned = 0 if settings.freeze_vectors else len(words)
     vocabulary = Vocabulary(words, common_characters(text), tuned)
-    vectors = 0.4 * torch.randn(1 + len(words), 300)  # their values cost no time
+    vectors = 0.4 * torch.randn(1 + len(words), 300)  # the values do not affect speed
     model = BdryBot(settings.config, InputLayer(settings.config, vocabulary, vectors))
     device = choose_device(None)
     model = (on_builtin_gru(model) if builtin else model).to(device)
@@ -67,12 +71,13 @@ def training(
 
 
 def product(size: int = 2048) -> Work:
+    """Matrix products, to measure the machine's arithmetic operations per second."""
     a = torch.randn(size, size)
     return lambda: sum(2 * size * (a @ a).numel() for _ in range(2))
 
 
-def forgetful(method: str) -> Callable[[Any], Any]:
-    """A method of the bundled detector, to which every word is new at each call."""
+def uncached(method: str) -> Callable[[Any], Any]:
+    """The bundled detector's `method`, with the word cache emptied before each call."""
     detector = Detector.load()
 
     def call(text: Any) -> Any:
@@ -83,7 +88,7 @@ def forgetful(method: str) -> Callable[[Any], Any]:
 
 
 def bundled() -> System:
-    return forgetful("detect_tokens")
+    return uncached("detect_tokens")
 
 
 def from_tokens(load: Callable[[], System], every: int = 1) -> Work:
@@ -100,7 +105,7 @@ def one_at_a_time(load: Callable[[], Callable[[str], object]]) -> Work:
 
 
 def novel() -> str:
-    """As long as one: WikiGold and CoNLL-2003's dev and test sets, wrapped at 72."""
+    """A text as long as a novel: WikiGold and CoNLL-2003's dev and test sets."""
     rows = [
         s.tokens
         for name in ("wikigold", "conll03:dev", "conll03")
@@ -119,7 +124,7 @@ def documents() -> list[str]:
 
 
 def from_text() -> Work:
-    detect = forgetful("detect_together")
+    detect = uncached("detect_together")
     texts = documents()
     words = sum(len(sentence.tokens) for sentence in corpus("conll03"))
     return lambda: len(detect(texts)) and words
@@ -161,7 +166,7 @@ WORKLOADS |= {
     "text": from_text,
     "spacy": partial(from_tokens, spacy_small),
     "sentence": partial(one_at_a_time, lambda: Detector.load().detect),
-    "new sentence": partial(one_at_a_time, partial(forgetful, "detect")),
+    "new sentence": partial(one_at_a_time, partial(uncached, "detect")),
     "spacy sentence": partial(one_at_a_time, spacy_pipeline),
     "bert": partial(from_tokens, bert_ner, every=40),
     "import torch": partial(python, "-c", "import torch"),

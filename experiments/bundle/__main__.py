@@ -1,7 +1,9 @@
-"""Rebuilds the bundled model (docs/model-card.md). Every stage and shard resumes.
+"""Rebuilds the bundled model by distillation (see docs/model-card.md).
 
-A teacher learns from the labelled sets, and so does a first student. The teacher labels
-the text that this student is least sure of, and the student goes on with all of it.
+A large model, the teacher, and a small one, the student, first train on the labelled
+sets. The teacher then labels unlabelled text, mostly where the student is least
+confident. The student trains further on both kinds of labels. After an interruption,
+run the same command again to resume.
 """
 
 import argparse
@@ -47,10 +49,14 @@ from support.training.run import read_record
 log = logging.getLogger("bdrybot")
 
 STAGES = ("teacher", "first", "labels", "student", "ship", "compare")
-PROSE = ("conll03", "re-docred", "written", "hard", "teacher")  # these take phrases
-KINDS = Path(__file__).with_name("dev.txt")  # the grammar's kinds, with other names
-SIMPLE = KINDS.with_name("simple.txt")  # the present tense, with other names and verbs
-TOLERANCE = 0.002  # of mean F1, by which a new model may be behind
+# The sets into whose sentences the grammar inserts its phrases.
+PROSE = ("conll03", "re-docred", "written", "hard", "teacher")
+# Two test files, whose names differ from those in training. The first has the kinds of
+# phrase that the grammar makes. The second has simple sentences in the present tense.
+KINDS = Path(__file__).with_name("dev.txt")
+SIMPLE = KINDS.with_name("simple.txt")
+# A new model is accepted if its mean dev F1 is at most this much lower.
+TOLERANCE = 0.002
 Files = dict[str, list[Path]]
 
 
@@ -58,7 +64,8 @@ Files = dict[str, list[Path]]
 class Recipe:
     teacher: str = "FacebookAI/roberta-base"
     shards: int = 46
-    shard_words: int = 50_000  # of which the teacher labels half
+    # Words in each shard of text; the teacher labels about half.
+    shard_words: int = 50_000
     first_epochs: int = 4
     epochs: int = 11
     dev: tuple[str, ...] = ("conll03:dev", "crossner:dev")
@@ -70,6 +77,7 @@ def finished(run: Path) -> bool:
 
 
 def quantised(arrays: Arrays) -> Arrays:
+    """The weights in 16 bits, and the word vectors in 8 bits with a scale per row."""
     small = {name: array.astype(np.float16) for name, array in arrays.items()}
     vectors = small[VECTORS].astype(np.float32)
     small[SCALES] = np.abs(vectors).max(1, keepdims=True).clip(min=1e-6) / 127
@@ -78,13 +86,18 @@ def quantised(arrays: Arrays) -> Arrays:
 
 
 def as_shipped(run: Path, labelled: Iterable[Sentence] = ()) -> Detector:
-    """A student with 8-bit vectors and 16-bit weights. Its files stay in `run`."""
+    """Quantise the student in `run`, save it in `run`/small, and load it from there.
+
+    `labelled` are the sentences that model.json will list as trained on.
+    """
     model = load_model(run)
     small = run / "small"
     arrays: Any = quantised(read_arrays(run))
-    model.load_state_dict(as_tensors(arrays))  # so that the answer is of these
+    # The answer that save_model stores must come from the quantised weights.
+    model.load_state_dict(as_tensors(arrays))
     save_model(model, small, TrainedOn())
-    # The text is public, so its hashes are not keyed, and everyone can read the list.
+    # The training text is public, so its hashes need no secret key. Every user can then
+    # check whether a sentence was trained on.
     description = read_description(small)[1] | {"trained_on_complete": True}
     description["trained_on"] = " ".join(sorted(set(map(hash_of, labelled))))
     (small / "model.json").write_text(json.dumps(description) + "\n")
@@ -103,6 +116,7 @@ def scores(detector: Detector, tests: Sequence[str]) -> dict[str, Any]:
 
 
 def label(recipe: Recipe, files: Files, runs: Path, paths: list[Path]) -> None:
+    """Have the teacher label each shard of text whose file does not exist yet."""
     teacher = load_model(runs / "teacher", BdryBot).to(choose_device(None))
     student = as_shipped(runs / "first")
     text = shards(files, recipe.shards, recipe.shard_words)
@@ -113,7 +127,7 @@ def label(recipe: Recipe, files: Files, runs: Path, paths: list[Path]) -> None:
 
 
 def ship(recipe: Recipe, run: Path, into: Path, labelled: list[Sentence]) -> None:
-    """Put the student in the bundled model's place, unless it is behind on dev."""
+    """Replace the bundled model with the student, unless its dev F1 is too low."""
     student = as_shipped(run, labelled)
     dev = {
         "new": scores(student, recipe.dev),
@@ -128,7 +142,11 @@ def ship(recipe: Recipe, run: Path, into: Path, labelled: list[Sentence]) -> Non
     if passes:
         shutil.copytree(run / "small", into, dirs_exist_ok=True)
     write_result("bundled" if passes else "bundled-rejected", record)
-    print("it is now the bundled model" if passes else f"it stays in {run}")
+    print(
+        "the new model is now the bundled model"
+        if passes
+        else f"the bundled model was not replaced; the new model stays in {run}"
+    )
 
 
 def build(
@@ -170,12 +188,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--runs", type=Path, default=Path("runs"))
-    add("--text", type=Path, default=data_folder() / "text", help="for the downloads")
+    add(
+        "--text",
+        type=Path,
+        default=data_folder() / "text",
+        help="the folder for the downloaded text",
+    )
     add("--stages", nargs="+", choices=STAGES, default=STAGES)
-    add("--dev", nargs="+", default=[], help="more labelled files to compare models on")
+    add(
+        "--dev",
+        nargs="+",
+        default=[],
+        help="more labelled files for comparing the new model with the bundled one",
+    )
     flags = parser.parse_args()
     recipe = Recipe(dev=(*Recipe.dev, *flags.dev))
-    with command("interrupted; the same command goes on from here"):
+    with command("interrupted; run the same command again to resume"):
         build(recipe, fetch(flags.text), flags.runs / "bundle", flags.stages, BUNDLED)
 
 

@@ -1,4 +1,4 @@
-"""The teacher's probabilities as labels, and a student that learns from them."""
+"""Distillation: the student model learns from the teacher model's probabilities."""
 
 import json
 from collections import defaultdict
@@ -33,13 +33,21 @@ LEAST = 0.01  # a less probable span is not kept
 
 @dataclass(frozen=True)
 class SoftLabelled(Sentence):
-    """`probable` has each span with its probability; `spans` are those above a half."""
+    """A sentence that the teacher has labelled with probabilities.
+
+    `probable` holds (first, last, probability) for each span that was kept. `spans`
+    holds only those with a probability above 0.5.
+    """
 
     probable: list[Found] = field(default_factory=list)
 
 
 def least_sure(student: Detector, rows: list[list[str]]) -> list[list[str]]:
-    """Half of the rows: the two fifths that the student doubts most, and others."""
+    """Choose half of the sentences for the teacher to label.
+
+    These are the 40% on which the student is least confident, and every sixth one of
+    the rest.
+    """
     doubts = [
         max((min(p, 1 - p) for *_, p in found), default=0)
         for found in student.candidate_tokens(rows, floor=0.001)
@@ -50,7 +58,10 @@ def least_sure(student: Detector, rows: list[list[str]]) -> list[list[str]]:
 
 
 def write_labels(teacher: BdryBot, rows: list[list[str]], path: Path) -> None:
-    """Each row with its probable spans. It may leave the teacher in bfloat16."""
+    """Write each sentence and the teacher's probable spans as a line of JSON.
+
+    On a CPU that has bfloat16, this converts the teacher's transformer to it in place.
+    """
     fast = teacher.inputs.vectors.is_cpu and cpu_has_bfloat16()
     if fast and teacher.inputs.context:
         teacher.inputs.context.bfloat16()
@@ -72,7 +83,10 @@ def write_labels(teacher: BdryBot, rows: list[list[str]], path: Path) -> None:
 
 
 def read_labels(path: Path) -> Iterator[SoftLabelled]:
-    """Each span is brought to our convention. Those that then agree add up."""
+    """Read the file of `write_labels`, and adjust each span with `conform`.
+
+    If two spans become the same, as "Dr Lee" and "Lee" do, their probabilities add up.
+    """
     for tokens, found in map(json.loads, path.read_bytes().splitlines()):
         total: dict[tuple[int, int], float] = defaultdict(float)
         for first, last, p in found:
@@ -84,7 +98,10 @@ def read_labels(path: Path) -> Iterator[SoftLabelled]:
 
 
 def expected_steps(sentence: Sentence, counts: Floats) -> None:
-    """Fill in how often decoding should point from each word to each end, (N, N+1)."""
+    """Fill `counts` (N, N+1) with the probability of each step (start, end).
+
+    The last column is the sentinel. With ordinary labels, each value is 0 or 1.
+    """
     if not isinstance(sentence, SoftLabelled):
         check_spans(sentence)
         for start, end in teacher_steps(sentence):
@@ -97,9 +114,11 @@ def expected_steps(sentence: Sentence, counts: Floats) -> None:
 
 
 class Student(BdryBot):
-    """Its loss is eq. (10), as a mean over all the ways the teacher cuts a sentence.
+    """A BdryBot that can learn from the teacher's probabilities.
 
-    That mean is exact because, with no decoder, no step depends on the one before.
+    Its loss is the expected value of eq. (10) over all the ways in which the teacher
+    might label a sentence. We can compute that exactly because the student has no
+    decoder, so no step depends on the one before.
     """
 
     def tag_loss(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:

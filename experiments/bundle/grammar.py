@@ -1,4 +1,7 @@
-"""Labelled sentences from grammar.txt: its phrases, set into real sentences."""
+"""Generates labelled training sentences from the rules in grammar.txt.
+
+Some rules make whole sentences. Others make phrases to insert into real sentences.
+"""
 
 import random
 import re
@@ -10,10 +13,13 @@ from support.training.self_training import lower_case, names_in
 
 Typed = dict[str, set[str]]  # the names of each type: PER, ORG and LOC
 PHRASES = {"ORG": "organisation", "PER": "person", "LOC": "place"}
-# How many of each are made for an epoch.
+# How many phrases of each kind are inserted in an epoch. An "opening" such as "Last
+# Monday" goes before a sentence's first name, and an "aside" such as "lol" after its
+# last.
 COUNTS = {"ORG": 2000, "PER": 1000, "LOC": 900, "opening": 700, "aside": 600}
+# How many whole sentences each of these rules makes in an epoch.
 OWN_SENTENCES = {"sentence": 3700, "simple": 4500, "citing": 2000, "bare": 800}
-USUAL = range(5, 31)  # tokens, of a sentence that takes a phrase
+USUAL = range(5, 31)  # a phrase is inserted only into a sentence of this many tokens
 
 
 def read_rules(path: Path) -> dict[str, list[str]]:
@@ -23,7 +29,11 @@ def read_rules(path: Path) -> dict[str, list[str]]:
 
 
 def parse(phrase: str) -> Sentence:
-    """Tokens between spaces. Brackets mark the mentions, and braces are brackets."""
+    """Turn a phrase such as "[Ada Lovelace] wrote ." into a Sentence.
+
+    Spaces separate the tokens, and brackets mark the mentions. Braces stand for literal
+    square brackets.
+    """
     words = phrase.split()
     firsts = [i for i, word in enumerate(words) if word.startswith("[")]
     lasts = [i for i, word in enumerate(words) if word.endswith("]")]
@@ -32,7 +42,10 @@ def parse(phrase: str) -> Sentence:
 
 
 def with_phrase(sentence: Sentence, start: int, stop: int, new: Sentence) -> Sentence:
-    """`new` in place of [start:stop], which is a whole mention or an empty gap."""
+    """The sentence with the phrase `new` in place of its tokens [start:stop].
+
+    That range must be a whole mention, or be empty for a plain insertion.
+    """
     rest = sentence.tokens[stop:]
     tokens = new.tokens
     if tokens[-1] == "," and not (rest and rest[0][0].isalnum()):
@@ -52,7 +65,11 @@ def is_prose(sentence: Sentence) -> bool:
 
 
 class Grammar:
-    """A real mention makes way for a phrase of its type, so that the sentence holds."""
+    """Makes an epoch's generated sentences.
+
+    A real mention is replaced only by a phrase of the same type, such as a person by a
+    person, so that the sentence still makes sense.
+    """
 
     def __init__(self, typed: Typed, sentences: Iterable[Sentence]) -> None:
         self.rules = read_rules(Path(__file__).with_name("grammar.txt"))

@@ -1,4 +1,4 @@
-"""The bundled model's labelled sets, brought to one convention: CoNLL-2003's."""
+"""The bundled model's labelled sets, with spans adjusted to CoNLL-2003's rules."""
 
 import json
 import re
@@ -10,24 +10,31 @@ from data import Sentence, Span, read_corpus, tags_to_spans
 from support.datasets.splits import load_splits
 from support.training.self_training import PseudoLabelled, answers, names_in
 
-SURE = 0.9  # a word less surely plain than this may be a name that its labels miss
+# In MultiCoNER, a word tagged O is trusted only if the model is at least this sure that
+# no mention starts there.
+SURE = 0.9
 TITLE = re.compile(
     r"(Mr|Mrs|Ms|Dr|Prof|Rev|Sen|Gov|Gen|Col|Capt|Lt|Sgt|Mme|Mlle)\.?|Dear|Sir|Dame"
     r"|Miss|Madame?|Monsieur|Doctor|Professor|Reverend|President|Senator|Governor"
     r"|Chancellor|Mayor|Judge|Inspector|Colonel|Lieutenant|Sergeant|Uncle|Aunt|Pope"
 )
-# These also open the names of places and firms, so they go only from a known person.
+# These words also begin the names of places and firms, such as "General Motors". So
+# they are removed only from a mention that is labelled as a person.
 RANK = re.compile(
     r"King|Queen|Prince|Princess|Emperor|Empress|Lord|Lady|Count|Duke|General|Major"
     r"|Captain|Admiral|Bishop|Archbishop|Cardinal|Father|Vice|Prime|Minister"
 )
-# The teacher takes the "who" of a question for the band, and some handles for names.
+# Never names, although the teacher may take "who" for the band, or "@user" for a name.
 NO_NAME = re.compile(r"who|what|when|where|which|why|how|@user")
 MODIFIER = re.compile(r".+-(based|born|led|owned|backed|listed)")
 
 
 def conform(tokens: list[str], span: Span, person: bool = False) -> Iterator[Span]:
-    """The span without its title, article or 's. "London-based" stands alone."""
+    """Yield the span as CoNLL-2003 would label it, which may be no span or several.
+
+    A leading title or "the" is removed, and so is a person's final 's. A word such as
+    "London-based" becomes a mention of its own.
+    """
     first, last = span
     titled = False
     while first <= last:
@@ -52,7 +59,7 @@ def conformed(sentence: Sentence) -> Sentence:
 
 
 def without_concepts(sentence: Sentence) -> Sentence:
-    """Some corpora also label common nouns, such as "text mining"."""
+    """Drop lower-case mentions: some corpora label common nouns like "text mining"."""
     tokens = sentence.tokens
     spans = sentence.spans
     named = [(i, j) for i, j in spans if not " ".join(tokens[i : j + 1]).islower()]
@@ -60,7 +67,10 @@ def without_concepts(sentence: Sentence) -> Sentence:
 
 
 def join_hyphens(words: list[str]) -> tuple[list[str], list[int]]:
-    """Re-DocRED writes "x - y" for x-y. The tokens, and where each word went."""
+    """Join the words that Re-DocRED splits at a hyphen: "x - y" becomes "x-y".
+
+    Return the new tokens and, for each of the old words, the position of its token.
+    """
     tokens: list[str] = []
     places = []
     for i, word in enumerate(words):
@@ -83,21 +93,25 @@ def read_docred(path: Path) -> Iterator[Sentence]:
                 if m["sent_id"] == number and m["type"] not in ("TIME", "NUM"):
                     first, last = places[m["pos"][0]], places[m["pos"][1] - 1]
                     while m["type"] == "LOC" and "," in tokens[first + 1 : last]:
-                        comma = tokens.index(",", first + 1)  # Dayton , Ohio is two
+                        # "Dayton , Ohio" is two mentions.
+                        comma = tokens.index(",", first + 1)
                         spans.add((first, comma - 1))
                         first = comma + 1
                     spans.update(conform(tokens, (first, last), m["type"] == "PER"))
             kept: list[Span] = []
             for span in sorted(spans, key=lambda span: (span[0], -span[1])):
-                if not kept or span[0] > kept[-1][1]:  # the outermost
+                if not kept or span[0] > kept[-1][1]:  # of nested spans, keep the outer
                     kept.append(span)
             if all(token.split() == [token] for token in tokens):
                 yield without_concepts(Sentence(tokens, kept))
 
 
 def read_multiconer(path: Path, model: BdryBot) -> Iterator[Sentence]:
-    """Lower-case names. Its labels miss many, so a word that `model` suspects of being
-    one is left out of the loss. Its products are mostly common nouns, and are too.
+    """Read MultiCoNER, a corpus that is all in lower case.
+
+    Its labels miss many names, so an unlabelled word is left out of the loss if `model`
+    suspects that it starts one. Words labelled as products are left out as well,
+    because most of them are common nouns.
     """
     blocks = path.read_text("utf-8").split("\n\n")
     rows = [
@@ -130,7 +144,10 @@ def typed_names(docred: list[Path]) -> dict[str, set[str]]:
 
 
 def labelled_sets(docred: list[Path]) -> dict[str, list[Sentence]]:
-    """WNUT17's dev set is trained on too: informal text with labels is scarce."""
+    """The labelled training sentences of each corpus.
+
+    WNUT17's dev set is included, because labelled informal text is scarce.
+    """
     wnut = load_splits(["wnut17"])
     crossner = map(without_concepts, load_splits(["crossner"]).train)
     return {

@@ -1,4 +1,7 @@
-"""Runs the model card's commands for one's own domain on CrossNER ai."""
+"""Measures the model card's commands for training on your own domain.
+
+The commands are read from docs/model-card.md, and run on CrossNER's "ai" corpus.
+"""
 
 import json
 import re
@@ -15,7 +18,7 @@ from support.datasets.splits import load_splits
 from support.system.command import command
 from support.training.run import commit
 
-DEV = 50  # sentences of the dev set that keep their labels. The rest is the text
+DEV = 50  # this many dev sentences keep their labels; the rest are the unlabelled text
 
 
 def script() -> str:
@@ -25,7 +28,7 @@ def script() -> str:
 
 
 def run(commands: str, folder: Path) -> None:
-    """Each line as a shell would run it, with its files in the folder."""
+    """Run each line's train.py or detect.py in this process, with files in `folder`."""
     ours = re.compile(r"labelled|text\.txt|taught\.jsonl|runs/")
     for line in commands.splitlines():
         _, name, *words = shlex.split(line, comments=True)

@@ -1,4 +1,4 @@
-"""The student: the bundled model's table of vectors, its data and its training."""
+"""The student, which becomes the bundled model: its vectors, data and training."""
 
 import random
 from pathlib import Path
@@ -16,9 +16,10 @@ from support.training.inputs import bundled_vectors
 from support.training.run import SampleEpoch
 from train import train
 
-WATCHED = "conll03"  # the corpus whose dev score is logged. It chooses nothing
+WATCHED = "conll03"  # its dev score is logged, but is not used to choose an epoch
 CONFIG = Config(96, encoder_layers=2, decoder_layers=0, dropout=0.25, toll=True)
-# How often a sentence of each set is read in an epoch, and its chance of another name.
+# For each set: how many times a sentence is used in an epoch, on average, and the
+# probability that one of its names is swapped for another.
 MIXTURE = {
     "conll03": (1, 0.2),
     "wnut17": (2, 0.3),
@@ -32,14 +33,17 @@ MIXTURE = {
 
 
 def write_untrained(sets: dict[str, list[Sentence]], out: Path) -> None:
-    """With the table of word pieces that is shipped; the model card says what it is."""
+    """Save a new student with the bundled model's word pieces and their vectors."""
     torch.manual_seed(1)
     table = bundled_vectors([s for sentences in sets.values() for s in sentences])
     save_model(BdryBot(CONFIG, InputLayer(CONFIG, *table)), out)
 
 
 def mixture(sets: dict[str, list[Sentence]], grammar: Grammar | None) -> SampleEpoch:
-    """All the sets, with other names and other capitals in each epoch."""
+    """A function that draws each epoch's sentences from the sets, as MIXTURE says.
+
+    It varies their names and their letter case afresh in every epoch.
+    """
     names = Names(s for sentences in sets.values() for s in sentences)
 
     def choose(model: BdryBot, epoch: int, rng: random.Random) -> list[Sentence]:

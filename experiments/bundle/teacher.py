@@ -1,4 +1,4 @@
-"""The teacher: BdryBot+RoBERTa, one pass over a share of each labelled set."""
+"""The teacher: BdryBot+RoBERTa, trained for one epoch on a sample of each set."""
 
 import random
 from pathlib import Path
@@ -9,7 +9,7 @@ from experiments.bundle.variation import recase
 from support.models.bert import Bert
 from train import train
 
-# Sentences of each set.
+# How many sentences are drawn from each labelled set.
 SHARES = {
     "conll03": 4600,
     "wnut17": 3000,
@@ -32,7 +32,8 @@ def train_teacher(sets: dict[str, list[Sentence]], transformer: str, out: Path) 
     rng = random.Random(0)
     text = []
     for name, count in SHARES.items():
-        # Tables of scores and prices teach little, and posts without a name less.
+        # Skip sentences that are mostly numbers and punctuation, such as tables of
+        # scores, and half of the WNUT17 posts that have no name. They teach little.
         worth = [
             s
             for s in sets[name]
@@ -46,7 +47,9 @@ def train_teacher(sets: dict[str, list[Sentence]], transformer: str, out: Path) 
         resume=True,
         make=partly_frozen,
         sample_epoch=lambda *_: text,
-        data=["sample/news"],  # for the alphabet; one pass leaves no epoch to choose
+        # The training text comes from sample_epoch. This corpus supplies the character
+        # vocabulary, and its dev set has no effect, since there is only one epoch.
+        data=["sample/news"],
         recipe="compact",
         bert=transformer,
         vectors="none",

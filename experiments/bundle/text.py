@@ -1,4 +1,4 @@
-"""The varied text that the teacher labels: its downloads, and the choice among it."""
+"""Downloads unlabelled text of many genres, and selects some for the teacher."""
 
 import csv
 import html
@@ -27,10 +27,10 @@ GENRES = {
     "nq-open": 0.025,
     "multiconer1": 0.04,
 }
-POSTS = ("tweeteval", "goemotions", "nq-open")  # which are not split into sentences
-QUESTIONS = ("gsm8k", "nq-open")  # in JSON lines
+POSTS = ("tweeteval", "goemotions", "nq-open")  # each post is kept as one sentence
+QUESTIONS = ("gsm8k", "nq-open")  # these files are in the JSON Lines format
 LONGEST = 60  # tokens
-OFTEN = 4  # sentences with a name, after which it has little more to teach
+OFTEN = 4  # a name counts as new until it is in this many chosen sentences
 
 
 def fetch(folder: Path) -> dict[str, list[Path]]:
@@ -51,7 +51,7 @@ def fetch(folder: Path) -> dict[str, list[Path]]:
 
 def passages(genre: str, path: Path) -> Iterator[str]:
     text = path.read_text("utf-8-sig", errors="replace").replace(" \ufe0f", "")
-    if genre == "multiconer1":  # its own labels are incomplete
+    if genre == "multiconer1":  # use only the text, since its labels are incomplete
         for block in text.split("\n\n"):
             yield " ".join(re.findall(r"(?m)^(\S+) _ _ ", block))
     elif genre == "novels":
@@ -65,9 +65,12 @@ def passages(genre: str, path: Path) -> Iterator[str]:
 
 
 def read_genre(genre: str, paths: list[Path]) -> list[list[str]]:
-    """As detection would show it to the model. Text with parts lost is left out."""
+    """A genre's distinct sentences, tokenised as detect.py would tokenise them.
+
+    Sentences with damaged or masked words, such as "[NAME]", are left out.
+    """
     damaged = re.compile(r"\[NAME]|\[RELIGION]|[\ufffdﬀ-ﬄ]" + r"|\*" * (genre == "gap"))
-    rows: dict[tuple[str, ...], None] = {}  # in order, each once
+    rows: dict[tuple[str, ...], None] = {}  # a set that keeps its order
     for text in (text for path in paths for text in passages(genre, path)):
         parts = [words.shown().tokens for words in read(text)]
         for row in [sum(parts, [])] if genre.startswith(POSTS) else parts:
@@ -77,7 +80,11 @@ def read_genre(genre: str, paths: list[Path]) -> list[list[str]]:
 
 
 def most_varied_first(rows: list[list[str]], rng: random.Random) -> list[list[str]]:
-    """First the sentences that seem to bring a new name, and a tenth of the others."""
+    """Shuffle the sentences, and put first those that seem to have a new name.
+
+    A random tenth of the other sentences is put among them. A capitalised word is taken
+    for a name if it is more frequent than its lower-case form.
+    """
     words = Counter(token for row in rows for token in row)
     seen: Counter[str] = Counter()
     first, rest = [], []
@@ -94,7 +101,7 @@ def most_varied_first(rows: list[list[str]], rng: random.Random) -> list[list[st
 def shards(
     files: dict[str, list[Path]], count: int, words: int
 ) -> list[list[list[str]]]:
-    """Each shard has about that many words, with every genre in its share."""
+    """Divide text into `count` shards of about `words` words, mixed as GENRES says."""
     result: list[list[list[str]]] = [[] for _ in range(count)]
     for genre, share in GENRES.items():
         done = 0

@@ -1,4 +1,4 @@
-"""Other capitals and other names for a labelled sentence. Its labels stay true."""
+"""Data augmentation: vary a sentence's letter case and names, with correct labels."""
 
 import random
 from collections import Counter
@@ -24,7 +24,10 @@ DEFINED_TERMS = frozenset(
 
 
 def recased(sentence: Sentence, tokens: Iterable[str], stop: bool = True) -> Sentence:
-    """The same labels on other forms of the words, and perhaps with no full stop."""
+    """The sentence with new `tokens`. `stop=False` also drops a final full stop.
+
+    The full stop is kept if it is part of a labelled span.
+    """
     new = list(tokens)
     ends = getattr(sentence, "probable", sentence.spans)
     if not stop and new[1:][-1:] == ["."] and all(s[1] < len(new) - 1 for s in ends):
@@ -33,7 +36,7 @@ def recased(sentence: Sentence, tokens: Iterable[str], stop: bool = True) -> Sen
 
 
 def recase(sentence: Sentence, rng: random.Random) -> Sentence:
-    """In lower case, in capitals or as a headline, for about one sentence in five."""
+    """Put about one sentence in five in lower case, upper case or headline case."""
     chance = rng.random()
     tokens = sentence.tokens
     if chance < 0.12:
@@ -48,7 +51,7 @@ def recase(sentence: Sentence, rng: random.Random) -> Sentence:
 
 
 class Names:
-    """The distinct names of some text by their number of words, and `also_words`."""
+    """The distinct names in some sentences, from which `swap` draws replacements."""
 
     def __init__(self, sentences: Iterable[Sentence]) -> None:
         self.by_length: dict[int, list[tuple[str, ...]]] = {}
@@ -60,7 +63,8 @@ class Names:
         for name in sorted(names):
             if name[0][0].isupper() and not name[0].isupper() and name[-1].isalpha():
                 self.by_length.setdefault(min(len(name), 4), []).append(name)
-        # Such as "Long": a name alone, the end of a longer one, and an ordinary word.
+        # Names that are also ordinary words, such as "Long". Each occurs as a whole
+        # name, as the end of a two-word name, and often in lower case outside any name.
         ends = {name[-1] for name in self.by_length.get(2, [])}
         self.also_words = [
             word
@@ -70,7 +74,7 @@ class Names:
         self.ambiguous = {word.lower() for word in self.also_words}
 
     def swap(self, sentence: Sentence, rng: random.Random) -> Sentence:
-        """Another name for one of the mentions, most often one that is as long."""
+        """Replace one mention with a random name, usually of as many words."""
         first, last = rng.choice(sentence.spans)
         length = min(last - first + 1, 4) if rng.random() < 0.7 else rng.randint(1, 4)
         name = list(rng.choice(self.by_length.get(length) or self.by_length[1]))
@@ -82,19 +86,27 @@ class Names:
 
 
 def outside(sentence: Sentence) -> list[int]:
+    """The positions of the words that are in no mention."""
     inside = {i for first, last in sentence.spans for i in range(first, last + 1)}
     return [i for i in range(len(sentence.tokens)) if i not in inside]
 
 
 def begun_at(sentence: Sentence, start: int) -> Sentence:
-    """The sentence from a word outside any mention on. That word gets a capital."""
+    """The sentence from the word `start` on, with that word capitalised.
+
+    The word must be outside any mention.
+    """
     first, *rest = sentence.tokens[start:]
     spans = [(i - start, j - start) for i, j in sentence.spans if i > start]
     return Sentence([capitalise(first), *rest], spans)
 
 
 def vary(sentence: Sentence, names: Names, rng: random.Random) -> Sentence:
-    """recase, and now and then a capital on a word that is no name."""
+    """Apply `recase`, or sometimes capitalise a word that is not a name.
+
+    Examples are "Long" at the start of a sentence, and "the Buyer" as in a contract.
+    They teach the model that a capital does not always mean a name.
+    """
     chance = rng.random()
     tokens = sentence.tokens
     if chance < 0.04:

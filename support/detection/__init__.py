@@ -1,1 +1,1 @@
-"""Around the detector: windows, candidates, known names, its command and server."""
+"""The parts of detect.py: long sentences, known names, the command and the server."""

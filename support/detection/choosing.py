@@ -1,4 +1,8 @@
-"""detect.py --to-label: the sentences that are most worth correcting, in brackets."""
+"""detect.py --to-label: choose the sentences that are most worth labelling by hand.
+
+These are the sentences on which the model is least confident. They are written with the
+model's mentions in brackets, for the user to correct and then fine-tune on.
+"""
 
 import argparse
 import heapq
@@ -22,28 +26,40 @@ from support.text.view import View
 
 log = logging.getLogger("bdrybot")
 
-FLOOR = 0.05  # a less probable span adds no doubt
-# In tokens. A heading of a word or two teaches little, and a long sentence is much
-# work, so both are chosen last.
+FLOOR = 0.05  # a less probable span is ignored in ranking the sentences
+# The usual lengths of a sentence, in tokens. Other sentences are chosen last: a heading
+# of a word or two teaches little, and a long sentence is much work to correct.
 USUAL = range(4, 51)
-SHORT = 15  # a shorter sentence takes up a line too, so it counts as this long
-POOL = 2000  # sentences that are held beyond those wanted, at most
-NEIGHBOUR = "[Ada] came, saw, and left."  # stands for the other lines of a file
+# A sentence's uncertainty is divided by the square root of its length. A shorter
+# sentence counts as this many tokens, since even a short line takes time to check.
+SHORT = 15
+POOL = 2000  # how many spare sentences are kept when the pool is pruned
+NEIGHBOUR = "[Ada] came, saw, and left."  # a typical line, used by reads_back
 
 
-class Doubted(NamedTuple):
+class Uncertain(NamedTuple):
+    """A sentence, and how uncertain the model is of each possible name in it."""
+
     line: str
     length: int
-    doubts: dict[str, float]  # for each possible name: min(p, 1 - p)
+    uncertainty: dict[str, float]  # min(p, 1 - p) of each name, largest at p = 0.5
 
     def rank(self, settled: set[str]) -> tuple[bool, float]:
-        """Lowest first. A name that a chosen sentence has counts no more."""
-        doubt = sum(p for name, p in self.doubts.items() if name not in settled)
-        return self.length not in USUAL, -doubt / math.sqrt(max(self.length, SHORT))
+        """A sort key, which is lowest for the sentence that is most worth labelling.
+
+        `settled` holds the names in the sentences that are already chosen. The user
+        will label those names there, so they add nothing to this sentence's worth.
+        """
+        total = sum(p for name, p in self.uncertainty.items() if name not in settled)
+        return self.length not in USUAL, -total / math.sqrt(max(self.length, SHORT))
 
 
 class Chooser:
-    """Takes any number of sentences, and holds only the most doubted ones."""
+    """Finds the `wanted` sentences on which the model is least confident.
+
+    Any number of sentences may be added, since the pool is pruned as it grows. A
+    sentence is chosen only if `usable` accepts its text.
+    """
 
     def __init__(
         self, detector: Detecting, wanted: int, usable: Callable[[str], bool] = bool
@@ -51,23 +67,31 @@ class Chooser:
         self.detector = detector
         self.wanted = wanted
         self.usable = usable
-        self.pool: dict[str, Doubted] = {}  # by wording, so that copies count once
+        # The key is a sentence's tokens joined together, so duplicates count once.
+        self.pool: dict[str, Uncertain] = {}
 
     def add(self, sentences: dict[str, list[str]]) -> None:
-        """Each sentence's text, with the tokens that a model is shown."""
+        """Add sentences to the pool. `sentences` maps each one's text to its tokens."""
         rows = self.detector.candidate_tokens(sentences.values(), FLOOR)
         for (line, tokens), found in zip(sentences.items(), rows, strict=True):
-            doubts: dict[str, float] = {}
+            uncertainty: dict[str, float] = {}
             for first, last, p in found:
                 name = " ".join(tokens[first : last + 1]).casefold()
-                doubts[name] = max(min(p, 1 - p), doubts.get(name, 0))
-            self.pool.setdefault("".join(tokens), Doubted(line, len(tokens), doubts))
+                uncertainty[name] = max(min(p, 1 - p), uncertainty.get(name, 0))
+            self.pool.setdefault(
+                "".join(tokens), Uncertain(line, len(tokens), uncertainty)
+            )
             if len(self.pool) >= 2 * (self.wanted + POOL):
                 kept = self.best(self.wanted + POOL)
                 self.pool = {key: self.pool[key] for key in kept}
 
     def best(self, count: int) -> list[str]:
-        """One at a time. A rank can only worsen, so only the best's is taken anew."""
+        """The keys of the `count` sentences that are most worth labelling, best first.
+
+        Choosing a sentence settles its names, which can only worsen the ranks of the
+        other sentences. So it is enough to recompute the rank at the head of the queue:
+        if that rank is unchanged, its sentence is still the best.
+        """
         settled: set[str] = set()
         chosen: list[str] = []
         pool = self.pool
@@ -79,7 +103,7 @@ class Chooser:
                 heapq.heappush(queue, (now, i, key))
             elif len(chosen) >= self.wanted or self.usable(pool[key].line):
                 chosen.append(key)
-                settled.update(pool[key].doubts)
+                settled.update(pool[key].uncertainty)
         return chosen
 
     def lines(self) -> list[str]:
@@ -89,7 +113,7 @@ class Chooser:
 def sentences_in(
     texts: Iterable[str], markup: str | None, known: KnownNames | None
 ) -> dict[str, list[str]]:
-    """Each sentence as one line of text, with the tokens that a model is shown."""
+    """Map each sentence's text, on one line, to the tokens that the model reads."""
     found = {}
     for text in texts:
         view = View(text, markup)
@@ -106,7 +130,10 @@ def visible(text: str) -> str:
 
 
 def reads_back(line: str) -> bool:
-    """Whether the line would be read back unchanged. A line of JSON would not be."""
+    """Whether training would read this line, in a file of labels, as the same text.
+
+    A sentence that looks like JSON, for example, would be read in the wrong format.
+    """
     lines = [(1, as_brackets({"text": line, "mentions": []})), (2, NEIGHBOUR)]
     try:
         _, reading = find_form(iter(lines), Path("labels.txt"), Reading("labels"))
@@ -119,6 +146,7 @@ def reads_back(line: str) -> bool:
 
 
 def write_to_label(detector: Detecting, flags: argparse.Namespace) -> bool:
+    """Print the chosen sentences. Return False if an input file could not be read."""
     usable = lru_cache(maxsize=2 * flags.to_label + POOL)(reads_back)
     chooser = Chooser(detector, flags.to_label, usable)
     seen = trained_on(detector)

@@ -15,39 +15,77 @@ def make_parser() -> Parser:
     parser = Parser(description="Find the mentions of named entities in text.")
     add = parser.add_argument
     task = parser.add_mutually_exclusive_group().add_argument
-    add("files", nargs="*", help="text, JSON or CSV (default: standard input)")
-    task("--text", help="one document, given here")
-    task("--score", metavar="CORPUS", help="print P/R/F1 on a test set or a file")
-    task("--serve", action="store_true", help="serve a page and POST /detect")
-    add("--model", metavar="DIR", help="a training run's folder (default: bundled)")
-    add("--lines", action="store_true", help="each line is a document")
-    add("--markup", choices=["html", "markdown", "none"], help="(default: by suffix)")
+    add("files", nargs="*", help="text, JSON or CSV files (default: standard input)")
+    task("--text", help="find the mentions in this text")
+    task(
+        "--score",
+        metavar="CORPUS",
+        help="print precision, recall and F1 on a built-in corpus or a labelled file",
+    )
+    task("--serve", action="store_true", help="serve a demo page and a JSON API")
+    add(
+        "--model",
+        metavar="DIR",
+        help="the folder that train.py wrote (default: the bundled model)",
+    )
+    add("--lines", action="store_true", help="treat each line as a separate document")
+    add(
+        "--markup",
+        choices=["html", "markdown", "none"],
+        help="the text's markup, which is skipped (default: from the file's suffix)",
+    )
     add(
         "--known",
         type=Path,
         action="append",
         metavar="FILE",
-        help="names that you have, one a line; several files add up",
+        help="a file of names that you already know, one per line, which the model "
+        "then finds more readily; repeat the flag for more files",
     )
-    add("--format", choices=["json", "brackets", "conll"], help="(default: json)")
-    add("--threshold", type=float, default=0.0, help="drop less probable mentions")
+    add(
+        "--format",
+        choices=["json", "brackets", "conll"],
+        help="the output's format (default: json, or a summary with --score)",
+    )
+    add(
+        "--threshold",
+        type=float,
+        default=0.0,
+        help="leave out mentions with a lower probability than this (default: 0)",
+    )
     add(
         "--candidates",
         nargs="?",
         const=str(FLOOR),
         metavar="FLOOR",
-        help=f"add every span at least this probable [{FLOOR}]",
+        help="also list every span whose probability is at least FLOOR, for an "
+        f"entity linker to choose from (FLOOR defaults to {FLOOR})",
     )
     add(
         "--to-label",
         type=int,
         metavar="N",
-        help="write the N sentences that the model doubts most, to correct and tune on",
+        help="print the N sentences on which the model is least confident, with its "
+        "mentions in brackets, for you to correct and fine-tune on",
     )
     add("--errors", action="store_true", help="with --score: list the mistakes")
-    add("--svg", type=Path, metavar="FILE", help="with --text: draw the heat map")
-    add("--host", default="127.0.0.1", help="with --serve (default: this machine only)")
-    add("--port", type=int, default=8000, help="with --serve; 0 picks a free one")
+    add(
+        "--svg",
+        type=Path,
+        metavar="FILE",
+        help="with --text: draw the pointer's probabilities for the first sentence",
+    )
+    add(
+        "--host",
+        default="127.0.0.1",
+        help="with --serve: the address to listen on (default: this machine only)",
+    )
+    add(
+        "--port",
+        type=int,
+        default=8000,
+        help="with --serve: the port to listen on; 0 picks a free one (default: 8000)",
+    )
     add("--device", default="cpu", help="cpu or cuda")
     add_reading_flags(parser)
     return parser
@@ -68,18 +106,19 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
         except ValueError as error:
             if not Path(flags.candidates).exists():
                 parser.error(f"--candidates: {error}")
-            flags.files.insert(0, flags.candidates)  # it was a file, and no floor
+            # In `--candidates notes.txt`, the value is an input file and not a floor.
+            flags.files.insert(0, flags.candidates)
             flags.candidates = FLOOR
         if flags.serve or flags.format not in (None, "json"):
-            parser.error("--candidates needs --format json, and no --serve")
+            parser.error("--candidates needs --format json, and cannot go with --serve")
     if flags.files and (flags.text is not None or flags.score or flags.serve):
-        parser.error("files cannot go with --text, --score or --serve")
+        parser.error("input files cannot go with --text, --score or --serve")
     if flags.svg and not (flags.text or "").strip():
-        parser.error("--svg draws the first sentence of --text")
+        parser.error("--svg needs --text, whose first sentence it draws")
     if flags.svg and flags.svg.suffix.lower() != ".svg":
-        parser.error("--svg writes only to a name that ends in .svg")
+        parser.error("--svg needs a file name that ends in .svg")
     if flags.errors and not flags.score:
-        parser.error("--errors goes with --score")
+        parser.error("--errors needs --score")
     if flags.markup and (flags.score or flags.serve):
         parser.error("--markup cannot go with --score or --serve")
     if flags.to_label is not None:
@@ -87,7 +126,10 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
             parser.error("--to-label takes a number of sentences, 1 or more")
         other_output = flags.format not in (None, "brackets") or flags.svg
         if other_output or flags.candidates is not None or flags.score or flags.serve:
-            parser.error("--to-label writes brackets, and goes with no other output")
+            parser.error(
+                "--to-label writes brackets, so it cannot go with another --format, "
+                "or with --svg, --candidates, --score or --serve"
+            )
     return flags
 
 
@@ -98,7 +140,8 @@ def run_command(load: Callable[..., Detecting], argv: Sequence[str] | None) -> N
         lists = [read_known(path, flags.encoding) for path in flags.known or ()]
         known = [name for names in lists for name in names] if lists else None
         detector = load(flags.model, flags.threshold, flags.device, known=known)
-        if flags.serve:  # imported here, since they would slow every other start
+        # Each task's module is imported only when needed, so the command starts faster.
+        if flags.serve:
             from support.detection.server import serve
 
             serve(detector, flags.host, flags.port)

@@ -1,4 +1,4 @@
-"""What the command and the server ask of a detector, and checks of what it is given."""
+"""The interface of a detector, and helpers that the command and the server share."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
@@ -15,11 +15,13 @@ from support.readers.tables import with_fields
 if TYPE_CHECKING:
     from support.datasets.seen import TrainedOn
 
-CHUNK = 300_000  # characters of a stream that are decoded together
-FLOOR = 0.01  # the least probable candidate, by default
+CHUNK = 300_000  # about this many characters of input are processed together
+FLOOR = 0.01  # the lowest probability that a candidate may have, by default
 
 
 class Detecting(Protocol):
+    """What this package uses of detect.Detector. It cannot import that class."""
+
     threshold: float
     known_names: KnownNames | None
 
@@ -40,7 +42,7 @@ class Detecting(Protocol):
 
 def trained_on(detector: Detecting) -> "TrainedOn":
     """The list of the sentences that the detector's model has trained on."""
-    from support.datasets.seen import TrainedOn  # which would slow every start
+    from support.datasets.seen import TrainedOn  # slow to import, and seldom needed
 
     model = detector.active_model
     if isinstance(model, NumpyBdryBot):
@@ -49,13 +51,17 @@ def trained_on(detector: Detecting) -> "TrainedOn":
 
 
 def probability(name: str, value: float) -> float:
+    """Return the value if it lies from 0 to 1. `name` is for the error message."""
     if not 0 <= value <= 1:
         raise UserError(f"the {name} is a probability from 0 to 1, not {value}")
     return value
 
 
 def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    """Small at first, so that the first answer comes at once."""
+    """Group the texts into lists of about CHUNK characters.
+
+    The first two lists are much smaller, so that the first results come quickly.
+    """
     chunk: list[str] = []
     size = 0
     limit = 1
@@ -80,7 +86,10 @@ def annotate(
     floor: float | None = None,
     markup: str | None = None,
 ) -> list[dict[str, Any]]:
-    """Each {"text": ...} with "mentions" and, given a floor, "candidates", for JSON."""
+    """Copy each document and add its "mentions" and, given a floor, its "candidates".
+
+    A document is a dict with a "text". The results can be written as JSON.
+    """
     texts = list(map(text_of, documents))
     if floor is None:
         found = {"mentions": detector.detect_together(texts, markup)}
@@ -90,7 +99,8 @@ def annotate(
     results = []
     for i, document in enumerate(documents):
         ours: dict[str, Any] = {key: [*map(vars, found[key][i])] for key in found}
-        if markup_in(document) != markup:  # so that the record is read back alike
+        # Record the markup, so that a reader of this output sees the same text.
+        if markup_in(document) != markup:
             ours = {"markup": markup or "none"} | ours
         results.append(with_fields(document, ours))
     return results

@@ -1,4 +1,4 @@
-"""The documents that detect.py reads, and the three forms in which it writes them."""
+"""Reads the documents for detect.py, and writes them as JSON, brackets or CoNLL."""
 
 import argparse
 import io
@@ -26,19 +26,24 @@ from support.text.tokeniser import Offsets, read
 log = logging.getLogger("bdrybot")
 
 MARKUPS = {"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown"}
-Document = dict[
-    str, Any
-]  # "text", which may be null, and whatever else its JSON line held
+# A document has a "text", which may be None, and any other fields of its input record.
+Document = dict[str, Any]
 Idle = Callable[[], None]
-Handle = Callable[[list[Document], str | None], None]  # documents, and their markup
+Handle = Callable[[list[Document], str | None], None]  # takes documents and markup
 LARGEST_DOCUMENT = 10_000_000  # characters; a long novel has three million
 TOO_LARGE = f"a document may have at most {LARGEST_DOCUMENT:,} characters; see --lines"
-CELLS = re.compile(r"\t|[;|](?! )|,(?! |\d{3}\b)|\D,\d")  # between a table's cells
-LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # to some readers, though not to JSON
+# Matches what separates the cells of a table, but not the comma in "Acme, Inc.".
+CELLS = re.compile(r"\t|[;|](?! )|,(?! |\d{3}\b)|\D,\d")
+# JSON allows these characters in a string, but some programs take them as line breaks.
+LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
 class StandardInput(io.RawIOBase):
-    """Calls `idle` before it waits, so that a slow producer gets its answers."""
+    """Standard input, which calls `idle` whenever it has to wait for more data.
+
+    The caller can then write its results so far. A program that sends one line and
+    waits for the answer would otherwise wait for ever.
+    """
 
     def __init__(self, idle: Idle) -> None:
         self.idle = idle
@@ -54,6 +59,7 @@ class StandardInput(io.RawIOBase):
 
 
 def limited(lines: Stream) -> Stream:
+    """Yield the lines, but raise once their total size is too large for a document."""
     size = 0
     for number, line in lines:
         if (size := size + len(line)) > LARGEST_DOCUMENT:
@@ -64,7 +70,11 @@ def limited(lines: Stream) -> Stream:
 def read_documents(
     name: str, by_line: bool, encoding: str | None, idle: Idle, **given: Any
 ) -> Iterator[Document]:
-    """Each record of JSON or of a table, else each line or the whole. "-" is a pipe."""
+    """Yield the documents of the file `name`, where "-" means standard input.
+
+    In JSON or a table, each record is a document. Plain text is a single document or,
+    with `by_line`, one document per line.
+    """
     path = Path(name).expanduser()
     reading = Reading("lines" if by_line else "documents", encoding, **given)
     source = io.BufferedReader(StandardInput(idle)) if name == "-" else path
@@ -89,20 +99,24 @@ def read_documents(
 
 
 def read_known(path: Path, encoding: str | None) -> list[str]:
-    """A name a line. A name may hold a comma, but then a space follows it."""
+    """Read the file of --known, which has one name per line.
+
+    A table or JSON is refused, since its rows would be taken for names. A comma that is
+    followed by a space, as in "Acme, Inc.", does not make a line a table's row.
+    """
     with naming(path):
         lines = read_lines(path.expanduser(), encoding)
         names = {number: line.strip() for number, line in lines if line.strip()}
         if not any(name.strip('"') for name in names.values()):
-            raise BadLine(1, "the file holds no names; --known takes one name a line")
+            raise BadLine(1, "the file holds no names; --known takes one per line")
         for number, name in names.items():
             if len(name) > LONGEST_NAME:
-                raise BadLine(number, TOO_LONG)
+                raise BadLine(number, f"{TOO_LONG}; give one name per line")
         rows = [number for number, name in names.items() if CELLS.search(name)]
         if 2 * len(rows) > len(names) or JSON.match("".join([*names.values()][:9])):
-            kind = "this is a table or JSON, and --known takes only names, one a line"
-            raise BadLine([*rows, 1][0], f"{kind}; save that column by itself")
-    # A spreadsheet puts a name with a comma in quotes.
+            kind = "this is a table or JSON, but --known takes one name per line"
+            raise BadLine([*rows, 1][0], f"{kind}; save the names in their own file")
+    # A spreadsheet puts quotes around a name that has a comma, so add it unquoted too.
     quoted = [name[1:-1] for name in names.values() if name[0] == name[-1] == '"']
     return [*names.values(), *(name.replace('""', '"') for name in quoted)]
 
@@ -113,7 +127,10 @@ def as_json(document: Document) -> str:
 
 
 def as_brackets(document: Document) -> str:
-    """The form of the sample, so corrected output can be trained on."""
+    """The text with its mentions marked, as in "[Ada] lived in [London]."
+
+    Training reads this format, so the user can correct the output and train on it.
+    """
     text = text_of(document)
     parts = []
     position = 0
@@ -123,10 +140,11 @@ def as_brackets(document: Document) -> str:
 
     for mention in document["mentions"]:
         start, end = mention["start"], mention["end"]
-        name = re.sub(r"(?<!\s)\s*[\r\n]\s*", " ", escaped(start, end))  # one line
+        # Keep each mention on one line.
+        name = re.sub(r"(?<!\s)\s*[\r\n]\s*", " ", escaped(start, end))
         parts += [escaped(position, start), "[", name, "]"]
         position = end
-        if LINK.match(text, end, end + 40):  # [f](x) would be taken for a link
+        if LINK.match(text, end, end + 40):  # [f](x) would be read as a Markdown link
             parts.append(" ")
     return "".join([*parts, escaped(position, None)]).removesuffix("\n")
 
@@ -148,19 +166,24 @@ def as_conll(document: Document, markup: str | None = None) -> str:
         stops = [end for _, end in offsets]  # a known name may end inside a token
         firsts = [(i, a) for i, (a, _) in enumerate(offsets) if a in ends]
         spans = [(i, bisect_left(stops, ends[a])) for i, a in firsts]
-        if not spans or spans[-1][1] < len(tokens):  # or in the next sentence
+        # If a known name runs on into the next sentence, the two are written as one.
+        if not spans or spans[-1][1] < len(tokens):
             blocks.append(conll_sentence(tokens, spans))
             tokens, offsets = [], []
     return "\n".join(blocks)
 
 
 def markup_of(name: str, chosen: str | None) -> str | None:
+    """The markup that --markup has `chosen`, or else that of the file name's suffix."""
     suffix = re.search(r"\.(\w+?)(\.(gz|bz2|xz|zip))?$", own_name(Path(name)).lower())
     return MARKUPS.get(chosen or (suffix[1] if suffix else ""))
 
 
 def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
-    """Hand on the command's documents a chunk at a time. False if a file failed."""
+    """Read the command's documents, and pass them to `handle` a chunk at a time.
+
+    Return False if a file could not be read. The other files are still read.
+    """
     if flags.text is not None:
         texts = flags.text.split("\n") if flags.lines else [flags.text]
         handle([{"text": text} for text in texts], markup_of("", flags.markup))
@@ -170,7 +193,7 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
         log.info("reading standard input; end with %s, or see --help", keys)
     pending: list[Document] = []
     size = 0
-    markup = None  # of all that are pending
+    markup = None  # the pending documents all have this markup
 
     def flush() -> None:
         nonlocal pending, size
@@ -184,7 +207,8 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
         how = {key: vars(flags)[key] for key in ("encoding", "read_as", "text_column")}
         how["marked_up"] = bool(flags.markup)
         if markup_of(name, None) and not (flags.read_as or flags.text_column):
-            how["read_as"] = "text"  # a page may well quote some JSON
+            # A web page or a Markdown file is text, even if it quotes some JSON.
+            how["read_as"] = "text"
         try:
             for found in read_documents(name, flags.lines, idle=flush, **how):
                 own = by_name if flags.markup else markup_in(found) or by_name
@@ -196,7 +220,7 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
                 if size >= CHUNK:
                     flush()
         except UserError as error:
-            flush()  # what came before a bad line is not lost
+            flush()  # keep the documents that came before the bad line
             all_read = False
             log.error("error: %s", error)
     flush()
@@ -204,6 +228,8 @@ def read_all(flags: argparse.Namespace, handle: Handle) -> bool:
 
 
 def detect_stream(detector: Detecting, flags: argparse.Namespace) -> bool:
+    """Print each document with its mentions. Return False if a file was unreadable."""
+
     def write(documents: list[Document], markup: str | None) -> None:
         for document in annotate(detector, documents, flags.candidates, markup):
             if flags.format == "conll":

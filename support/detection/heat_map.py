@@ -20,17 +20,22 @@ LONGEST_LABEL = 18
 
 
 def label(token: str) -> str:
-    """Short, and safe inside XML."""
+    """The token as a label in the picture: shortened, and escaped for XML."""
     shown = token if len(token) <= LONGEST_LABEL else token[: LONGEST_LABEL - 1] + "…"
     return escape("".join(c if c.isprintable() else "\ufffd" for c in shown))
 
 
 @dataclass(frozen=True)
 class HeatMap:
+    """For each start word, the probability that its mention ends at each word.
+
+    The last column, "inactive", is the sentinel: no mention starts at this word.
+    """
+
     tokens: list[str]
-    starts: list[int]  # the words that greedy decoding visits: none inside a mention
-    probabilities: list[list[float]]  # for each start: every word, then "inactive"
-    cut: bool = False  # the sentence goes on beyond these tokens
+    starts: list[int]  # the words that decoding reads; it skips a mention's later words
+    probabilities: list[list[float]]  # one row for each start
+    cut: bool = False  # True if the sentence was too long to show all of its tokens
 
     def svg(self) -> str:
         columns = [*self.tokens, "inactive"]
@@ -70,7 +75,7 @@ class HeatMap:
 def sentence_of(
     text: str, markup: str | None, known: KnownNames | None, index: int = 0
 ) -> Words:
-    """One sentence's words, as a model is shown them."""
+    """The tokens that the model reads in sentence number `index`, counted from 0."""
     view = View(text, markup)
     for i, (tokens, places) in enumerate(sentences_of(view, known)):
         if i == index:
@@ -81,7 +86,7 @@ def sentence_of(
 
 
 def pointer_map(model: Any, tokens: list[str]) -> HeatMap:
-    """A row for each word that decoding stops at, in the sentence's first window."""
+    """The heat map of a sentence. A long one is cut to what the model reads at once."""
     shown = tokens[: CORE + 2 * MARGIN]
 
     def visit(batch: Any) -> list[list[tuple[int, list[float]]]]:

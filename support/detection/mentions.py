@@ -1,4 +1,4 @@
-"""From spans of tokens back to the characters of the user's text."""
+"""Finds the mentions in raw text, and gives their positions in characters."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,15 +10,15 @@ from support.detection.spans import Rows, Tokens
 from support.text.tokeniser import Offsets, Words, split
 from support.text.view import View, check_markup
 
-SENTENCES = 10_000  # that are held at once; each takes a kilobyte, however short
+SENTENCES = 10_000  # the most held in memory at once; even a short one takes 1 kB
 
 
 @dataclass(frozen=True)
 class Mention:
-    """`text` is always the document's [start:end].
+    """One occurrence of a name. `text` is always the document's text[start:end].
 
-    `score` is p of eq. (9), unless a known name raised it. `name` is the text as read:
-    without markup, line breaks and the like.
+    `score` is the probability of eq. (9), which is raised for a known name. `name` is
+    `text` cleaned up as the model read it: without markup, line breaks and the like.
     """
 
     text: str
@@ -28,12 +28,14 @@ class Mention:
     name: str = field(compare=False)
 
 
-Mentions = list[list[Mention]]  # of each text
-# From sentences of tokens, and a floor or None, to their mentions and their candidates.
+Mentions = list[list[Mention]]  # one list for each text
+# A function like Detector.tokens_with_candidates. It takes sentences of tokens and a
+# floor (or None), and returns their mentions and their candidates.
 Find = Callable[[Tokens, float | None], tuple[Rows, Rows]]
 
 
 def checked(texts: Iterable[str]) -> Iterator[str]:
+    """Yield the texts, but raise a helpful TypeError for anything that is not a str."""
     if isinstance(texts, str):
         raise TypeError("detect_many takes many texts; for one, call detect")
     if isinstance(texts, Mapping):
@@ -53,7 +55,11 @@ def checked(texts: Iterable[str]) -> Iterator[str]:
 
 
 def inside_tokens(words: Words, found: list[Found], known: KnownNames) -> list[Found]:
-    """Known names that cut a token, in characters, with the whole tokens' score."""
+    """The known names that begin or end inside a token, as "Chile" in "Chile-based".
+
+    Their positions are in characters. Each gets the probability that `found` has for
+    the whole tokens around it, or 0 if it has none.
+    """
     scores = {(first, last): p for first, last, p in found}
     places = words.offsets
     return [
@@ -64,7 +70,11 @@ def inside_tokens(words: Words, found: list[Found], known: KnownNames) -> list[F
 
 
 def without_stops(words: Words, found: list[Found], known: KnownNames) -> Offsets:
-    """A mention that is a known name but for a stop stuck to it ends before that."""
+    """The tokens' offsets, changed to leave a final full stop out of some mentions.
+
+    If the model found "Acme Inc." but only "Acme Inc" is a known name, the mention's
+    last token is made to end before the full stop.
+    """
     places = list(words.offsets)
     for first, last, _ in found:
         *name, word = words.tokens[first : last + 1]
@@ -79,7 +89,7 @@ def sentences_of(view: View, known: KnownNames | None) -> Iterator[Words]:
     held = Words([], [])
     for places in split(view):
         words = Words([view.text[a:b] for a, b in places], places)
-        inside = known and held.tokens and known.goes_on(held.tokens, words.tokens)
+        inside = known and held.tokens and known.spans_break(held.tokens, words.tokens)
         if inside and "\n" not in view.text[held.offsets[-1][1] : places[0][0]]:
             held.tokens.extend(words.tokens)
             held.offsets.extend(places)

@@ -1,7 +1,7 @@
-"""What each route of the server answers, given its request's JSON.
+"""The server's routes. Each takes a request's JSON and returns the reply's JSON.
 
-A request may carry fields of its own, under any name but an option's. An option that is
-null counts as absent.
+A request may have extra fields, such as an id, under any name that is not in OPTIONS.
+An option that is null counts as absent.
 """
 
 import copy
@@ -20,8 +20,8 @@ from support.text.tokeniser import read
 from support.text.view import View
 
 Json = dict[str, Any]
-LARGEST_REPLY = 50_000_000  # characters of candidates, with a floor below the default
-PIECE = 240  # tokens of a sentence whose candidates are measured at once
+LARGEST_REPLY = 50_000_000  # in characters; checked only if the floor is below FLOOR
+PIECE = 240  # check_reply_size cuts a long sentence into pieces of this many tokens
 
 
 def text_of(request: Json) -> str:
@@ -34,7 +34,7 @@ def is_probability(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value <= 1
 
 
-# Each option's test, and the values that pass it.
+# For each option: a test of its value, and the valid values in words, for errors.
 OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "markup": (
         lambda value: str(value).lower() in ("html", "markdown", "none"),
@@ -43,11 +43,11 @@ OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "threshold": (is_probability, "a number from 0 to 1"),
     "candidates": (
         lambda value: type(value) is bool or is_probability(value),
-        "true, false or a floor from 0 to 1",
+        "true, false or a minimum probability from 0 to 1",
     ),
     "sentence": (
         lambda value: type(value) is int and value >= 0,
-        "a whole number from 0",
+        "a whole number, 0 or more",
     ),
 }
 
@@ -58,13 +58,19 @@ def check_options(request: Json, *names: str) -> None:
         if (value := request.get(name)) is not None and not takes(value):
             raise UserError(f'"{name}" takes {right}, not {json.dumps(value)[:40]}')
     if request.get("text") is not None and request.get("texts") is not None:
-        raise UserError('send "text" or, to /detect, "texts", but not both')
+        raise UserError(
+            'send either "text" or "texts" (only for /detect), but not both'
+        )
 
 
 def check_reply_size(
     detector: Detecting, texts: list[str], floor: float, markup: str | None
 ) -> None:
-    """A word is in up to 1 / floor candidates. Measure them without keeping them."""
+    """Refuse a request whose candidates would make the reply too large.
+
+    A word can be in up to 1 / floor candidates, so a low floor could fill the memory.
+    We therefore add up their sizes a batch at a time, without keeping them.
+    """
     pieces = (
         (tokens[i : i + PIECE], offsets[i : i + PIECE])
         for text in texts
@@ -75,7 +81,8 @@ def check_reply_size(
     while batch := list(islice(pieces, 32)):
         rows = detector.candidate_tokens([tokens for tokens, _ in batch], floor)
         for (_, offsets), row in zip(batch, rows, strict=True):
-            # Each has its "text" and its "name", and 70 characters of JSON around them.
+            # A candidate's JSON has its words twice ("text" and "name"), and about 70
+            # other characters.
             size += sum(2 * (offsets[j][1] - offsets[i][0]) + 70 for i, j, _ in row)
         if size > LARGEST_REPLY:
             raise UserError(
@@ -101,7 +108,7 @@ def detect(detector: Detecting, request: Json) -> Json:
     if many:
         results = annotate(detector, [{"text": text} for text in texts], floor, markup)
         return with_fields(request, {"results": results})
-    if floor is not None:  # the answer takes the option's place
+    if floor is not None:  # the reply uses this key for the list of candidates
         del request["candidates"]
     return annotate(detector, [request], floor, markup)[0]
 

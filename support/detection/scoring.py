@@ -27,7 +27,7 @@ KINDS = ("missed", "spurious", "wrong boundary")
 
 
 def overlapping_errors(gold: Sequence[Span], found: Sequence[Span]) -> list[list[Span]]:
-    """The spans that only one side has, with those that overlap in one group."""
+    """The spans that are only in `gold` or only in `found`, grouped by overlap."""
     groups: list[list[Span]] = []
     for span in sorted(set(gold) ^ set(found)):
         if not groups or span[0] > max(last for _, last in groups[-1]):
@@ -44,7 +44,7 @@ def bracketed(tokens: Sequence[str], spans: Sequence[Span], shown: range) -> str
 def list_errors(
     gold: Sequence[Sentence], found: Sequence[list[Span]]
 ) -> dict[str, list[str]]:
-    """The errors of each kind, in the order of their names."""
+    """A line of text for each error, by kind, sorted by the words that are wrong."""
     errors: dict[str, list[tuple[str, str]]] = {kind: [] for kind in KINDS}
     for sentence, spans in zip(gold, found, strict=True):
         tokens = sentence.tokens
@@ -64,15 +64,17 @@ def list_errors(
 def side_by_side(
     text: RawText, gold: list[Sentence], mentions: list[Mention]
 ) -> tuple[list[Sentence], list[Sentence]]:
-    """A raw text's gold sentences, and the same tokens with the mentions found in it.
+    """Put a raw text's gold (correct) mentions and found mentions on the same tokens.
 
-    A mention is never adjusted to fit the gold, which could make a wrong one right. If
-    it ends inside a token, that token is cut. If it crosses into the next sentence, the
-    two sentences are joined. Only a known name can do either.
+    It returns the sentences twice: with the gold spans, and with the found spans.
+
+    A found mention is never moved to fit the gold tokens, since that could make a wrong
+    mention right. If it begins or ends inside a token, that token is cut in two. If it
+    crosses into the next sentence, the two sentences are joined.
     """
     edges = sorted({edge for m in mentions for edge in (m.start, m.end)})
     tokens: list[str] = []
-    starts: list[int] = []  # of each token, in the text
+    starts: list[int] = []  # each token's offset in the text
     right: list[Span] = []  # the gold mentions, in characters
     breaks = set()
     for sentence, places in zip(gold, text.sentences, strict=True):
@@ -98,7 +100,7 @@ def side_by_side(
 
 
 class Answers(NamedTuple):
-    """A model's mentions or its candidates, beside the gold on the same tokens."""
+    """The same sentences twice: with the gold spans, and with the model's spans."""
 
     gold: list[Sentence]
     found: list[Sentence]
@@ -107,10 +109,11 @@ class Answers(NamedTuple):
 def answer(
     files: Files, find: Find, known: KnownNames | None, floor: float | None
 ) -> tuple[Answers, Answers]:
-    """The mentions found in the files' text and, given a floor, the candidates.
+    """Run the model on the files. Return its mentions and its candidates, as Answers.
 
-    Raw text is detected as it stands. The reader has cut its tokens at the edges of the
-    gold mentions, so those tokens would give the answer away.
+    There are no candidates if `floor` is None. If a file has raw text, the model gets
+    that text and not the reader's tokens. The reader has cut those tokens at the edges
+    of the gold mentions, so they would give the answer away.
     """
     both = Answers([], []), Answers([], [])
     for sentences, raw in files.contents:
@@ -135,12 +138,12 @@ def answer(
 
 
 def counts_of(gold: Gold, answers: Answers) -> Counts:
-    """Counted as metrics.py counts any system's file."""
+    """Count the correct, found and gold mentions, exactly as metrics.py would."""
     return count(gold.sentences, align(gold, answers.found, "the predictions"))
 
 
 def count_test(model: Any, files: Files) -> Counts:
-    """What --score counts for this model. A training run scores its test set so."""
+    """The counts that --score would give this model, for a training run's test set."""
 
     def find(rows: Tokens, floor: float | None) -> tuple[Rows, Rows]:
         return find_spans(model, rows, None, floor)
@@ -154,6 +157,8 @@ def score_corpus(detector: Detecting, flags: argparse.Namespace) -> None:
     find, known = detector.tokens_with_candidates, detector.known_names
     mentions, candidates = answer(files, find, known, flags.candidates)
     counts = counts_of(gold, mentions)
+    # A built-in test set is scored whole, as in published work, even though a few of
+    # its sentences may also be in the training set.
     exempt = [is_published_test(files)] * len(counts)
     values: dict[str, Any] = Score.of(counts).as_dict()
     values |= coverage(trained_on(detector), gold.sentences, counts, exempt)

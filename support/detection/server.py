@@ -26,7 +26,8 @@ TOO_LARGE = (
     f"too much text: the limit is {LARGEST_REQUEST:,} bytes, about 160,000 words of "
     f"English. Send less, or give {DETECT} a file"
 )
-SMALL_REQUEST = 10_000  # bytes; a larger one is dropped when its client goes away
+# In bytes. Work on a larger request stops if its client disconnects.
+SMALL_REQUEST = 10_000
 LOOPBACK = re.compile(r"(?i)(([\w-]+\.)*localhost\.?|127(\.\d+){3}|\[::1\])(:\d+)?")
 POLICY = (
     "default-src 'none'; connect-src 'self'; img-src data:; "
@@ -35,7 +36,7 @@ POLICY = (
 
 
 class Refusal(Exception):
-    """A status, its reason and, for a 405, the methods that are allowed."""
+    """An HTTP error. Its arguments are the status, the reason and, for 405, `allow`."""
 
 
 class Server(ThreadingHTTPServer):
@@ -47,7 +48,8 @@ class Server(ThreadingHTTPServer):
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.detector = detector
         self.host = host.lower()
-        # A request waits only behind those of its own order of magnitude.
+        # Requests whose sizes have the same number of digits share a lock, and run one
+        # at a time. So a small request never waits for a much larger one.
         self.lanes = [threading.Lock() for _ in str(10 * LARGEST_REQUEST)]
         super().__init__((host, port), Handler)
 
@@ -55,8 +57,8 @@ class Server(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     server: Server
     timeout = 5  # seconds that a silent client may hold a thread
-    protocol_version = "HTTP/1.1"  # with less, "Expect: 100-continue" goes unanswered
-    default_request_version = "HTTP/1.0"  # so that any refusal has a status line
+    protocol_version = "HTTP/1.1"  # HTTP/1.0 would not answer "Expect: 100-continue"
+    default_request_version = "HTTP/1.0"  # so that every error has a status line
 
     def reply(
         self, status: int, body: bytes, kind: str = "application/json", allow: str = ""
@@ -75,7 +77,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def refuse(self, status: int, reason: str, allow: str = "") -> None:
         self.reply(status, json.dumps({"error": reason}).encode(), allow=allow)
-        # Closing on unread bytes would reset the connection and lose the answer.
+        # Read the rest of the request. Closing with bytes unread would reset the
+        # connection, and the client could lose our reply.
         self.connection.shutdown(socket.SHUT_WR)
         self.connection.settimeout(0.5)
         for _ in range(1000):
@@ -85,15 +88,18 @@ class Handler(BaseHTTPRequestHandler):
     def send_error(
         self, code: int, message: str | None = None, explain: str | None = None
     ) -> None:
-        """The standard library's own refusals, in JSON like ours."""
+        """Send the standard library's own errors as JSON, like ours."""
         self.refuse(code, message or self.responses[code][0])
 
     def field(self, name: str) -> str:
-        """Lines that differ are joined, so that no check sees only the first."""
+        """A header's value. If it is repeated, its distinct values are joined.
+
+        A check of the header then sees all the values, and not only the first.
+        """
         return ", ".join({line.strip() for line in self.headers.get_all(name, [])})
 
     def document(self) -> tuple[dict[str, Any], int]:
-        """The body, and its size."""
+        """The request's body as a dict, and its size in bytes."""
         length = self.field("Content-Length")
         if not length or "Transfer-Encoding" in self.headers:
             raise Refusal(411, "send a Content-Length, and no Transfer-Encoding")
@@ -109,13 +115,18 @@ class Handler(BaseHTTPRequestHandler):
         except (ValueError, RecursionError) as error:
             raise Refusal(400, "the body is not JSON in UTF-8") from error
         document = document if isinstance(document, dict) else {}
-        for name in OPTIONS.keys() & document.keys():  # NaN has just become null
+        # FINITE has turned NaN into None, which would pass for an absent option.
+        for name in OPTIONS.keys() & document.keys():
             if document[name] is None and json.loads(body)[name] is not None:
-                raise Refusal(400, f'"{name}" takes {OPTIONS[name][1]}, and no NaN')
+                raise Refusal(400, f'"{name}" takes {OPTIONS[name][1]}, not NaN')
         return document, int(length)
 
     def check_host(self, host: str) -> None:
-        """Another site's page could reach a loopback server by a name of its own."""
+        """If we listen only on this machine, refuse requests for other host names.
+
+        Otherwise any web site could reach this server from the user's browser, by
+        pointing its own host name at 127.0.0.1. That attack is called DNS rebinding.
+        """
         name = host.lower().partition(":")[0]
         ours = LOOPBACK.fullmatch(host) or name == self.server.host
         private = ip_address(str(self.server.server_address[0])).is_loopback
@@ -123,8 +134,9 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(403, "this server answers only to localhost; see --host")
 
     def check_client(self) -> None:
+        """Raise ConnectionAbortedError if the client has disconnected."""
         self.connection.settimeout(0)
-        with suppress(BlockingIOError):  # which means that it is there, and waiting
+        with suppress(BlockingIOError):  # raised if the client is still waiting
             if not self.connection.recv(1 << 16):
                 raise ConnectionAbortedError
         self.connection.settimeout(self.timeout)
@@ -139,7 +151,9 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(400, "send one Host")
         route = target.path or "/"
         if route not in ("/", "/health", *ROUTES):
-            raise Refusal(404, f"there are GET /, /health and POST {', '.join(ROUTES)}")
+            raise Refusal(
+                404, f"no such path; try GET /, /health or POST {', '.join(ROUTES)}"
+            )
         methods = ("POST",) if route in ROUTES else ("GET", "HEAD")
         if self.command not in methods:
             raise Refusal(405, f"{route} takes {methods[0]}", ", ".join(methods))
@@ -151,7 +165,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, page.read_bytes(), "text/html")
         document, size = self.document()
         if size >= SMALL_REQUEST:
-            CHECK.set(self.check_client)  # for this request's thread
+            CHECK.set(self.check_client)  # affects only this request's thread
         with self.server.lanes[len(str(size))]:
             CHECK.get()()
             try:
@@ -170,7 +184,7 @@ class Handler(BaseHTTPRequestHandler):
         except Refusal as refusal:
             self.refuse(*refusal.args)
         except (ConnectionError, TimeoutError):
-            raise  # nobody is left to answer
+            raise  # the client is gone, so there is nobody to reply to
         except Exception:
             log.exception("%s failed", self.path)
             self.refuse(500, "the server failed; its log says why")

@@ -1,5 +1,9 @@
-"""From either pass's log p of the ends, (B, N, N+1), to spans: the likeliest, and
-every probable one. A sentence of any length is read in overlapping windows.
+"""Runs a model on sentences of tokens, and returns their mentions and candidates.
+
+The model, on torch or on numpy, gives the log-probability of each end from each start,
+(B, N, N+1). Mentions are the spans that greedy decoding chooses. Candidates also
+include every span whose probability is at least a given `floor`. A long sentence is
+read in overlapping windows.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,19 +19,26 @@ from support.models.identity import own_decode
 from support.models.tagger import in_batches
 from support.text.tokeniser import gaps
 
-CORE, MARGIN = 160, 40  # a long sentence's windows: words each owns, and sees beyond
-Tokens = Iterable[Sequence[str]]  # sentences that are already split
+# A window finds the mentions that start in its CORE words. For context, it also reads
+# MARGIN words on each side.
+CORE, MARGIN = 160, 40
+Tokens = Iterable[Sequence[str]]  # sentences that are already split into tokens
 Rows = list[list[Found]]  # each sentence's spans
 
 
 def sentences_of(batch: Any) -> Sequence[Sentence]:
-    """The numpy pass takes the sentences themselves as its batch."""
+    """The sentences of a batch. For the numpy model, a batch is just their list."""
     text: Sequence[Sentence] = getattr(batch, "sentences", batch)
     return text
 
 
 def point(model: Any, batch: Any) -> Floats:
-    """Those log-probabilities. That of the ends past a gap goes to the word before."""
+    """Run the model, and return the log-probability of each end, (B, N, N+1).
+
+    No mention may cross a gap, where a token such as an emoji was hidden from the
+    model. So the probability of any end after a gap is added to the word before the
+    gap.
+    """
     log_p = as_array(model(batch))
     for ends, sentence in zip(log_p, sentences_of(batch), strict=True):
         for n in gaps(sentence.tokens):
@@ -37,6 +48,7 @@ def point(model: Any, batch: Any) -> Floats:
 
 
 def cut_at(places: list[int], found: list[Found]) -> list[Found]:
+    """Cut any span that crosses a gap. `places` are the words that follow the gaps."""
     return [
         (start, stop - 1, p)
         for i, j, p in found
@@ -45,7 +57,11 @@ def cut_at(places: list[int], found: list[Found]) -> list[Found]:
 
 
 def span_probabilities(log_p: Floats) -> Floats:
-    """(B, N, N). Decoding must reach a span's first word, then point to its last."""
+    """The probability that each span (first, last) is a mention, (B, N, N).
+
+    It is the probability that decoding reaches the first word, and does not skip it as
+    part of an earlier mention, times the probability of pointing to the last word.
+    """
     B, N, _ = log_p.shape
     p = np.exp(log_p)
     reached = np.zeros((B, N + 1), p.dtype)  # the chance of reading each word
@@ -64,7 +80,7 @@ def read_batch(
     text = sentences_of(batch)
     places = [gaps(sentence.tokens) for sentence in text]
     weighing = known or floor is not None  # then every span's probability is needed
-    own = own_decode(model)  # which may have no pointer
+    own = own_decode(model)  # a model with its own decode may have no pointer
     log_p = point(model, batch) if weighing or (any(places) and not own) else None
     found = model.decode(batch) if own or log_p is None else greedy(log_p)
     if any(places):
@@ -80,13 +96,18 @@ def read_batch(
             firsts, lasts = np.nonzero((p >= floor) & (p > 0))
             probable = zip(firsts.tolist(), lasts.tolist(), strict=True)
             others = [(i, j, p.item(i, j)) for i, j in [*names, *probable]]
-            others += row + mentions  # which keep their own scores
+            # Of duplicate spans the last is kept, so a mention keeps its own score.
+            others += row + mentions
         results.append([mentions, sorted({span[:2]: span for span in others}.values())])
     return results
 
 
 def windows(length: int) -> list[tuple[range, range]]:
-    """For each window, the words it reads and those at which its mentions may start."""
+    """Cut a sentence into windows, each given as two ranges of word positions.
+
+    The first range is what the model reads. The second is where the window's mentions
+    may start, and does not overlap with that of any other window.
+    """
     if length <= CORE + 2 * MARGIN:
         return [(range(length), range(length))]
     return [
@@ -98,11 +119,12 @@ def windows(length: int) -> list[tuple[range, range]]:
 def find_spans(
     model: Any, sentences: Tokens, known: KnownNames | None, floor: float | None
 ) -> tuple[Rows, Rows]:
-    """Each sentence's mentions and, given a floor, its candidates: the one path."""
+    """Each sentence's mentions and, given a floor, its candidates."""
     mentions: Rows = []
     candidates: Rows = []
     pieces = []
-    places = []  # each piece's sentence, its first word, and those that it owns
+    # For each window: its sentence's index, its offset, and where mentions may start.
+    places = []
     for s, tokens in enumerate(sentences):
         if isinstance(tokens, str) or not all(map(isinstance, tokens, repeat(str))):
             raise TypeError("give a list of sentences, each a list of str tokens")
@@ -120,7 +142,7 @@ def find_spans(
 
 
 def without_overlaps(spans: list[Found]) -> list[Found]:
-    """Two windows may disagree. The earlier mention stands."""
+    """Drop each span that overlaps an earlier one, as when two windows disagree."""
     kept: list[Found] = []
     for found in spans:
         if not kept or found[0] > kept[-1][1]:

@@ -1,1 +1,1 @@
-"""Saving and loading a model, running one in batches, BERT, and the numpy pass."""
+"""Saving, loading and running models; BERT as an input; a forward pass in numpy."""

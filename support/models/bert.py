@@ -1,4 +1,8 @@
-"""A fine-tuned transformer's vector for each word, the BERT of BdryBot+BERT."""
+"""The BERT of BdryBot+BERT: a transformer that gives each word a vector in context.
+
+The transformer reads pieces of words, such as "play" and "##ing". It is fine-tuned
+together with the rest of the model.
+"""
 
 import json
 import re
@@ -15,8 +19,10 @@ from data import Batch, group_by_length, pad
 from support import UserError
 from support.system.files import atomic
 
-MOST_PIECES = 8  # of one word; the character CNN still reads a link's far end
-CPU_PIECES = 256  # read together; enough to keep a core busy
+# The most pieces that are kept of one word. The character CNN still sees the end of a
+# longer word, such as a URL.
+MOST_PIECES = 8
+CPU_PIECES = 256  # the most pieces in one batch on a CPU; enough to keep a core busy
 
 
 def import_transformers() -> Any:
@@ -29,7 +35,7 @@ def import_transformers() -> Any:
 
 
 def check_version(folder: Path, error: Exception) -> None:
-    """After a failed load: was the model written by a newer transformers?"""
+    """Explain a failed load, if the model was saved by a newer `transformers`."""
     config = json.loads((folder / "config.json").read_bytes())
     saved = config.get("transformers_version")
     ours = import_transformers().__version__
@@ -42,7 +48,11 @@ def check_version(folder: Path, error: Exception) -> None:
 
 
 def windows(count: int, size: int) -> tuple[list[int], list[int]]:
-    """Where half-overlapping windows begin, and the one most centred on each piece."""
+    """Cover `count` pieces with windows of `size` pieces that overlap by half.
+
+    Return where each window begins and, for each piece, the index of the window whose
+    middle is nearest to it. That window gives the piece the most context.
+    """
     begins = [*range(0, count - size, max(size // 2, 1)), max(count - size, 0)]
     middles = torch.tensor(begins) + (size - 1) / 2
     nearest = (torch.arange(count)[:, None] - middles).abs().argmin(1)
@@ -57,7 +67,8 @@ class Bert(nn.Module):
         self.transformer = transformer
         self.tokenizer = tokenizer
         self.width: int = transformer.config.hidden_size
-        # RoBERTa keeps two positions for itself, and each window adds two markers.
+        # RoBERTa reserves two positions, and each window needs two more for CLS and
+        # SEP.
         limit = getattr(transformer.config, "max_position_embeddings", None) or -1
         self.window = (min(limit - 2, 512) if limit > 0 else 512) - 2  # -1 is no limit
         if self.window < 1:
@@ -67,9 +78,10 @@ class Bert(nn.Module):
     def pretrained(cls, name: str) -> "Bert":
         library = import_transformers()
         try:
+            # With use_kernels, CUDA would download kernels, which fails offline.
             transformer = library.AutoModel.from_pretrained(
                 name, dtype=torch.float32, use_kernels=False
-            )  # on CUDA it would fetch kernels, and fail offline
+            )
             tokenizer = library.AutoTokenizer.from_pretrained(name)
         except (OSError, ValueError) as error:
             cause = str(error).splitlines()[0]
@@ -81,7 +93,10 @@ class Bert(nn.Module):
 
     @classmethod
     def untrained(cls, folder: Path) -> "Bert":
-        """The shell that a saved model's weights are loaded into, offline."""
+        """Build a Bert from the files of `save_description`, without any download.
+
+        Its weights are random until those of the saved model are loaded into it.
+        """
         library = import_transformers()
         offline = {"local_files_only": True}
         try:
@@ -93,6 +108,7 @@ class Bert(nn.Module):
             raise
 
     def save_description(self, folder: Path) -> None:
+        """Save the transformer's configuration and tokeniser, but not its weights."""
         with TemporaryDirectory() as fresh:
             self.transformer.config.save_pretrained(fresh)
             self.tokenizer.save_pretrained(fresh)
@@ -101,10 +117,11 @@ class Bert(nn.Module):
                     file.write(path.read_bytes())
 
     def read(self, rows: list[list[int]], device: torch.device) -> Tensor:
-        """The last layer's states, (rows, pieces, width).
+        """The last layer's states for rows of piece ids, (rows, pieces, width).
 
-        Sentences with as many words differ much in pieces: a third of a batch would be
-        padding. A CPU pays for that, so there rows of like length are read together.
+        Sentences with the same number of words can have very different numbers of
+        pieces, so a third of a batch would be padding. Padding costs time on a CPU, so
+        there we run the rows in groups of similar length.
         """
         lengths = [len(row) for row in rows]
         states: dict[int, Tensor] = {}
@@ -118,7 +135,7 @@ class Bert(nn.Module):
         return torch.stack([states[i] for i in range(len(rows))])
 
     def forward(self, batch: Batch) -> Tensor:
-        """(B, N, width)."""
+        """Each word's vector, (B, N, width)."""
         tokenizer = self.tokenizer
         device = batch.words.device
         CLS, SEP = tokenizer.cls_token_id, tokenizer.sep_token_id
@@ -139,7 +156,8 @@ class Bert(nn.Module):
 
 @lru_cache(maxsize=1 << 16)
 def word_pieces(tokenizer: Any, word: str) -> list[int]:
-    """Never empty. The space tells RoBERTa that a word begins; BERT ignores it."""
+    """The ids of a word's pieces. There is always at least one."""
+    # The space tells RoBERTa that a word begins here. BERT ignores it.
     text = " " + word[:100].encode(errors="replace").decode()
     pieces: list[int] = tokenizer.encode(text, add_special_tokens=False)
     return pieces[:MOST_PIECES] or [tokenizer.unk_token_id]

@@ -1,4 +1,8 @@
-"""A model's folder, without torch: model.json, and model.pt or model.npz."""
+"""Reads a saved model's folder without importing torch.
+
+model.json is the model's "description": its sizes, its vocabulary and so on. The
+weights are in model.pt or, for the bundled model, in the smaller model.npz.
+"""
 
 import json
 import pickle
@@ -17,8 +21,8 @@ from support.system.command import is_out_of_memory
 from support.system.files import open_archive
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
-FORMAT = 2  # format 1 lacks `toll` in its config, which then is off
-# In model.npz word vectors take 8 bits a value, with a scale for each row.
+FORMAT = 2  # the version of model.json; version 1 has no `toll`, which means no toll
+# model.npz stores word vectors as 8-bit integers, with a scale factor for each row.
 VECTORS, SCALES = "inputs.vectors", "inputs.vectors.scales"
 VOCABULARY = ("tuned", "pieces", "chars", "words")
 SIZES = ("hidden", "encoder_layers", "decoder_layers", "char_filters", "char_width")
@@ -26,7 +30,7 @@ Arrays = dict[str, NDArray[Any]]  # named as in BdryBot's state_dict
 
 
 def path_of(folder: str | Path) -> Path:
-    """The word "bundled" names the bundled model, but as a Path it is a folder."""
+    """A model's folder. "bundled" means the bundled model, unless it is a Path."""
     if folder != "bundled":
         return Path(folder).expanduser()
     if Path(folder, "model.json").exists() and not BUNDLED.samefile(folder):
@@ -39,12 +43,16 @@ def path_of(folder: str | Path) -> Path:
 
 @contextmanager
 def reporting_damage(path: Path) -> Iterator[None]:
-    """Around reading a file, and never around a model's code, whose faults are bugs."""
+    """Turn an exception in the block into a UserError that says `path` is damaged.
+
+    Use it only around reading a file. An exception in a model's own code is a bug, and
+    should keep its traceback.
+    """
     try:
         yield
     except (UserError, ImportError, PermissionError):
         raise
-    except Exception as error:  # damage shows itself as almost any exception
+    except Exception as error:  # a damaged file can raise almost any exception
         if is_out_of_memory(error):
             raise
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
@@ -52,16 +60,16 @@ def reporting_damage(path: Path) -> Iterator[None]:
 
 
 def check_description(description: dict[str, Any]) -> None:
-    """Each entry that a model is built from is there, and of its type."""
+    """Raise if an entry that is needed to build the model is missing or invalid."""
     config, vocabulary = description["config"], description["vocabulary"]
     sizes = [*(config[name] for name in SIZES), *config["char_windows"]]
     if not all(type(size) is int and size >= 0 for size in sizes):
         raise TypeError("its sizes are not whole numbers")
     if not all(0 <= config[name] < 1 for name in ("dropout", "word_dropout")):
-        raise ValueError("its dropout is no probability")
+        raise ValueError("its dropout is not at least 0 and below 1")
     if vocabulary.keys() != set(VOCABULARY) or vocabulary["tuned"] < 0:
-        raise TypeError("its vocabulary has other entries than ours")
-    "".join(vocabulary["words"] + vocabulary["chars"])  # which takes only strings
+        raise TypeError("its vocabulary has missing, unknown or invalid entries")
+    "".join(vocabulary["words"] + vocabulary["chars"])  # raises unless all are str
     if description.get("answer"):
         np.array(description["answer"], float)
         description["class"].rpartition(".")
@@ -70,7 +78,7 @@ def check_description(description: dict[str, Any]) -> None:
 
 
 def read_description(folder: str | Path) -> tuple[Path, dict[str, Any]]:
-    """A model's folder, and its model.json."""
+    """The path of a model's folder, and the checked contents of its model.json."""
     path = path_of(folder)
     for name in ("model.json", weights_file(path).name):
         if not (path / name).is_file():
@@ -95,7 +103,10 @@ def weights_file(folder: Path) -> Path:
 
 
 class TorchFile(pickle.Unpickler):
-    """What torch.save wrote, as arrays. Anything but float tensors is a KeyError."""
+    """Reads a file from torch.save as numpy arrays, without importing torch.
+
+    It knows only tensors of float32 and float16, and raises a KeyError for other types.
+    """
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
@@ -112,12 +123,13 @@ class TorchFile(pickle.Unpickler):
 
 
 def view(values: NDArray[Any], at: int, shape: Any, steps: Any, *_: Any) -> Any:
+    """The numpy version of torch's _rebuild_tensor_v2. `steps` are the strides."""
     size = values.itemsize
     return np.ndarray(shape, values.dtype, values, at * size, [n * size for n in steps])
 
 
 def read_arrays(folder: Path) -> Arrays:
-    """The weights as they are stored. There is no second copy that could go stale."""
+    """Read the weights as numpy arrays, in the types in which they were stored."""
     if (file := weights_file(folder)).suffix == ".npz":
         with np.load(file, allow_pickle=False) as arrays:
             return dict(arrays)
@@ -126,7 +138,7 @@ def read_arrays(folder: Path) -> Arrays:
 
 
 def check_arrays(description: dict[str, Any], arrays: Arrays) -> None:
-    """Damage that leaves a file whole."""
+    """Raise if a readable file has the wrong number of vectors, or NaN or infinity."""
     if len(arrays[VECTORS]) != 1 + len(description["vocabulary"]["words"]):
         raise ValueError("its vocabulary and its vectors differ in size")
     check_finite(arrays)

@@ -1,7 +1,10 @@
-"""The forward pass in numpy of a BdryBot with word pieces, the toll and no decoder.
+"""BdryBot's forward pass in numpy, so that detection need not import torch.
 
-It gives what bdry.py gives, and a test holds the two equal. Read that file to learn the
-model; this one is arranged for speed. T counts all the words of a batch, unpadded.
+It supports only models like the bundled one: with word pieces, with the toll (see
+bdry.Toll) and with no decoder. A test checks that it agrees with bdry.py. Read that
+file to learn the model, because this one is arranged for speed.
+
+In the shapes, T is the number of words in a batch, not counting padding.
 """
 
 from collections.abc import Sequence
@@ -16,21 +19,24 @@ from support.models.folder import SCALES, VECTORS, Arrays, word_vectors
 
 Text = Sequence[Sentence]  # a batch; none of its sentences is empty
 Indices = NDArray[np.intp]
-HIGHEST_TOLL = 10  # an end that pays more (odds divided by 22,000) is not scored
-CACHED_WORDS = 12_000  # at 2.3 kB each
+# An end with a higher toll is not scored. This toll already divides the end's odds by
+# exp(10), which is about 22,000.
+HIGHEST_TOLL = 10
+CACHED_WORDS = 12_000  # each word takes 2.3 kB
 
 
 def to_16_bits(x: Floats) -> Floats:
-    """Rounded to float16's ten binary places, several times faster than by a cast."""
+    """Round float32 values to float16's precision, several times faster than a cast."""
     bits = (x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)
     return bits.view(np.float32)
 
 
 class BiGRU:
-    """Equations (1)-(5), with both directions in each product.
+    """Equations (1)-(5). Each matrix product computes both directions at once.
 
-    numpy's tanh is fast, and 2 sigmoid(a) = 1 + tanh(a / 2). So the gates' weights are
-    halved, which gives 2z and 2r, and so is R_h, which meets 2r.
+    numpy's tanh is fast, so we use it for the gates: 2 sigmoid(a) = 1 + tanh(a / 2).
+    The gates' weights are halved in advance, so 1 + tanh gives 2z and 2r. R_h is halved
+    too, because it is multiplied by 2r where eq. (3) has r.
     """
 
     def __init__(self, weights: Arrays, prefix: str) -> None:
@@ -51,7 +57,11 @@ class BiGRU:
         return Ux
 
     def states(self, Ux: Floats, reads: Indices) -> Floats:
-        """(N, 2, B, H). Each direction's steps read the rows `reads`, (N, 2, B)."""
+        """Run both directions, and return all their states, (N, 2, B, H).
+
+        `Ux` comes from `project`. `reads` (N, 2, B) says which row of `Ux` is read at
+        each step, by each direction, in each sentence.
+        """
         H = self.R_h.shape[-1]
         Ux = Ux.reshape(-1, 3 * H)
         reads = 2 * reads + np.arange(2)[:, None]
@@ -79,7 +89,7 @@ class BiGRU:
 
 
 class NumpyBdryBot:
-    """Made from a description and its arrays. Threads may share one with no lock."""
+    """A model built from model.json and its weights. Threads can safely share one."""
 
     @np.errstate(all="ignore")  # on Apple's M4, matmul gives false warnings
     def __init__(self, description: dict[str, Any], arrays: Arrays) -> None:
@@ -95,7 +105,9 @@ class NumpyBdryBot:
         self.v = w.pop("pointer.v")
         self.toll_w = w.pop("toll.w.weight")[0]
         self.toll_b = w.pop("toll.w.bias")
-        # What each character adds to each filter's match, at each place in a window.
+        # Turn the character CNN into a lookup table. matches[k, c] is what the
+        # character c adds to each filter's output when it is at position k of the
+        # filter's window.
         embed = w.pop("inputs.spelling.embed.weight")
         widest = max(sizes["char_windows"])
         tables, biases = [], []
@@ -108,13 +120,18 @@ class NumpyBdryBot:
         self.bias = np.concatenate(biases)
         self.cache: dict[str, Floats] = {}
         if w:
-            raise KeyError(f"this pass has no use for {min(w)}")
+            raise KeyError(
+                f"the numpy forward pass does not support the weight {min(w)}"
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.description, self.arrays)
 
     def vectors(self, words: list[str]) -> Floats:
-        """The mean of each word's pieces, rounded to 16 bits as InputLayer's is."""
+        """Each word's vector: the mean of its pieces' vectors, rounded to 16 bits.
+
+        InputLayer rounds in the same way, so the two give the same results.
+        """
         rows = list(map(self.vocabulary.rows, words))
         counts = np.array(list(map(len, rows)))
         firsts = counts.cumsum() - counts
@@ -126,7 +143,11 @@ class NumpyBdryBot:
         return to_16_bits(sums / counts[:, None].astype(np.float32))
 
     def spellings(self, words: list[str]) -> Floats:
-        """The character CNN. The words stand in one row, with padding after each."""
+        """The character CNN's output for each word.
+
+        All the words' characters are joined into one sequence, with padding after each
+        word so that no filter sees two words at once.
+        """
         gap = [PAD] * (len(self.matches) - 1)
         spelt = [self.vocabulary.spell(word) + gap for word in words]
         chars = np.array(list(chain.from_iterable(spelt)))
@@ -134,7 +155,8 @@ class NumpyBdryBot:
         matches = self.matches[0].take(chars[starts], 0)
         for k in range(1, len(self.matches)):
             matches += self.matches[k].take(chars[starts + k], 0)
-        # Row k has each word's kth window, or its last. np.maximum.reduceat is slow.
+        # Max-pool over each word's windows. Row k of `places` has each word's kth
+        # window, or its last if it has fewer. This is faster than np.maximum.reduceat.
         lengths = np.array(list(map(len, spelt))) - len(gap)
         places = np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
         by_place = matches.take(lengths.cumsum() - lengths + places, 0)
@@ -142,8 +164,9 @@ class NumpyBdryBot:
         return best
 
     def inputs(self, words: list[str]) -> Floats:
-        """The first layer's U x + b. It depends on the word alone, so it is kept."""
-        cache = self.cache  # never emptied, only replaced: other threads may hold it
+        """The first layer's U x + b for each word, cached since it needs no context."""
+        # Another thread may be using this dict, so we replace it and never clear it.
+        cache = self.cache
         if new := [word for word in words if word not in cache]:
             x = np.hstack([self.vectors(new), self.spellings(new)])
             cache.update(zip(new, self.encoder[0].project(x), strict=True))
@@ -152,12 +175,13 @@ class NumpyBdryBot:
         return np.array([cache[word] for word in words])
 
     def encode(self, batch: Text, lengths: Indices, b: Indices, n: Indices) -> Floats:
-        """h, (T, 2H), for the words at the places `n` of the sentences `b`."""
+        """The encoder's states h, (T, 2H). Row t is word n[t] of sentence b[t]."""
         tokens = list(chain.from_iterable(s.tokens for s in batch))
         ids = dict(zip(dict.fromkeys(tokens), count()))
         rows = np.array(list(map(ids.__getitem__, tokens)))
-        # The step at which each direction reads each word, as a place in (N, 2, B).
-        # Padding comes last in both, so it reaches no word's state.
+        # For each word and direction, the index in the flattened (N, 2, B) array of the
+        # step that reads it. Padding comes last in both directions, so it cannot affect
+        # any word's state.
         steps = np.stack([2 * n, 2 * (lengths[b] - 1 - n) + 1], 1) * len(batch)
         steps += b[:, None]
         reads = np.zeros((lengths.max(), 2, len(batch)), np.intp)
@@ -170,17 +194,19 @@ class NumpyBdryBot:
 
     @np.errstate(all="ignore")
     def __call__(self, batch: Text) -> Floats:
-        """log p of the ends from every word, (B, N, N+1)."""
+        """The log-probability of each end, with every word as a start: (B, N, N+1)."""
         lengths = np.array([len(sentence.tokens) for sentence in batch])
         N = lengths.max()
         b, n = np.nonzero(np.arange(N) < lengths[:, None])  # (T,)
         h = self.encode(batch, lengths, b, n)
         G1h, G2d = h @ self.G1, h @ self.G2
         costs = np.logaddexp(0, -(h @ self.toll_w + self.toll_b))
-        costs = np.append(np.where(n > 0, costs, np.inf), np.inf)  # sentences end there
+        # An infinite toll at each sentence's first word keeps a span in its sentence.
+        costs = np.append(np.where(n > 0, costs, np.inf), np.inf)
         u = np.full((len(n), N + 1), -np.inf, np.float32)
         u[:, N] = np.tanh(G2d) @ self.v  # the sentinel's h is zero
-        # One distance at a time. A start drops out once its toll is too high.
+        # Score all spans of one word, then all of two words, and so on. A start is
+        # dropped once its span's toll reaches HIGHEST_TOLL.
         starts = ends = np.arange(len(n))
         toll = np.zeros(len(n))
         pairs = G1h + G2d

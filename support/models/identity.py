@@ -1,8 +1,11 @@
-"""How loading tells whether the code at hand is what a model was trained with.
+"""Checks that a loaded model computes what it computed when it was saved.
 
-A saved model stores its "answer": the pointer's log p on one fixed sentence. That shows
-a change to the equations. A change to `decode` it cannot show, so the class that
-overrides that method is stored by name.
+A model's folder holds weights but no code, so the equations may have been edited since.
+To detect that, model.json stores an "answer": the pointer's log-probabilities for one
+fixed sentence, QUESTION. Loading computes them again and compares the two.
+
+The answer does not depend on `decode`. So if a class overrides that method, its name is
+stored too.
 """
 
 from contextlib import suppress
@@ -24,28 +27,37 @@ from support.models.tagger import in_batches
 
 Answer = list[list[float]]
 QUESTION = Sentence("Ada Lovelace left the Bank of England for Oslo .".split())
-IMPOSSIBLE = -99  # stands for log 0, which JSON lacks
+IMPOSSIBLE = -99  # stands for log 0, since JSON has no -inf
+# The project's own model classes, both of which decode greedily.
 STOCK = ("bdry.BdryBot", "forward.NumpyBdryBot")
 ANYWAY = "load_model(folder, strict=False)"
 
 
 def name_of(kind: type) -> str:
-    """The same in a clone and once installed."""
+    """A class's name as "module.Class".
+
+    The package is left out, so the name is the same in a clone and once installed.
+    """
     return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
 
 
 def class_in(name: str) -> str:
-    """A script's class is __main__'s in training, and its module's when imported."""
+    """The "Class" of "module.Class", for comparing names without their modules.
+
+    A script's module is "__main__" when it is run, but has its own name when imported.
+    """
     return name.rpartition(".")[2]
 
 
 def own_decode(model: Any) -> str | None:
-    """The class that gives the model its `decode`, unless that is greedy decoding."""
+    """The name of the class that defines the model's `decode`, or None if in STOCK."""
     kind = next((k for k in type(model).__mro__ if "decode" in vars(k)), type(model))
     return None if name_of(kind) in STOCK else kind.__name__
 
 
 def answer_of(model: Any) -> Answer:
+    """The model's log-probabilities for QUESTION, rounded for storing in JSON."""
+
     def read(batch: Any) -> Any:
         log_p = as_array(model(batch)).astype(float)
         return log_p.clip(min=IMPOSSIBLE).round(4).tolist()
@@ -54,10 +66,11 @@ def answer_of(model: Any) -> Answer:
 
 
 def agree(a: Answer, b: Answer) -> bool:
-    """As probabilities, with room for another device's rounding.
+    """Whether two answers are the same, allowing for rounding on different devices.
 
-    The numpy pass leaves out the ends with a high toll, as torch did up to version 0.4.
-    Those must be improbable, and the others are compared closely without them.
+    The numpy pass gives probability 0 to ends with a high toll, so an end may be
+    possible in only one answer. We first compare all the probabilities loosely. Then we
+    renormalise over the ends that both answers allow, and compare those closely.
     """
     if np.shape(a) != np.shape(b):
         return False
@@ -72,6 +85,7 @@ def agree(a: Answer, b: Answer) -> bool:
 def other_class(
     path: Path, description: dict[str, Any], ours: str, cause: str
 ) -> UserError:
+    """The error for a model that is loaded as a class that does not match it."""
     saver = description["class"]
     advice = "load it from Python, with make= and the class that it was trained as"
     if ours not in STOCK:  # the caller has named a class
@@ -82,24 +96,32 @@ def other_class(
 def check_decode(
     path: Path, description: dict[str, Any], ours: str, decode: str | None
 ) -> None:
-    """A model that decoded greedily may be given another `decode`. No other may."""
+    """Raise if the model was saved with a custom `decode`, but now has another.
+
+    A model that was saved with greedy decoding may be loaded with any `decode`.
+    """
     if description.get("own_decode") not in (None, decode):
         raise other_class(path, description, ours, f"decodes differently from {ours}")
 
 
 def on_numpy(folder: str | Path) -> NumpyBdryBot | None:
-    """The model, if the numpy pass gives the answer that it was saved with."""
+    """Load the model as a NumpyBdryBot, or return None if it needs torch.
+
+    The numpy pass is used only if it reproduces the answer that was saved in
+    model.json.
+    """
     path, description = read_description(folder)
     check_decode(path, description, STOCK[0], None)
     words = description["vocabulary"]
     frozen_pieces = words["pieces"] and not words["tuned"]
     if not description.get("answer") or description["bert"] or not frozen_pieces:
         return None
-    # A KeyError is from other types or other weights than the pass knows.
+    # A KeyError means that the model has weights, or types of tensor, that the numpy
+    # pass does not support.
     with reporting_damage(path), suppress(KeyError):
         arrays = read_arrays(path)
         check_arrays(description, arrays)
-        with suppress(ValueError):  # other shapes
+        with suppress(ValueError):  # raised if the weights have unexpected shapes
             model = NumpyBdryBot(description, arrays)
             if agree(answer_of(model), description["answer"]):
                 return model

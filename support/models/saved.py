@@ -1,4 +1,4 @@
-"""A model as a folder: model.json (sizes, vocabulary) and model.pt (tensors only)."""
+"""Saves and loads a model as a folder: model.json (sizes, vocabulary) and model.pt."""
 
 import json
 import re
@@ -35,15 +35,19 @@ from support.system.machine import full_precision, load_checked, one_thread_afte
 
 
 def checksum(model: Any) -> int:
-    """Of the weights' values, whatever type and device they have."""
+    """A checksum of the weights' values, independent of their dtype and device."""
     total = 0
     for _, tensor in sorted(model.state_dict().items()):
         total = zlib.crc32(tensor.cpu().float().contiguous().numpy(), total)
     return total
 
 
-def list_of(model: Any, current_checksum: int) -> TrainedOn:
-    """A loaded model's list. It is incomplete if the weights have changed since."""
+def inherited_trained_on(model: Any, current_checksum: int) -> TrainedOn:
+    """The list of training sentences that the model was loaded with.
+
+    If its weights have changed since, it may have trained on other sentences too, so
+    the list is marked as incomplete.
+    """
     seen: TrainedOn = getattr(model, "trained_on", TrainedOn())
     unchanged = getattr(model, "loaded_checksum", None) == current_checksum
     return seen if unchanged else replace(seen, complete=False)
@@ -63,7 +67,8 @@ def save_model(
     if isinstance(context, Bert):
         context.save_description(folder / "bert")
     modes = {part: part.training for part in model.modules()}
-    has_forward = type(model).forward is not torch.nn.Module.forward  # a tagger has not
+    # The baseline taggers have no `forward`, so no answer is stored for them.
+    has_forward = type(model).forward is not torch.nn.Module.forward
     in_32_bits = all(weight.dtype == torch.float32 for weight in model.parameters())
     as_loaded = model if in_32_bits else copy_of(model).float()
     with full_precision():
@@ -80,21 +85,25 @@ def save_model(
         "config": asdict(model.config),
         "bert": context is not None,
         "vocabulary": {key: getattr(vocabulary, key) for key in stored.VOCABULARY},
-        **(trained_on or list_of(model, weights_checksum)).entries(),
+        **(trained_on or inherited_trained_on(model, weights_checksum)).entries(),
     }
     with atomic(folder / "model.json") as text, atomic(folder / "model.pt") as file:
         text.write(json.dumps(description).encode() + b"\n")
-        text.flush()  # if the disk is full, neither is replaced
+        text.flush()  # so that a full disk fails here, before either file is replaced
         torch.save({name: t.cpu() for name, t in model.state_dict().items()}, file)
 
 
 def as_tensors(arrays: stored.Arrays) -> dict[str, Tensor]:
+    """The stored arrays as a state_dict, with the word vectors in float16."""
     arrays = arrays | {VECTORS: stored.word_vectors(arrays, slice(None)).astype("f2")}
     return {k: torch.from_numpy(a.copy()) for k, a in arrays.items() if k != SCALES}
 
 
 class OwnRandomNumbers(TorchFunctionMode):
-    """A new layer draws its first weights. Here it leaves the program's seed alone."""
+    """Makes new layers draw their initial weights from a separate generator.
+
+    Loading a model then does not change the random numbers that a seeded program gets.
+    """
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -106,14 +115,18 @@ class OwnRandomNumbers(TorchFunctionMode):
 
 
 def check_code(model: Any, path: Path, description: dict[str, Any]) -> None:
-    """Refuse a model that computes other results with the same weights."""
+    """Raise if the code gives different results with these weights than when saved.
+
+    If the class is the same but the checksum differs, the weights were replaced after
+    saving. That explains the different results, so the model is accepted.
+    """
     ours = name_of(type(model))
     check_decode(path, description, ours, own_decode(model))
     with full_precision():
         if not (answer := description.get("answer")) or agree(answer_of(model), answer):
             return
     if class_in(description["class"]) != class_in(ours):
-        raise other_class(path, description, ours, f"gives other results as {ours}")
+        raise other_class(path, description, ours, f"gives different results as {ours}")
     if "checksum" not in description:
         raise UserError(
             f"{path}: the model no longer gives the results that it was saved with, so "
@@ -123,8 +136,8 @@ def check_code(model: Any, path: Path, description: dict[str, Any]) -> None:
     if description["checksum"] == checksum(model):
         raise UserError(
             f"{path}: the code of {ours} has changed since the model was saved, and "
-            "gives other results with its weights. Restore that code or train again; "
-            f"{ANYWAY} loads it anyway"
+            "gives different results with the same weights. Restore that code or "
+            f"train again; {ANYWAY} loads it anyway"
         )
 
 
@@ -135,7 +148,7 @@ def load_weights(
     description: dict[str, Any],
     strict: bool,
 ) -> None:
-    """As load_state_dict, but the error is one line, with the first key at fault."""
+    """Call load_state_dict. On failure, raise one line that names the first bad key."""
     try:
         model.load_state_dict(tensors, strict)
     except RuntimeError as error:
@@ -157,23 +170,26 @@ def rebuild(
     folder: Path = BUNDLED,
     strict: bool = True,
 ) -> Any:
+    """Build a model of the class `make` from its description and its tensors."""
     one_thread_after_fork()
     with reporting_damage(folder):
         sizes = description["config"]
         config = Config(**sizes | {"char_windows": tuple(sizes["char_windows"])})
         stored.check_arrays(description, {VECTORS: tensors[VECTORS].half().numpy()})
     vocabulary = Vocabulary(**description["vocabulary"])
-    # Layers that the saved weights may not cover are drawn as in any new model.
+    # Without `strict`, some layers may have no saved weights. They keep their initial
+    # ones, so those must come from the program's own random generator.
     with OwnRandomNumbers() if strict else nullcontext(), torch.device("cpu"):
         with reporting_damage(folder / "bert"):
             bert = Bert.untrained(folder / "bert") if description["bert"] else None
         inputs = InputLayer(config, vocabulary, tensors[VECTORS], bert)
         model: Any = make(config, inputs)
-    for weight in model.parameters():  # whatever the program's default type is
+    for weight in model.parameters():  # even if torch's default dtype is not float32
         weight.data = weight.data.float()
     load_weights(model, tensors, folder, description, strict)
     if strict:
-        with reporting_damage(folder):  # buffers may be masks of infinities
+        # Check only the parameters, since a buffer may be a mask that holds -inf.
+        with reporting_damage(folder):
             weights = {k: w.detach().numpy() for k, w in model.named_parameters()}
             stored.check_finite(weights)
         check_code(model, folder, description)
@@ -187,16 +203,17 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         if file.suffix == ".npz":
             return as_tensors(stored.read_arrays(path))
         tensors = dict(load_checked(file))
-        if SCALES in tensors:  # an earlier bundled model
+        if SCALES in tensors:  # 8-bit word vectors, stored in a model.pt
             return as_tensors({name: t.numpy() for name, t in tensors.items()})
         return tensors
 
 
 def load_model(folder: str | Path, make: Make = BdryBot, strict: bool = True) -> Any:
-    """Rebuild a saved model, or "bundled", on the CPU, as the class `make`.
+    """Load the model in `folder`, or "bundled", onto the CPU as the class `make`.
 
-    It must compute what it did when it was saved. With `strict=False` it need not, and
-    as in torch the class may have more layers or fewer.
+    By default, the model must give the results that it gave when it was saved.
+    `strict=False` skips that check and, as in torch's load_state_dict, allows the class
+    to have more or fewer layers than were saved.
     """
     path, description = stored.read_description(folder)
     return rebuild(description, read_tensors(path), make, path, strict)

@@ -1,4 +1,4 @@
-"""What training and scoring ask of a model, and running one over many sentences."""
+"""What training and scoring need from a model, and how to run one in batches."""
 
 from __future__ import annotations
 
@@ -11,21 +11,22 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from data import Batch, Found, Sentence, group_by_length
 from support.models.forward import NumpyBdryBot
 
-if TYPE_CHECKING:  # the numpy pass comes this way too
+if TYPE_CHECKING:  # detection on numpy imports this file, and must not load torch
     from torch import Tensor
 
     from at_bdry import LiteralAdversary
     from bdry import Config, InputLayer
 
-# Sentences and words that are decoded together, at most.
+# The most sentences, and the most words, in one batch.
 TORCH_BATCH = 256, 3072
 NUMPY_BATCH = 192, 2048
-# Called before each batch. The server's raises once nobody waits for the answer.
+# A function that is called before each batch. The server sets one that raises if the
+# client has disconnected, which stops the work.
 CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
 
 class Tagger(Protocol):
-    """BdryBot is one, and so is each neural baseline in experiments/."""
+    """A model that finds mentions: BdryBot, or a neural baseline in experiments/."""
 
     config: Config
     inputs: InputLayer
@@ -41,7 +42,7 @@ MakeAdversary = Callable[[int, list[Sentence], float], "LiteralAdversary"] | Non
 
 
 def copy_of(model: Tagger) -> Tagger:
-    """With weights of its own. It shares the table of vectors, which never changes."""
+    """A deep copy of the model, sharing only the fixed word vectors and vocabulary."""
     inputs = model.inputs
     shared = {id(part): part for part in (inputs.vectors, inputs.vocabulary)}
     return copy.deepcopy(model, shared)
@@ -49,6 +50,7 @@ def copy_of(model: Tagger) -> Tagger:
 
 @contextmanager
 def predicting(model: Tagger) -> Iterator[None]:
+    """Put the model in eval mode, and turn off gradients and autocast in the block."""
     import torch
 
     from support.system.machine import one_thread_after_fork
@@ -63,9 +65,11 @@ def predicting(model: Tagger) -> Iterator[None]:
 def in_batches(
     model: Any, sentences: Sequence[Sentence], read: Callable[[Any], list[list[Item]]]
 ) -> list[list[Item]]:
-    """What `read` gives for each sentence, in order, and [] for an empty one.
+    """Call `read` on batches of the sentences, and return its result for each one.
 
-    It gets a Batch with dropout off or, for the numpy pass, the sentences themselves.
+    The results are in the sentences' order, with [] for an empty sentence. For a torch
+    model, `read` gets a Batch and runs with dropout off. For the numpy model it gets a
+    list of sentences.
     """
     numpy = isinstance(model, NumpyBdryBot)
     lengths = [len(sentence.tokens) for sentence in sentences]
@@ -83,5 +87,5 @@ def in_batches(
 
 
 def predict(model: Tagger, sentences: Sequence[Sentence]) -> list[list[Found]]:
-    """Each sentence's (first, last, probability). It leaves the model in eval mode."""
+    """Each sentence's mentions as (first, last, probability). Sets eval mode."""
     return in_batches(model, sentences, model.decode)
