@@ -139,6 +139,8 @@ def check_code(model: Any, path: Path, description: dict[str, Any]) -> None:
             "gives different results with the same weights. Restore that code or "
             f"train again; {ANYWAY} loads it anyway"
         )
+    # The weights were replaced after saving, so they may have learned other sentences.
+    model.trained_on = replace(model.trained_on, complete=False)
 
 
 def load_weights(
@@ -187,14 +189,14 @@ def rebuild(
     for weight in model.parameters():  # even if torch's default dtype is not float32
         weight.data = weight.data.float()
     load_weights(model, tensors, folder, description, strict)
+    model.trained_on = TrainedOn.read(description)
+    model.loaded_checksum = description.get("checksum")
     if strict:
         # Check only the parameters, since a buffer may be a mask that holds -inf.
         with reporting_damage(folder):
             weights = {k: w.detach().numpy() for k, w in model.named_parameters()}
             stored.check_finite(weights)
         check_code(model, folder, description)
-    model.trained_on = TrainedOn.read(description)
-    model.loaded_checksum = description.get("checksum")
     return model.eval()
 
 

@@ -110,7 +110,8 @@ def of_data(flags: Values, recipe: Values, source: Splits, target: Splits) -> Va
         values["epochs"] = 20 if size < 500 else 10
         values["learning_rate"] = GENTLE_RATE
     if "patience" in flags and not mentions and not flags.get("adapt"):
-        raise UserError(f"--patience needs a dev set to choose an epoch on; {GIVE_DEV}")
+        advice = "it cannot go with --partial" if flags.get("partial") else GIVE_DEV
+        raise UserError(f"--patience needs a dev set to choose an epoch on; {advice}")
     if mentions < FEW_MENTIONS and not {"patience", "keep_last"} & flags.keys():
         values["keep_last"] = True
         values["reject_worse"] = tuning and mentions > 0

@@ -106,6 +106,8 @@ def test_a_copy_keeps_the_list_which_is_incomplete_after_more_training(
         model.pointer.v += 0.1
     save_model(model, tmp_path / "copy")
     assert "6 of 8 sentences; cannot tell what else" in score(*flags)
+    shutil.copy(tmp_path / "copy/model.pt", first)
+    assert not load_model(first).trained_on.complete
 
 
 def test_with_no_list_or_another_secret_a_score_cannot_tell(
