@@ -42,7 +42,7 @@ class Config:
     word_dropout: float = 0.05  # the share of word vectors set to zero in training
     # The last two settings turn on variants of ours, which are not in the paper.
     decoder_reads_states: bool = False  # feed the decoder h instead of x
-    toll: bool = False  # penalise a mention for each word in it: see the class Toll
+    toll: bool = False  # penalise long mentions: see the class Toll
 
 
 def pick(x: Tensor, positions: Tensor) -> Tensor:

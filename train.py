@@ -44,9 +44,8 @@ def train_epoch(
     model.train()
     device = model.inputs.vectors.device
     total = torch.zeros((), device=device)
-    # In a log file, lines of progress after the first epoch would break up the table.
-    progress = plumbing.Progress(f"epoch {epoch + 1}", sum(lengths), "words", not epoch)
-    with progress:
+    label, words = f"epoch {epoch + 1}", sum(lengths)
+    with plumbing.Progress(label, words, "words", logged=epoch == 0) as progress:
         for step, group in enumerate(groups):
             done = epoch + step / len(groups)
             learner.set_rates(done)
@@ -121,7 +120,7 @@ class Learner:
 
     def set_rates(self, epochs_done: float) -> None:
         settings = self.settings
-        # Paper: says only "decay rate 0.09". We divide by 1 + 0.09 for each epoch done.
+        # Paper: says only "decay rate 0.09". We divide by (1 + 0.09 * epochs done).
         scale = settings.rate_scale / (1 + settings.decay * int(epochs_done))
         ours, bert, vectors = self.adam.param_groups
         ours["lr"] = settings.learning_rate * scale
@@ -230,7 +229,9 @@ def train(
     """The command as a function: train a model into `out`, and return the run's record.
 
     `make` is the model's class, and `make_adversary(width, target, weight)` the
-    adversary's. `sample_epoch(model, epoch, rng)` may choose each epoch's sentences.
+    adversary's. The other keywords are the flags of the command. One more keyword,
+    `sample_epoch`, takes a function of (model, epoch, rng) that returns the sentences
+    to train on in that epoch.
     """
     with plumbing.showing_progress():
         run = plumbing.open_run(out, **flags)
