@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from cases import ROOT, TINY, sentences, tiny_flags
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import detect
@@ -143,6 +143,13 @@ def test_no_file_of_a_run_holds_a_plain_hash_of_a_sentence(tmp_path, first):
         assert of_sentences([sentence]).encode() not in saved
 
 
+def test_a_copy_of_a_model_with_plain_hashes_has_them_keyed(tmp_path):
+    save_model(load_model("bundled"), tmp_path)
+    written = read_corpus(ROOT / "experiments/bundle/written.txt")
+    assert hash_of(written[0]) not in (tmp_path / "model.json").read_text()
+    assert listed(tmp_path).tells_all and listed(tmp_path).among(written[:1]) == [0]
+
+
 def test_the_secret_is_private_and_not_among_the_corpora(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
     assert TrainedOn().plus([Sentence(["a"])]) == TrainedOn().plus([Sentence(["a"])])
@@ -236,7 +243,7 @@ def as_record(sentence, raw):
     return {"text": f"{text}, they said.", "label": label}
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])  # shrinking would train many models
 @given(
     text=st.lists(sentences(NEWS), min_size=1, max_size=4),
     times=st.integers(2, 5),
