@@ -242,7 +242,7 @@ def adversary_of(
         run.record.get("discriminator", now[1]),
     ]
     had = run.record.get("adversary_has", has)
-    if [*map(class_in, then)] != [*map(class_in, now)] or had != has:
+    if [*map(class_in, then)] != [*map(class_in, now)] or has | had != has:
         raise UserError(
             f"{run.folder} was trained with {' and '.join(then)} {had}, not with "
             f"{' and '.join(now)} {has}; resume it from Python, with the same "

@@ -58,6 +58,8 @@ def upgrade_record(record: Values, folder: Path) -> Values:
     splitting the data the run must keep.
     """
     if record.get("version") == "0.7.0":
+        if "adversary" in record:  # its lambda was not always the recorded one
+            record["adversary_has"] = {"alignment": record["settings"]["alignment"]}
         return {"split": "0.7"} | record
     if "left_out" in record:
         return record
