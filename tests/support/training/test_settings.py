@@ -38,8 +38,10 @@ def test_patience_only_brings_back_the_choice_of_epoch():
 
 def test_patience_is_refused_with_no_dev_set_to_choose_on(tmp_path):
     (few := tmp_path / "few.txt").write_text(TINY)
-    for flags in (dict(data=few), dict(data="sample/news", partial=True)):
-        with pytest.raises(ValueError, match="--patience needs a dev set.*a folder"):
+    cases = {"a folder": dict(data=few)}
+    cases["--partial"] = dict(data="sample/news", partial=True)
+    for advice, flags in cases.items():
+        with pytest.raises(ValueError, match=f"--patience needs a dev set.*{advice}"):
             train(tmp_path / "run", init="bundled", patience=5, **flags)
 
 
