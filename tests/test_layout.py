@@ -77,6 +77,7 @@ def test_every_folder_of_the_plumbing_has_its_place_in_the_order():
     assert folders == {*PLUMBING, "package"}
 
 
+@pytest.mark.slow
 def test_the_four_files_alone_train_adapt_decode_and_score(tmp_path):
     for name in METHOD:
         shutil.copy(ROOT / f"{name}.py", tmp_path)

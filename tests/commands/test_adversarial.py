@@ -123,6 +123,7 @@ def flags(tmp_path):
     return tiny_flags(tmp_path, adversarial=True, target="sample/social", epochs=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind, discriminator",
     [
@@ -187,6 +188,7 @@ def halved(width, target, weight):
     return Adversary(width, target, weight / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make, has",
     [

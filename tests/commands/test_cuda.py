@@ -70,6 +70,7 @@ def test_cuda_agrees_with_the_cpu_and_so_do_its_updates(cuda, layers):
     assert_close(*results, atol=1e-2, rtol=1e-2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [None, "adversarial", "adapt"])
 def test_training_resuming_and_detection_run_on_cuda(cuda, tmp_path, method):
     changes = {method: True, "target": str(tmp_path / "corpus")} if method else {}

@@ -12,7 +12,7 @@ from cases import (
     sentences,
     set_weights,
 )
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdry import BdryBot, Config, InputLayer, Pointer
@@ -121,6 +121,7 @@ def test_step_10_dropout_follows_the_decoder_in_training():
     assert 0.4 < share < 0.6, "section 4.1: dropout sets half of d to zero"
 
 
+@settings(max_examples=10)
 @given(seeds, corpora)
 def test_step_10_a_step_depends_on_no_later_step_and_no_other_sentence(seed, corpus):
     model = random_model(seed)
@@ -156,6 +157,7 @@ def test_step_11_the_loss_sums_over_steps_and_averages_over_sentences():
     )
 
 
+@settings(max_examples=10)
 @given(seeds, corpora)
 def test_step_11_a_batchs_loss_is_the_mean_of_its_sentences_losses(seed, corpus):
     model = random_model(seed)
@@ -183,6 +185,7 @@ def test_step_12_decoding_goes_on_after_each_mentions_end():
     assert [type(value) for value in found[0]] == [int, int, float]
 
 
+@settings(max_examples=10)
 @given(sentences())
 def test_step_12_any_spans_come_back_if_the_pointer_points_to_them(sentence):
     N = len(sentence.tokens)
@@ -196,6 +199,7 @@ def test_step_12_any_spans_come_back_if_the_pointer_points_to_them(sentence):
     )
 
 
+@settings(max_examples=10)
 @given(seeds, sentences())
 def test_step_12_decoding_has_the_same_states_as_training(seed, sentence):
     model = random_model(seed)

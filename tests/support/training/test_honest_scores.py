@@ -243,6 +243,7 @@ def as_record(sentence, raw):
     return {"text": f"{text}, they said.", "label": label}
 
 
+@pytest.mark.slow
 @settings(max_examples=8, phases=[Phase.generate])  # shrinking would train many models
 @given(
     text=st.lists(sentences(NEWS), min_size=1, max_size=4),

@@ -40,6 +40,7 @@ def test_a_keep_last_that_was_given_is_obeyed(harmful, tmp_path):
     assert record["scores"]["dev"]["f1"] < record["scores_before"]["dev"]["f1"] - 0.1
 
 
+@pytest.mark.slow
 def test_resumed_tuning_remembers_its_best_epoch(tmp_path):
     (data := tmp_path / "data").mkdir()
     for part in ("train", "dev"):

@@ -23,6 +23,7 @@ def test_the_files_own_labels_stand_where_they_overlap_the_models():
     assert whole.spans == [(0, 0), (3, 4), (7, 7)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--no-partial", "--partial"])
 def test_unmarked_names_are_forgotten_or_kept_as_the_flag_says(flag, tmp_path):
     data, out = ROOT / "tests/inputs/partly-labelled.txt", tmp_path / "run"

@@ -149,6 +149,7 @@ def test_a_change_to_either_file_is_refused_on_resuming(tmp_path, part):
         train(tmp_path / "run", resume=True, **settings)
 
 
+@pytest.mark.slow
 def test_a_tuning_run_killed_at_any_write_resumes_with_its_flags(tmp_path, monkeypatch):
     flags = (
         f"--init {ROOT}/tests/format2 --epochs 2 --learning-rate 0.01 --batch-size 3"

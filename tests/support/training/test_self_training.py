@@ -28,6 +28,7 @@ from support.training.self_training import (
 from train import train
 
 
+@pytest.mark.slow
 def test_adapting_a_saved_source_model_equals_adapting_from_the_start(tmp_path):
     adapt = dict(adapt=True, target="sample/social:test", rounds=2)
     train(tmp_path / "source", **tiny_flags(tmp_path))
