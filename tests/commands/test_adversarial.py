@@ -16,6 +16,7 @@ from support.training.resolve import recipe_settings
 from train import train
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["adversarial", "adapt"])
 def test_scrambling_the_targets_labels_leaves_the_weights_identical(method, tmp_path):
     for name, text in dict(

@@ -238,6 +238,7 @@ def test_a_pipe_gets_each_answer_at_once_and_may_close_early():
         assert process.stderr.read() == b"" and process.wait() == 0
 
 
+@pytest.mark.slow
 @given(models, st.integers(241, 420), st.randoms(use_true_random=True))
 @settings(max_examples=12)
 def test_mentions_across_windows_are_in_range_in_order_and_apart(model, length, rng):

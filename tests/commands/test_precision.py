@@ -51,6 +51,7 @@ def test_only_a_large_model_gets_bfloat16_by_default(
     assert run.precision == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "began, hidden, has, expected",
     [
@@ -111,6 +112,7 @@ def test_the_loss_in_bfloat16_is_near_that_in_float32(tmp_path, more):
     assert rounded != full and rounded == pytest.approx(full, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_run_resumes_to_the_same_weights_or_in_the_other_precision(tmp_path):
     flags = tiny_flags(tmp_path, precision="bfloat16")
     train(tmp_path / "whole", **flags)

@@ -55,6 +55,7 @@ def test_init_goes_on_from_the_saved_weights(memorised, tmp_path):
     assert weights(tmp_path / "run") != weights(memorised)
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run_and_another_does_not(tmp_path):
     for name, seed in dict(a=1, b=1, c=2).items():
         train(tmp_path / name, **tiny_flags(tmp_path, seed=seed))
@@ -154,6 +155,7 @@ def test_the_vocabulary_has_frequent_words_but_nothing_for_dev_or_test(tmp_path)
     )
 
 
+@pytest.mark.slow
 def test_a_sentence_of_650_tokens_trains(tmp_path):
     settings = tiny_flags(tmp_path, epochs=1)
     (tmp_path / "corpus/train.txt").write_text("[Ada Lovelace] ran and ran " * 130)

@@ -128,6 +128,7 @@ def test_only_the_test_set_of_a_built_in_corpus_is_exempt(tmp_path, score):
         assert ("trained on" in printed) == name.endswith("dev")
 
 
+@pytest.mark.slow
 def test_no_file_of_a_run_holds_a_plain_hash_of_a_sentence(tmp_path, first):
     private = "[Fay] saw Oslo .\n[Gil] tested positive in Leeds .\n"
     data = corpus(
@@ -163,6 +164,7 @@ def test_a_home_that_cannot_be_written_stops_nothing(tmp_path, file, monkeypatch
     assert record["scores"]["test"]["trained_on"] == 0
 
 
+@pytest.mark.slow
 def test_the_list_survives_resuming_with_sample_epoch(tmp_path):
     def sample_epoch(model, epoch, rng):
         return [Sentence(["Ada", str(epoch)], [(0, 0)])]
@@ -269,6 +271,7 @@ def test_the_three_commands_give_one_score(score, capsys, text, times, raw):
     assert all("are duplicates" in line for line in lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

@@ -21,6 +21,7 @@ def harmful(tmp_path):
     return dict(init="bundled", data=data, partial=False, learning_rate=0.02, epochs=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags, warning", [({}, "significantly worse"), ({"patience": 5}, "no epoch beat")]
 )
@@ -35,6 +36,7 @@ def test_tuning_keeps_the_starting_model_if_it_made_it_worse(
     assert describe(record).startswith("the starting model, unchanged")
 
 
+@pytest.mark.slow
 def test_a_keep_last_that_was_given_is_obeyed(harmful, tmp_path):
     record = train(tmp_path / "run", **harmful, keep_last=True)
     assert record["scores"]["dev"]["f1"] < record["scores_before"]["dev"]["f1"] - 0.1
@@ -77,6 +79,7 @@ def test_a_small_dev_set_chooses_only_if_patience_is_given(
     assert (record["best_epoch"], len(record["history"])) == kept
 
 
+@pytest.mark.slow
 def test_tuning_on_a_small_file_prints_no_score_and_says_how_to_get_one(
     tmp_path, capsys
 ):

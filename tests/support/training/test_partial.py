@@ -36,6 +36,7 @@ def test_unmarked_names_are_forgotten_or_kept_as_the_flag_says(flag, tmp_path):
     assert len([m for m in ours if m.text == NEW]) == text.count(NEW) > 0
 
 
+@pytest.mark.slow
 def test_with_neither_flag_training_stops_before_it_begins(tmp_path):
     flags = dict(
         init="bundled", data=ROOT / "tests/inputs/partly-labelled.txt", epochs=1

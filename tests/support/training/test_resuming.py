@@ -73,6 +73,7 @@ def test_data_that_has_moved_may_be_given_again(tmp_path):
     assert record["settings"]["data"] == (str(moved),) and len(record["history"]) == 2
 
 
+@pytest.mark.slow
 def test_tuning_resumes_alike_after_the_bundled_model_is_replaced(
     tmp_path, monkeypatch
 ):

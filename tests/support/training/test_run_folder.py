@@ -115,6 +115,7 @@ def test_a_model_too_large_for_memory_ends_in_one_line(tmp_path, capsys):
     assert "out of memory" in last_line(capsys, *flags, "--hidden", 10**12)
 
 
+@pytest.mark.slow
 def test_adapting_the_bundled_model_needs_no_corpus(tmp_path, capsys):
     flags = "--adapt --init bundled --target sample/social --rounds 2 --out".split()
     main([*flags, str(tmp_path / "run")])
@@ -123,6 +124,7 @@ def test_adapting_the_bundled_model_needs_no_corpus(tmp_path, capsys):
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.slow
 def test_an_adaptation_resumes_with_the_rounds_that_it_began_with(tmp_path):
     adapt, out = dict(adapt=True, target="sample/social", epochs=1), tmp_path / "run"
     train(out, **tiny_flags(tmp_path, **adapt, rounds=3))

@@ -60,6 +60,7 @@ def test_the_papers_model_keeps_the_papers_recipe_towards_a_target(tmp_path):
     assert bundled.recipe == "compact"
 
 
+@pytest.mark.slow
 def test_tuning_honours_both_dropouts(tmp_path):
     flags = tiny_flags(tmp_path, init="bundled", epochs=1)
     usual = train(tmp_path / "usual", **flags)
