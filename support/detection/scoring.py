@@ -61,12 +61,17 @@ def list_errors(
     return {kind: [line for _, line in sorted(errors[kind])] for kind in KINDS}
 
 
+class Answers(NamedTuple):
+    """The same sentences twice: with the gold spans, and with the model's spans."""
+
+    gold: list[Sentence]
+    found: list[Sentence]
+
+
 def side_by_side(
     text: RawText, gold: list[Sentence], mentions: list[Mention]
-) -> tuple[list[Sentence], list[Sentence]]:
+) -> Answers:
     """Put a raw text's gold (correct) mentions and found mentions on the same tokens.
-
-    It returns the sentences twice: with the gold spans, and with the found spans.
 
     A found mention is never moved to fit the gold tokens, since that could make a wrong
     mention right. If it begins or ends inside a token, that token is cut in two. If it
@@ -96,14 +101,7 @@ def side_by_side(
 
     found = in_tokens([(mention.start, mention.end) for mention in mentions])
     breaks -= {i for first, last in found for i in range(first + 1, last + 1)}
-    return in_sentences(in_tokens(right)), in_sentences(found)
-
-
-class Answers(NamedTuple):
-    """The same sentences twice: with the gold spans, and with the model's spans."""
-
-    gold: list[Sentence]
-    found: list[Sentence]
+    return Answers(in_sentences(in_tokens(right)), in_sentences(found))
 
 
 def answer(

@@ -237,9 +237,11 @@ class Run:
         """
         if self.start is None or not self.settings.reject_worse:
             return False
-        lower = Score.of(dev).f1 < Score.of(self.start).f1
-        pooled = [pool_duplicates(self.source.dev, c) for c in (dev, self.start)]
-        return lower and paired_test(pooled[0], pooled[1]) < SIGNIFICANT
+        if Score.of(dev).f1 >= Score.of(self.start).f1:
+            return False
+        now = pool_duplicates(self.source.dev, dev)
+        before = pool_duplicates(self.source.dev, self.start)
+        return paired_test(now, before) < SIGNIFICANT
 
     def keep(self, model: Tagger, kept: Snapshot) -> None:
         """Save the model with the weights of `kept`, unless that is already done."""

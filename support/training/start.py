@@ -102,8 +102,10 @@ def open_run(
         elif resume:
             log.warning("%s holds no run to resume, so a new one begins", folder)
         asked = new_settings(flags)  # reports a wrong flag before the data is read
-        start = read_description(asked.init)[1] if asked.init else {}
-        source, target = read_data(asked, TrainedOn.read(start).among)
+        seen = None
+        if asked.init:
+            seen = TrainedOn.read(read_description(asked.init)[1]).among
+        source, target = read_data(asked, seen)
         settings = new_settings(flags, source, target)
 
     if settings.adapt:
